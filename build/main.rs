@@ -1,0 +1,13 @@
+//! Generates the parsers from `grammar/` and the instruction tables from `isa/`.
+
+mod machine;
+
+use std::{env, error::Error, fs, path::PathBuf};
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    println!("cargo::rerun-if-changed=isa/machine.toml");
+    fs::write(out.join("machine.rs"), machine::generate(&fs::read_to_string("isa/machine.toml")?)?)?;
+    println!("cargo::rerun-if-changed=grammar");
+    lalrpop::Configuration::new().set_in_dir("grammar").set_out_dir(&out).process()
+}

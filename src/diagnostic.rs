@@ -1,0 +1,176 @@
+//! Messages that point into a user's file, and the error that carries them.
+
+use std::{fmt, ops::Range, sync::Arc};
+
+use ariadne::{Config, IndexType, Label, Report, ReportKind, Source};
+use serde::{Deserialize, Serialize};
+
+/// A file's text, under the name that the user gave it.
+#[derive(Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SourceFile {
+    pub name: String,
+    pub text: String,
+}
+
+impl SourceFile {
+    pub fn new(name: impl Into<String>, text: impl Into<String>) -> Arc<Self> {
+        Arc::new(Self { name: name.into(), text: text.into() })
+    }
+}
+
+/// A range of bytes in a source file.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Span {
+    pub start: u32,
+    pub end: u32,
+}
+
+impl Span {
+    pub fn range(self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
+}
+
+impl From<Range<usize>> for Span {
+    fn from(range: Range<usize>) -> Self {
+        Self { start: range.start as u32, end: range.end as u32 }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Severity {
+    Error,
+    Warning,
+    Remark,
+}
+
+#[derive(Clone, Debug)]
+pub struct Diagnostic {
+    pub severity: Severity,
+    pub message: String,
+    pub file: Option<Arc<SourceFile>>,
+    /// The first label gives the diagnostic its line and column.
+    pub labels: Vec<(Span, String)>,
+    pub help: Option<String>,
+}
+
+impl Diagnostic {
+    pub fn new(severity: Severity, message: impl Into<String>) -> Self {
+        Self { severity, message: message.into(), file: None, labels: Vec::new(), help: None }
+    }
+
+    pub fn error(message: impl Into<String>) -> Self {
+        Self::new(Severity::Error, message)
+    }
+
+    pub fn warning(message: impl Into<String>) -> Self {
+        Self::new(Severity::Warning, message)
+    }
+
+    pub fn at(mut self, file: &Arc<SourceFile>, span: Span, label: impl Into<String>) -> Self {
+        self.file = Some(Arc::clone(file));
+        self.labels.push((span, label.into()));
+        self
+    }
+
+    pub fn help(mut self, help: impl Into<String>) -> Self {
+        self.help = Some(help.into());
+        self
+    }
+
+    /// Adds "did you mean" where one of `known` is a near miss for `written`.
+    pub fn suggest<S: AsRef<str>>(self, written: &str, known: impl IntoIterator<Item = S>) -> Self {
+        let written = written.to_lowercase();
+        let nearest = known
+            .into_iter()
+            .map(|name| {
+                (strsim::damerau_levenshtein(&written, &name.as_ref().to_lowercase()), name.as_ref().to_owned())
+            })
+            .min();
+        match nearest {
+            Some((edits, name)) if edits <= written.len().div_ceil(3) => self.help(format!("did you mean `{name}`?")),
+            _ => self,
+        }
+    }
+
+    pub fn render(&self, colour: bool) -> String {
+        let kind = match self.severity {
+            Severity::Error => ReportKind::Error,
+            Severity::Warning => ReportKind::Warning,
+            Severity::Remark => ReportKind::Custom("Remark", ariadne::Color::Cyan),
+        };
+        let (Some(file), Some((primary, _))) = (&self.file, self.labels.first()) else {
+            let help = self.help.as_ref().map(|help| format!("Help: {help}\n")).unwrap_or_default();
+            return format!("{kind}: {}\n{help}", self.message);
+        };
+        // Spans come from stored objects and traces too, so they may not fit the text.
+        let place = |span: &Span| {
+            (&file.name, Some(span.range()).filter(|r| file.text.get(r.clone()).is_some()).unwrap_or(0..0))
+        };
+        let mut report = Report::build(kind, place(primary))
+            .with_config(Config::new().with_color(colour).with_index_type(IndexType::Byte))
+            .with_message(&self.message)
+            .with_labels(self.labels.iter().map(|(span, text)| Label::new(place(span)).with_message(text)));
+        if let Some(help) = &self.help {
+            report.set_help(help);
+        }
+        let mut text = Vec::new();
+        report.finish().write((&file.name, Source::from(&file.text)), &mut text).expect("a vector takes any write");
+        String::from_utf8_lossy(&text).into_owned()
+    }
+}
+
+/// Whose mistake an [`Error`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The input was refused before or instead of running: exit status 2.
+    Refused,
+    /// The kernel ran and went wrong: exit status 1.
+    Faulted,
+}
+
+/// Why something could not be done. It displays as the messages that the command line prints.
+#[derive(Clone)]
+pub struct Error {
+    kind: ErrorKind,
+    pub(crate) diagnostics: Vec<Diagnostic>,
+}
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl Error {
+    pub(crate) fn refused(diagnostics: Vec<Diagnostic>) -> Self {
+        Self { kind: ErrorKind::Refused, diagnostics }
+    }
+
+    pub(crate) fn faulted(diagnostics: Vec<Diagnostic>) -> Self {
+        Self { kind: ErrorKind::Faulted, diagnostics }
+    }
+
+    /// Whether the input was refused or the kernel went wrong.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+}
+
+impl From<Diagnostic> for Error {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self::refused(vec![diagnostic])
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.diagnostics.iter().try_for_each(|diagnostic| f.write_str(&diagnostic.render(false)))
+    }
+}
+
+/// The same as `Display`, so that `unwrap` in a test shows the excerpt.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "\n{self}")
+    }
+}
+
+impl std::error::Error for Error {}

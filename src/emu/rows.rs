@@ -1,0 +1,114 @@
+//! Registers as rows of 32 lanes, and the view of them that one half-warp's instruction gets.
+
+use bytemuck::{Pod, Zeroable};
+
+/// A warp of 64 is two sets of rows.
+pub const LANES: usize = 32;
+
+/// One 32-bit register in every lane. A predicate is a row of 0 and 1.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C, align(64))]
+pub struct Row(pub [u32; LANES]);
+
+impl Row {
+    pub const ZERO: Self = Self([0; LANES]);
+
+    #[inline(always)]
+    pub fn splat(word: u32) -> Self {
+        Self([word; LANES])
+    }
+
+    #[inline(always)]
+    pub fn from_fn(mut word: impl FnMut(usize) -> u32) -> Self {
+        let mut row = Self::ZERO;
+        for lane in 0..LANES {
+            row.0[lane] = word(lane);
+        }
+        row
+    }
+
+    /// The lanes in which a predicate holds.
+    #[inline(always)]
+    pub fn mask(&self) -> u32 {
+        let mut mask = 0;
+        for lane in 0..LANES {
+            mask |= self.0[lane] << lane;
+        }
+        mask
+    }
+}
+
+/// Where an operand's rows start: among the warp's own, or among the constants that all warps share.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Slot {
+    row: u32,
+    /// All ones for a warp's own row, so that finding either kind takes no branch.
+    own: u32,
+}
+
+impl Slot {
+    pub const fn own(row: u32) -> Self {
+        Self { row, own: u32::MAX }
+    }
+
+    pub const fn constant(row: u32) -> Self {
+        Self { row, own: 0 }
+    }
+
+    /// A later word of the same operand.
+    #[inline(always)]
+    pub fn word(self, word: u32) -> Self {
+        Self { row: self.row + word, ..self }
+    }
+}
+
+/// An instruction's operands, in the order of its form. A discarded or absent result has rows that nothing reads, and an
+/// absent source reads as zero.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Slots {
+    pub results: [Slot; 2],
+    pub sources: [Slot; 4],
+}
+
+/// The rows as one set of 32 lanes sees them.
+pub struct Rows<'a> {
+    all: &'a mut [Row],
+    first_own: u32,
+}
+
+impl<'a> Rows<'a> {
+    #[inline(always)]
+    pub fn new(all: &'a mut [Row], first_own: u32) -> Self {
+        Self { all, first_own }
+    }
+
+    #[inline(always)]
+    fn index(&self, slot: Slot) -> usize {
+        (slot.row + (self.first_own & slot.own)) as usize
+    }
+
+    #[inline(always)]
+    pub fn get(&self, slot: Slot) -> &Row {
+        &self.all[self.index(slot)]
+    }
+
+    #[inline(always)]
+    pub fn get_mut(&mut self, slot: Slot) -> &mut Row {
+        &mut self.all[self.index(slot)]
+    }
+
+    /// Writes the `enabled` lanes and leaves the others.
+    #[inline(always)]
+    pub fn set(&mut self, slot: Slot, enabled: u32, new: &Row) {
+        let row = self.get_mut(slot);
+        if enabled == u32::MAX {
+            *row = *new;
+        } else {
+            let old = *row;
+            *row = Row::from_fn(
+                #[inline(always)]
+                |lane| if enabled & 1 << lane != 0 { new.0[lane] } else { old.0[lane] },
+            );
+        }
+    }
+}

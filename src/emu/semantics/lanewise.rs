@@ -1,0 +1,143 @@
+//! The lane loop, written once: turns a function of one lane's values into an [`Operation`].
+
+use super::Operation;
+use crate::emu::rows::{LANES, Row, Rows, Slot, Slots};
+
+/// A value that lives in one or two registers of a lane.
+pub trait Lane: Copy {
+    const IS_PAIR: bool = size_of::<Self>() == 8;
+
+    fn from_words(low: u32, high: u32) -> Self;
+
+    /// Extended by the type's sign.
+    fn to_bits(self) -> u64;
+}
+
+macro_rules! integer_lanes {
+    ($($ty:ty)*) => {$(
+        impl Lane for $ty {
+            #[inline(always)]
+            fn from_words(low: u32, high: u32) -> Self {
+                (u64::from(high) << 32 | u64::from(low)) as Self
+            }
+
+            #[inline(always)]
+            fn to_bits(self) -> u64 {
+                self as u64
+            }
+        }
+    )*};
+}
+
+integer_lanes!(u8 i8 u16 i16 u32 i32 u64 i64);
+
+impl Lane for bool {
+    #[inline(always)]
+    fn from_words(low: u32, _: u32) -> Self {
+        low != 0
+    }
+
+    #[inline(always)]
+    fn to_bits(self) -> u64 {
+        self.into()
+    }
+}
+
+impl Lane for f32 {
+    #[inline(always)]
+    fn from_words(low: u32, _: u32) -> Self {
+        Self::from_bits(low)
+    }
+
+    #[inline(always)]
+    fn to_bits(self) -> u64 {
+        self.to_bits().into()
+    }
+}
+
+impl Lane for f64 {
+    #[inline(always)]
+    fn from_words(low: u32, high: u32) -> Self {
+        Self::from_bits(u64::from_words(low, high))
+    }
+
+    #[inline(always)]
+    fn to_bits(self) -> u64 {
+        self.to_bits()
+    }
+}
+
+#[inline(always)]
+fn words_of<'a, T: Lane>(rows: &'a Rows, slot: Slot) -> (&'a Row, &'a Row) {
+    (rows.get(slot), if T::IS_PAIR { rows.get(slot.word(1)) } else { &Row::ZERO })
+}
+
+/// A function of one lane's sources; `Sources` is the tuple of their types.
+pub trait LaneFn<Sources>: Send + Sync + 'static {
+    fn run(&self, rows: &mut Rows, slots: &Slots, enabled: u32);
+}
+
+macro_rules! lane_fn {
+    ($($source:ident $Source:ident $index:literal),*) => {
+        impl<F, D: Lane, $($Source: Lane),*> LaneFn<($($Source,)*)> for F
+        where
+            F: Fn($($Source),*) -> D + Send + Sync + 'static,
+        {
+            #[inline(always)]
+            fn run(&self, rows: &mut Rows, slots: &Slots, enabled: u32) {
+                $(let $source = words_of::<$Source>(rows, slots.sources[$index]);)*
+                let (mut low, mut high) = (Row::ZERO, Row::ZERO);
+                for lane in 0..LANES {
+                    let bits = self($($Source::from_words($source.0.0[lane], $source.1.0[lane])),*).to_bits();
+                    (low.0[lane], high.0[lane]) = (bits as u32, (bits >> 32) as u32);
+                }
+                rows.set(slots.results[0], enabled, &low);
+                if D::IS_PAIR {
+                    rows.set(slots.results[0].word(1), enabled, &high);
+                }
+            }
+        }
+    };
+}
+
+lane_fn!(a A 0);
+lane_fn!(a A 0, b B 1);
+lane_fn!(a A 0, b B 1, c C 2);
+lane_fn!(a A 0, b B 1, c C 2, e E 3);
+
+/// Runs `function` on vector instructions. It also runs on disabled lanes, to keep the loop free of branches, so it must
+/// not panic; and what it calls must be `#[inline]`.
+pub fn vector<Sources>(function: impl LaneFn<Sources>) -> Operation {
+    widest(
+        #[inline(always)]
+        move |rows, slots, enabled| function.run(rows, slots, enabled),
+    )
+}
+
+/// Compiles `body` for each kind of vector unit, and picks the widest that this processor has.
+pub fn widest(body: impl Fn(&mut Rows, &Slots, u32) + Send + Sync + 'static) -> Operation {
+    #[cfg(target_arch = "x86_64")]
+    {
+        // A closure takes on the features of the function that it is written in.
+        #[target_feature(enable = "avx512f,avx512vl,avx512bw,avx512dq,avx512cd,bmi1,bmi2,lzcnt")]
+        fn avx512(body: impl Fn(&mut Rows, &Slots, u32) + Send + Sync + 'static) -> Operation {
+            Box::new(move |rows, slots, enabled| body(rows, slots, enabled))
+        }
+        #[target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt")]
+        fn avx2(body: impl Fn(&mut Rows, &Slots, u32) + Send + Sync + 'static) -> Operation {
+            Box::new(move |rows, slots, enabled| body(rows, slots, enabled))
+        }
+        macro_rules! detected {
+            ($($feature:tt)*) => { $(is_x86_feature_detected!($feature))&&* };
+        }
+        if detected!("avx2" "fma" "bmi1" "bmi2" "lzcnt") {
+            if detected!("avx512f" "avx512vl" "avx512bw" "avx512dq" "avx512cd") {
+                // SAFETY: the processor has every feature that `avx512` enables.
+                return unsafe { avx512(body) };
+            }
+            // SAFETY: the processor has every feature that `avx2` enables.
+            return unsafe { avx2(body) };
+        }
+    }
+    Box::new(body)
+}

@@ -1,0 +1,63 @@
+//! The address map, and the layout of the launch's constant bank.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Space {
+    Global,
+    Shared,
+    Local,
+    Const,
+    Param,
+    Generic,
+}
+
+/// The size of the window through which generic addresses reach each space that is not global.
+pub const WINDOW_BYTES: u64 = 1 << 24;
+
+/// Where function pointers point: the module's function `n` has the address `FUNCTIONS + 16 * n`.
+pub const FUNCTIONS: u64 = 0x0800_0000;
+
+/// Where the module's `.global` variables start. They lie below 4 GiB under either address size.
+pub const GLOBAL_VARIABLES: u64 = 0x1000_0000;
+
+/// Offsets in [`super::Bank::Launch`]: three words each for the block and the grid, then single words.
+pub const BLOCK_EXTENT: u32 = 0;
+pub const GRID_EXTENT: u32 = 12;
+pub const DYNAMIC_SHARED_BYTES: u32 = 24;
+pub const TOTAL_SHARED_BYTES: u32 = 28;
+pub const PARAMETERS: u32 = 64;
+
+impl Space {
+    /// The generic address of the space's address 0.
+    pub const fn window(self) -> u64 {
+        match self {
+            Self::Global | Self::Generic => 0,
+            Self::Shared => WINDOW_BYTES,
+            Self::Local => 2 * WINDOW_BYTES,
+            Self::Const => 3 * WINDOW_BYTES,
+            Self::Param => 4 * WINDOW_BYTES,
+        }
+    }
+
+    /// The space that a generic address leads into, and the address there.
+    pub fn resolve(generic: u64) -> (Self, u64) {
+        let space = match generic / WINDOW_BYTES {
+            1 => Self::Shared,
+            2 => Self::Local,
+            3 => Self::Const,
+            4 => Self::Param,
+            _ => Self::Global,
+        };
+        (space, generic - space.window())
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Global => "global",
+            Self::Shared => "shared",
+            Self::Local => "local",
+            Self::Const => "constant",
+            Self::Param => "parameter",
+            Self::Generic => "generic",
+        }
+    }
+}

@@ -1,0 +1,16 @@
+//! The shared vocabulary: machine instructions, programs and the address map.
+
+pub mod address;
+mod instruction;
+mod opcode;
+mod operand;
+mod program;
+mod shape;
+mod types;
+
+pub use instruction::{Guard, Instruction, Location, Origin};
+pub use opcode::{Definition, Effect, Formal, FormalKind, Modifier, Modifiers, Opcode, Rounding};
+pub use operand::{Address, Bank, Operand, Pred, Reg, Special, Value};
+pub use program::{Kernel, NamedRegister, Parameter, Pc, Program, Routine, Variable};
+pub use shape::{Extent, LaunchShape};
+pub use types::Type;

@@ -1,0 +1,128 @@
+//! Opcodes and modifiers, generated from `isa/machine.toml`.
+
+include!(concat!(env!("OUT_DIR"), "/machine.rs"));
+
+/// An opcode's row in the table.
+#[derive(Debug)]
+pub struct Definition {
+    pub results: &'static [Formal],
+    pub sources: &'static [Formal],
+    pub types: u8,
+    pub modifiers: Modifiers,
+    pub effect: Effect,
+    pub does: &'static str,
+}
+
+#[derive(Debug)]
+pub struct Formal {
+    pub name: &'static str,
+    pub kind: FormalKind,
+    pub optional: bool,
+}
+
+/// What may stand in an operand's place; the head of the table explains each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FormalKind {
+    FirstType,
+    SecondType,
+    Widened,
+    Word,
+    Pair,
+    Predicate,
+    Immediate,
+    Address,
+    Label,
+    Special,
+    Registers,
+    Function,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    Pure,
+    Collective,
+    Load,
+    Store,
+    Atomic,
+    Order,
+    Control,
+}
+
+impl Opcode {
+    pub fn definition(self) -> &'static Definition {
+        &DEFINITIONS[self as usize]
+    }
+
+    pub fn effect(self) -> Effect {
+        self.definition().effect
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|opcode| opcode.name() == name)
+    }
+}
+
+impl Modifier {
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|modifier| modifier.name() == name)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rounding {
+    NearestEven,
+    NearestAway,
+    Zero,
+    Down,
+    Up,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Modifiers(u128);
+
+impl Modifiers {
+    pub const fn of(mut list: &[Modifier]) -> Self {
+        let mut set = Self(0);
+        while let [first, rest @ ..] = list {
+            (set, list) = (set.with(*first), rest);
+        }
+        set
+    }
+
+    pub const fn with(self, modifier: Modifier) -> Self {
+        Self(self.0 | 1 << modifier as u32)
+    }
+
+    pub const fn without(self, modifier: Modifier) -> Self {
+        Self(self.0 & !(1 << modifier as u32))
+    }
+
+    pub const fn has(self, modifier: Modifier) -> bool {
+        self.0 >> modifier as u32 & 1 != 0
+    }
+
+    /// The first of `choices` that is present.
+    pub fn which(self, choices: &[Modifier]) -> Option<Modifier> {
+        choices.iter().copied().find(|&choice| self.has(choice))
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = Modifier> {
+        Modifier::ALL.iter().copied().filter(move |&modifier| self.has(modifier))
+    }
+
+    pub fn rounding(self) -> Rounding {
+        match self.which(&[Modifier::Rz, Modifier::Rm, Modifier::Rp, Modifier::Rna]) {
+            Some(Modifier::Rz) => Rounding::Zero,
+            Some(Modifier::Rm) => Rounding::Down,
+            Some(Modifier::Rp) => Rounding::Up,
+            Some(_) => Rounding::NearestAway,
+            None => Rounding::NearestEven,
+        }
+    }
+}
+
+impl FromIterator<Modifier> for Modifiers {
+    fn from_iter<I: IntoIterator<Item = Modifier>>(modifiers: I) -> Self {
+        modifiers.into_iter().fold(Self::default(), Self::with)
+    }
+}

@@ -1,0 +1,105 @@
+//! An assembled module.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use super::{Extent, Instruction, Type, Value, address::Space};
+use crate::diagnostic::{Diagnostic, SourceFile};
+
+/// An index into a kernel's code.
+pub type Pc = u32;
+
+#[derive(Clone, Debug, Default)]
+pub struct Program {
+    /// The text that instructions' spans point into.
+    pub source: Arc<SourceFile>,
+    /// The number in `.target sm_NN`.
+    pub target: u32,
+    /// 32 where `.address_size` says so, or where the code was assembled for a GPU with 32-bit addresses.
+    pub address_bits: u32,
+    /// The `.file` names, by the numbers that [`super::Location`] uses.
+    pub files: BTreeMap<u32, String>,
+    /// The `.global` and `.const` variables.
+    pub variables: Vec<Variable>,
+    pub kernels: Vec<Kernel>,
+    /// Kernels that use something unsupported, each with the error that launching it gives.
+    pub unsupported: Vec<(String, Diagnostic)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Variable {
+    pub name: String,
+    pub space: Space,
+    /// Within its space.
+    pub address: u64,
+    pub bytes: u64,
+    /// Its first bytes; the rest are zero.
+    pub initial: Vec<u8>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Parameter {
+    pub name: String,
+    /// The declared type; for an array, that of its elements.
+    pub ty: Type,
+    /// In [`super::Bank::Launch`].
+    pub offset: u32,
+    pub bytes: u32,
+}
+
+/// A kernel's own code or a function that it can call. It ends where the next one starts.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Routine {
+    pub name: String,
+    pub start: Pc,
+    /// What a pointer to it holds.
+    pub address: u64,
+    /// A multiple of 16: results and arguments, then local variables, then spills.
+    pub frame_bytes: u32,
+}
+
+/// A register that the source declared.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NamedRegister {
+    pub name: String,
+    pub ty: Type,
+    /// An index into [`Kernel::routines`].
+    pub routine: usize,
+    pub value: Value,
+}
+
+/// Everything that one launch runs.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Kernel {
+    pub name: String,
+    pub parameters: Vec<Parameter>,
+    /// Threads start at 0, and no routine runs off its end.
+    pub code: Vec<Instruction>,
+    /// In the order of the code; the first is the kernel's own.
+    pub routines: Vec<Routine>,
+    /// Every register and predicate that the code names is below these.
+    pub registers: u32,
+    pub predicates: u32,
+    /// Static shared memory. Dynamic shared memory starts here.
+    pub shared_bytes: u32,
+    pub shared_variables: Vec<Variable>,
+    /// The part of the frames that holds spilled registers.
+    pub spill_bytes: u32,
+    /// From `.maxntid`, `.reqntid`, `.maxnreg` and `.minnctapersm`.
+    pub max_threads: Option<u32>,
+    pub required_block: Option<Extent>,
+    pub max_registers: Option<u32>,
+    pub min_blocks_per_sm: Option<u32>,
+    /// The source's labels.
+    pub labels: Vec<(String, Pc)>,
+    /// Where `.pragma "nounroll"` stood.
+    pub keep_rolled: Vec<Pc>,
+    /// Empty once registers are allocated.
+    pub named_registers: Vec<NamedRegister>,
+}
+
+impl Kernel {
+    /// The index of the routine that holds `pc`.
+    pub fn routine_at(&self, pc: Pc) -> usize {
+        self.routines.partition_point(|routine| routine.start <= pc).saturating_sub(1)
+    }
+}

@@ -1,0 +1,127 @@
+//! The step, and the traits through which steps flow.
+
+use crate::{
+    diagnostic::{Error, Result},
+    isa::Pc,
+};
+
+/// A bit a lane. A warp of 32 uses the low half.
+pub type LaneMask = u64;
+
+pub fn lanes_of(mut mask: LaneMask) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lane = (mask != 0).then(|| mask.trailing_zeros() as usize);
+        mask &= mask.wrapping_sub(1);
+        lane
+    })
+}
+
+/// Addresses that rise evenly along rows of `1 << row_shift` lanes, and evenly from row to row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Pattern {
+    /// The address of lane 0, whether or not it takes part.
+    pub base: u64,
+    pub stride: i32,
+    pub row_stride: i32,
+    /// 6 where the whole warp is one row.
+    pub row_shift: u8,
+}
+
+impl Pattern {
+    pub fn linear(base: u64, stride: i32) -> Self {
+        Self { base, stride, row_stride: 0, row_shift: 6 }
+    }
+
+    pub fn address(&self, lane: usize) -> u64 {
+        let (row, column) = (lane as i64 >> self.row_shift, lane as i64 & ((1 << self.row_shift) - 1));
+        self.base.wrapping_add_signed(row * i64::from(self.row_stride) + column * i64::from(self.stride))
+    }
+}
+
+/// What timing cannot read off the instruction.
+///
+/// Addresses are in the instruction's own space: generic for `LD`, `ST` and `ATOM`, global for `LDGSTS`, and for local
+/// memory an offset from the start of the thread's stack. A step with no enabled lane has no detail.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Detail {
+    None,
+    Pattern(Pattern),
+    /// Where the addresses start in [`Steps::addresses`]: one for each enabled lane, lowest first.
+    Listed(u32),
+    /// The warp arrives at a barrier that waits for `warps`, or if 0 for all that have not exited. A `BAR` that only
+    /// part of a divergent warp has reached has no detail, and does not hold the warp.
+    Barrier {
+        barrier: u8,
+        warps: u16,
+    },
+    Sleep {
+        nanoseconds: u32,
+    },
+}
+
+/// One warp instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Step {
+    pub pc: Pc,
+    /// The lanes on this path.
+    pub active: LaneMask,
+    /// Those of them whose guard holds. For `LDSM` and `STSM`, the lanes that name a row.
+    pub enabled: LaneMask,
+    pub detail: Detail,
+}
+
+/// Consecutive steps of one warp.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Steps {
+    pub steps: Vec<Step>,
+    pub addresses: Vec<u64>,
+}
+
+impl Steps {
+    pub fn clear(&mut self) {
+        self.steps.clear();
+        self.addresses.clear();
+    }
+
+    /// Each enabled lane of a memory step, with its address.
+    pub fn accesses(&self, step: &Step) -> impl Iterator<Item = (usize, u64)> {
+        let detail = step.detail;
+        lanes_of(step.enabled).enumerate().map_while(move |(nth, lane)| match detail {
+            Detail::Pattern(pattern) => Some((lane, pattern.address(lane))),
+            Detail::Listed(start) => Some((lane, self.addresses[start as usize + nth])),
+            _ => None,
+        })
+    }
+}
+
+/// What a warp does after the steps that it has yielded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Next {
+    At(Pc),
+    Exited,
+}
+
+/// Where timing gets one launch's steps: the emulator, or a trace.
+///
+/// A `slot` is a place for a resident block. Timing numbers them densely from 0, and uses one again when its block ends.
+pub trait StepSource {
+    /// Blocks start in order. Each warp begins at pc 0.
+    fn start_block(&mut self, slot: usize, block: u64, sm: u32) -> Result<()>;
+
+    /// Replaces `steps` with the warp's next few, at least one.
+    ///
+    /// Timing calls this in the cycle `now` at which it issues the first of them, and never for a warp that waits at a
+    /// barrier. So a source that ends each batch before an ordered instruction runs that instruction at its cycle.
+    fn pull(&mut self, slot: usize, warp: u32, now: u64, steps: &mut Steps) -> Result<Next>;
+
+    /// Says where the warps are, under the given headline, when timing has to give up: nothing can move any more, a limit
+    /// is reached, or the user interrupts.
+    fn explain_stop(&self, headline: &str) -> Error;
+}
+
+/// Where the emulator sends one launch's steps. The warps of several blocks may interleave.
+pub trait Recorder {
+    fn record(&mut self, block: u64, warp: u32, steps: &Steps) -> Result<()>;
+
+    fn end_block(&mut self, block: u64) -> Result<()>;
+}
