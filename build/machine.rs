@@ -30,6 +30,10 @@ pub fn generate(table: &str) -> Result<String, Box<dyn Error>> {
         return Err("`Modifiers` has room for 128 modifiers".into());
     }
     let mut code = enumeration("Modifier", &modifiers);
+    let groups: Vec<&String> = (table.modifiers.iter())
+        .flat_map(|(group, members)| members.as_str().unwrap_or_default().split_whitespace().map(move |_| group))
+        .collect();
+    writeln!(code, "static GROUPS: &[&str] = &{groups:?};")?;
     code += &enumeration("Opcode", &table.opcodes.keys().map(String::as_str).collect::<Vec<_>>());
     code += "static DEFINITIONS: &[Definition] = &[\n";
     for row in table.opcodes.into_iter().map(|(_, row)| row.try_into::<Row>()) {

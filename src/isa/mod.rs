@@ -2,15 +2,20 @@
 
 pub mod address;
 mod instruction;
+mod listing;
 mod opcode;
 mod operand;
 mod program;
 mod shape;
+mod text;
 mod types;
+mod validate;
 
 pub use instruction::{Guard, Instruction, Location, Origin};
+pub use listing::is_reserved;
 pub use opcode::{Definition, Effect, Formal, FormalKind, Modifier, Modifiers, Opcode, Rounding};
 pub use operand::{Address, Bank, Operand, Pred, Reg, Special, Value};
 pub use program::{Kernel, NamedRegister, Parameter, Pc, Program, Routine, Variable};
 pub use shape::{Extent, LaunchShape};
 pub use types::Type;
+pub use validate::{Flaw, Part, limits};

@@ -63,6 +63,11 @@ impl Opcode {
 }
 
 impl Modifier {
+    /// The key of the table's `[modifiers]` under which it stands.
+    pub fn group(self) -> &'static str {
+        GROUPS[self as usize]
+    }
+
     pub fn named(name: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|modifier| modifier.name() == name)
     }

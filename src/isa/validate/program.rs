@@ -1,0 +1,164 @@
+//! Checks that hold between instructions: routines, labels, register counts and sizes.
+
+use std::{collections::HashSet, ops::Range};
+
+use super::{Flaw, Part};
+use crate::isa::{
+    Instruction, Kernel, Opcode, Pc, Program, Variable,
+    address::{GLOBAL_VARIABLES, PARAMETERS, Space, WINDOW_BYTES},
+};
+
+/// What a stored or hand-written program may ask for. No GPU comes near these.
+pub mod limits {
+    pub const REGISTERS: u32 = 1 << 14;
+    pub const PREDICATES: u32 = 1 << 14;
+    pub const PARAMETER_BYTES: u32 = 1 << 20;
+}
+
+macro_rules! require {
+    ($holds:expr, $($message:tt)*) => {
+        if !$holds {
+            return Err(Flaw::new(Part::Whole, format!($($message)*)));
+        }
+    };
+}
+
+impl Program {
+    /// Checks every kernel, and that the program is within the [`limits`].
+    pub fn validate(&self) -> Result<(), Flaw> {
+        self.validate_declarations()?;
+        self.kernels.iter().try_for_each(|kernel| {
+            let in_kernel = |flaw| Flaw::new(Part::Whole, format!("in kernel `{}`: {flaw}", kernel.name));
+            kernel.validate_sizes().and_then(|()| kernel.validate()).map_err(in_kernel)
+        })
+    }
+
+    /// Checks what stands outside the kernels.
+    fn validate_declarations(&self) -> Result<(), Flaw> {
+        require!(matches!(self.address_bits, 32 | 64), "addresses have 32 or 64 bits, not {}", self.address_bits);
+        let mut names = HashSet::new();
+        for kernel in &self.kernels {
+            require!(names.insert(&kernel.name), "two kernels are called `{}`", kernel.name);
+        }
+        let mut variables: Vec<&Variable> = self.variables.iter().filter(|variable| variable.bytes != 0).collect();
+        variables.sort_by_key(|variable| variable.address);
+        for variable in &self.variables {
+            require!(matches!(variable.space, Space::Global | Space::Const), "`{}` is in no space", variable.name);
+            variable.validate()?;
+        }
+        for pair in variables.windows(2) {
+            let apart = pair[0].address + pair[0].bytes <= pair[1].address;
+            require!(apart, "`{}` overlaps `{}`", pair[1].name, pair[0].name);
+        }
+        Ok(())
+    }
+}
+
+impl Variable {
+    /// Checks that it lies within its space, and holds its initial bytes.
+    pub fn validate(&self) -> Result<(), Flaw> {
+        let Range { start, end } =
+            if self.space == Space::Global { GLOBAL_VARIABLES..1 << 32 } else { 0..WINDOW_BYTES };
+        let (name, space) = (&self.name, self.space.name());
+        require!(
+            self.address >= start && self.address.saturating_add(self.bytes) <= end,
+            "`{name}` does not fit: {space} variables lie from {start:#x} to {end:#x}"
+        );
+        require!(self.initial.len() as u64 <= self.bytes, "`{name}` has more initial values than it holds");
+        Ok(())
+    }
+}
+
+impl Kernel {
+    /// Gives the first of its [`Self::flaws`]. Registers may be virtual.
+    pub fn validate(&self) -> Result<(), Flaw> {
+        self.flaws().next().map_or(Ok(()), Err)
+    }
+
+    /// Every ill-formed instruction, register past the kernel's count, jump out of a routine and routine without an end.
+    pub fn flaws(&self) -> impl Iterator<Item = Flaw> {
+        let layout = self.validate_layout().err();
+        let routines = if layout.is_some() { 0 } else { self.routines.len() };
+        layout.into_iter().chain((0..routines).flat_map(move |index| {
+            let routine = self.routine_range(index);
+            routine
+                .clone()
+                .filter_map(move |pc| self.validate_at(pc, &routine).err().map(|flaw| Flaw { pc: Some(pc), ..flaw }))
+        }))
+    }
+
+    /// The code of a routine.
+    pub fn routine_range(&self, index: usize) -> Range<Pc> {
+        self.routines[index].start..self.routines.get(index + 1).map_or(self.code.len() as Pc, |next| next.start)
+    }
+
+    /// Checks its counts against the [`limits`], and that its parameters and variables lie where they can.
+    pub fn validate_sizes(&self) -> Result<(), Flaw> {
+        require!(self.registers <= limits::REGISTERS, "a kernel has at most {} registers", limits::REGISTERS);
+        require!(self.predicates <= limits::PREDICATES, "a kernel has at most {} predicates", limits::PREDICATES);
+        require!(u64::from(self.shared_bytes) <= WINDOW_BYTES, "shared memory has at most {WINDOW_BYTES} bytes");
+        for routine in &self.routines {
+            require!(u64::from(routine.frame_bytes) <= WINDOW_BYTES, "a frame has at most {WINDOW_BYTES} bytes");
+        }
+        let mut end = PARAMETERS;
+        for parameter in &self.parameters {
+            let name = &parameter.name;
+            require!(parameter.offset >= end, "parameter `{name}` must lie at {end:#x} or later");
+            require!(parameter.bytes % parameter.ty.bytes() == 0, "parameter `{name}` ends inside an element");
+            end = parameter.offset.saturating_add(parameter.bytes);
+            require!(end <= limits::PARAMETER_BYTES, "parameters have at most {} bytes", limits::PARAMETER_BYTES);
+        }
+        self.shared_variables.iter().try_for_each(|variable| {
+            require!(variable.space == Space::Shared, "`{}` is not in shared memory", variable.name);
+            variable.validate()
+        })
+    }
+
+    fn validate_layout(&self) -> Result<(), Flaw> {
+        require!(self.routines.first().is_some_and(|own| own.start == 0), "no routine starts the code");
+        for (index, routine) in self.routines.iter().enumerate() {
+            require!(!self.routine_range(index).is_empty(), "`{}` has no instructions", routine.name);
+            require!(routine.frame_bytes % 16 == 0, "the frame of `{}` is not a multiple of 16 bytes", routine.name);
+        }
+        for (label, pc) in &self.labels {
+            require!(*pc as usize <= self.code.len(), "label `{label}` lies outside the code");
+        }
+        Ok(())
+    }
+
+    fn validate_at(&self, pc: Pc, routine: &Range<Pc>) -> Result<(), Flaw> {
+        let instruction = &self.code[pc as usize];
+        instruction.validate()?;
+        for reg in instruction.regs_read().chain(instruction.regs_written()) {
+            let end = reg.index.saturating_add(reg.words.into());
+            require!(end <= self.registers, "`{reg}` is past the kernel's {} registers", self.registers);
+        }
+        for pred in instruction.preds_read().chain(instruction.preds_written()) {
+            require!(pred.0 < self.predicates, "`{pred}` is past the kernel's {} predicates", self.predicates);
+        }
+        if let Some(target) = instruction.target() {
+            self.validate_target(instruction, target, routine)
+                .map_err(|flaw| Flaw { part: Part::Operand(0), ..flaw })?;
+        }
+        require!(instruction.opcode != Opcode::Ret || routine.start != 0, "a kernel ends with `EXIT`, not `RET`");
+        let leaves = matches!(instruction.opcode, Opcode::Bra | Opcode::Ret | Opcode::Exit | Opcode::Trap);
+        require!(
+            pc + 1 < routine.end || leaves && instruction.guard.is_none(),
+            "threads run off the end after this: the last instruction must be `{}`, `BRA` or `TRAP`, without a guard",
+            if routine.start == 0 { "EXIT" } else { "RET" }
+        );
+        Ok(())
+    }
+
+    fn validate_target(&self, instruction: &Instruction, target: Pc, routine: &Range<Pc>) -> Result<(), Flaw> {
+        if instruction.opcode == Opcode::Call {
+            let starts_function = target != 0 && self.routines[self.routine_at(target)].start == target;
+            require!(starts_function, "`CALL` must name the start of a function");
+            return Ok(());
+        }
+        require!(routine.contains(&target), "the target lies outside this routine's code");
+        let joins = instruction.opcode != Opcode::Bssy || self.code[target as usize].opcode == Opcode::Bsync;
+        require!(joins, "`BSSY` must name a `BSYNC`");
+        Ok(())
+    }
+}
