@@ -8,3 +8,12 @@ mod isa;
 mod trace;
 
 mod emu;
+
+mod files;
+mod launch;
+
+mod cli;
+
+/// The binary's entry point, and no part of the API.
+#[doc(hidden)]
+pub use cli::main as command_line;

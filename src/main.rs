@@ -1,1 +1,5 @@
-fn main() {}
+//! The `warpsim` command.
+
+fn main() -> std::process::ExitCode {
+    warpsim::command_line()
+}

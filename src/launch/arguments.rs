@@ -1,0 +1,136 @@
+//! Lays a launch's arguments out as the kernel's parameters.
+
+use super::{Element, Launch, LaunchFile, Located, Number};
+use crate::{
+    diagnostic::{Diagnostic, Severity},
+    isa::{Kernel, Parameter, address::PARAMETERS},
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Argument {
+    /// A buffer's address plus a count of bytes.
+    Buffer {
+        name: String,
+        offset: i64,
+    },
+    /// A scalar of the parameter's declared type.
+    Number(Number),
+    Scalar {
+        element: Element,
+        bits: u64,
+    },
+    Struct(Vec<Located<Argument>>),
+}
+
+pub struct Packer<'a> {
+    pub file: &'a LaunchFile,
+    /// The address of each of the file's buffers, in its order.
+    pub addresses: &'a [u64],
+    pub address_bits: u32,
+    pub warnings: &'a mut Vec<Diagnostic>,
+}
+
+impl Packer<'_> {
+    /// The kernel's parameters, from [`PARAMETERS`] on.
+    pub fn pack(&mut self, launch: &Launch, kernel: &Kernel) -> Result<Vec<u8>, Diagnostic> {
+        let (arguments, parameters) = (&launch.arguments.value, &kernel.parameters);
+        if arguments.len() != parameters.len() {
+            let (name, declared, given) = (&kernel.name, parameters.len(), arguments.len());
+            let message = format!("wrong number of arguments: kernel `{name}` takes {declared}, but is given {given}");
+            let list: Vec<_> = parameters.iter().map(declaration).collect();
+            let help = format!("its parameters are ({})", list.join(", "));
+            return Err(self.file.error(launch.arguments.span, message).help(help));
+        }
+        let start = |parameter: &Parameter| parameter.offset.saturating_sub(PARAMETERS) as usize;
+        let end = parameters.iter().map(|parameter| start(parameter) + parameter.bytes as usize).max();
+        let mut packed = vec![0; end.unwrap_or(0)];
+        for (argument, parameter) in arguments.iter().zip(parameters) {
+            let bytes = self.argument(argument, parameter)?;
+            packed[start(parameter)..][..bytes.len()].copy_from_slice(&bytes);
+        }
+        Ok(packed)
+    }
+
+    /// The argument's bytes: no more than the parameter has.
+    fn argument(&mut self, argument: &Located<Argument>, parameter: &Parameter) -> Result<Vec<u8>, Diagnostic> {
+        let (file, room) = (self.file, parameter.bytes as usize);
+        let complain = |problem: String| {
+            Diagnostic::error(problem).at(&file.text, argument.span, format!("passed as `{}`", declaration(parameter)))
+        };
+        let mut bytes = Vec::new();
+        match &argument.value {
+            Argument::Number(number) => {
+                let element = scalar_type(parameter, *number).ok_or_else(|| {
+                    complain("a number cannot fill this parameter".into()).help("write `{ struct = [...] }`")
+                })?;
+                element.store(element.encode(*number).map_err(complain)?, &mut bytes);
+            }
+            Argument::Buffer { name, .. } if parameter.ty.is_float() => {
+                return Err(complain(format!("the address of buffer `{name}` is passed for a float")));
+            }
+            _ => {
+                self.append(argument, Element::U64, &mut bytes)?;
+                // Code for 32-bit addresses still has 64-bit pointers if its source did.
+                if bytes.len() > room && self.address_bits == 32 {
+                    bytes.clear();
+                    self.append(argument, Element::U32, &mut bytes)?;
+                }
+            }
+        }
+        let misfit = || complain(format!("this argument has {} bytes, but its parameter has {room}", bytes.len()));
+        match argument.value {
+            _ if bytes.len() == room => {}
+            Argument::Struct(_) if bytes.len() < room => {
+                self.warnings.push(Diagnostic { severity: Severity::Warning, ..misfit().help("the rest are zero") });
+            }
+            _ => return Err(misfit()),
+        }
+        Ok(bytes)
+    }
+
+    /// Appends a value at its alignment, as a C compiler would, and gives that alignment.
+    fn append(&self, field: &Located<Argument>, pointer: Element, out: &mut Vec<u8>) -> Result<usize, Diagnostic> {
+        let mut bytes = Vec::new();
+        let mut scalar = |element: Element, bits| {
+            element.store(bits, &mut bytes);
+            element.bytes()
+        };
+        let alignment = match &field.value {
+            Argument::Buffer { name, offset } => scalar(pointer, self.address(name).wrapping_add_signed(*offset)),
+            Argument::Scalar { element, bits } => scalar(*element, *bits),
+            Argument::Number(number) => {
+                let error = self.file.error(field.span, "a field of a struct needs its type");
+                return Err(error.help(format!("write `{{ s32 = {number} }}`, `{{ f32 = {number} }}` or the like")));
+            }
+            Argument::Struct(fields) => {
+                let widest = |widest: usize, field| self.append(field, pointer, &mut bytes).map(|own| own.max(widest));
+                fields.iter().try_fold(1, widest)?
+            }
+        };
+        bytes.resize(bytes.len().next_multiple_of(alignment), 0);
+        out.resize(out.len().next_multiple_of(alignment), 0);
+        out.extend(bytes);
+        Ok(alignment)
+    }
+
+    /// The address of a buffer that the file declares.
+    pub fn address(&self, buffer: &str) -> u64 {
+        self.addresses[self.file.buffers.get_index_of(buffer).expect("parsing refuses unknown buffers")]
+    }
+}
+
+/// The type that a bare number takes. Untyped bits, and small arrays of them, hold it as it is written.
+pub fn scalar_type(parameter: &Parameter, number: Number) -> Option<Element> {
+    let declared = Element::named(parameter.ty.name()).filter(|element| element.bytes() == parameter.bytes as usize);
+    let letter = if matches!(number, Number::Float(_)) { 'f' } else { 'u' };
+    declared.or_else(|| Element::named(&format!("{letter}{}", 8 * u64::from(parameter.bytes))))
+}
+
+/// A parameter as PTX declares it.
+pub fn declaration(parameter: &Parameter) -> String {
+    let (ty, name) = (parameter.ty.name(), &parameter.name);
+    match parameter.bytes / parameter.ty.bytes() {
+        1 => format!(".{ty} {name}"),
+        count => format!(".{ty} {name}[{count}]"),
+    }
+}

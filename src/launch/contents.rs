@@ -1,0 +1,214 @@
+//! What a buffer starts with, generated in place.
+
+use std::sync::Arc;
+
+use super::{Element, Number, npy::NpyFile};
+use crate::diagnostic::Diagnostic;
+
+/// A description of `count` elements.
+#[derive(Clone, Debug)]
+pub struct Array {
+    pub element: Element,
+    pub count: u64,
+    pub contents: Contents,
+}
+
+#[derive(Clone, Debug)]
+pub enum Contents {
+    /// These bits throughout.
+    Fill(u64),
+    Bytes(Arc<Vec<u8>>),
+    Iota {
+        start: Number,
+        step: Number,
+        modulo: Option<Number>,
+    },
+    RandomFloats {
+        seed: u64,
+        min: f64,
+        max: f64,
+    },
+    /// `min` plus a draw from so many choices; `None` is 2^64.
+    RandomIntegers {
+        seed: u64,
+        min: u64,
+        choices: Option<u64>,
+    },
+    File(NpyFile),
+}
+
+impl Array {
+    pub fn of(element: Element, bytes: Vec<u8>) -> Self {
+        Self { element, count: (bytes.len() / element.bytes()) as u64, contents: Contents::Bytes(Arc::new(bytes)) }
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.count.saturating_mul(self.element.bytes() as u64)
+    }
+
+    /// Whether its contents come from a rule, so that any `count` will do.
+    pub fn is_generated(&self) -> bool {
+        !matches!(self.contents, Contents::Bytes(_) | Contents::File(_))
+    }
+
+    pub fn to_vec(&self) -> Result<Vec<u8>, Diagnostic> {
+        let mut bytes = Vec::new();
+        bytes.try_reserve_exact(self.bytes() as usize).map_err(|error| Diagnostic::error(error.to_string()))?;
+        bytes.resize(self.bytes() as usize, 0);
+        self.write_over_zeros(&mut bytes)?;
+        Ok(bytes)
+    }
+
+    /// Fills `out`, which has [`Self::bytes`] zeros. Leaving zeros alone keeps their pages unmapped.
+    pub fn write_over_zeros(&self, out: &mut [u8]) -> Result<(), Diagnostic> {
+        let element = self.element;
+        match self.contents {
+            Contents::Fill(0) => {}
+            Contents::Fill(bits) => write_bits(out, element, move |_| bits),
+            Contents::Bytes(ref bytes) => out.copy_from_slice(bytes),
+            Contents::Iota { start, step, modulo } => write_iota(out, element, start, step, modulo),
+            Contents::RandomFloats { seed, min, max } => write_floats(out, element, move |index| {
+                min + (max - min) * ((split_mix(seed, index) >> 11) as i64 as f64 * 2f64.powi(-53))
+            }),
+            Contents::RandomIntegers { seed, min, choices } => write_random_integers(out, element, seed, min, choices),
+            Contents::File(ref file) => file.read_into(out)?,
+        }
+        Ok(())
+    }
+}
+
+/// Output `index`, from 0, of SplitMix64.
+#[inline(always)]
+fn split_mix(seed: u64, index: u64) -> u64 {
+    let z = seed.wrapping_add((index + 1).wrapping_mul(0x9E37_79B9_7F4A_7C15));
+    let z = (z ^ z >> 30).wrapping_mul(0xBF58_476D_1CE4_E5B9);
+    let z = (z ^ z >> 27).wrapping_mul(0x94D0_49BB_1331_11EB);
+    z ^ z >> 31
+}
+
+fn write_random_integers(out: &mut [u8], element: Element, seed: u64, min: u64, choices: Option<u64>) {
+    let draw = move |index| split_mix(seed, index);
+    match choices {
+        Some(choices) if choices.is_power_of_two() => {
+            write_bits(out, element, move |index| min.wrapping_add(draw(index) & (choices - 1)));
+        }
+        Some(choices @ ..SmallDivisor::LIMIT) => {
+            let divisor = SmallDivisor::new(choices);
+            write_bits(out, element, move |index| min.wrapping_add(divisor.remainder(draw(index))));
+        }
+        Some(choices) => write_bits(out, element, move |index| min.wrapping_add(draw(index) % choices)),
+        None => write_bits(out, element, move |index| min.wrapping_add(draw(index))),
+    }
+}
+
+/// Takes remainders by multiplying, which vectors can do; they cannot divide integers.
+#[derive(Clone, Copy)]
+struct SmallDivisor {
+    divisor: u64,
+    /// 2^32 modulo the divisor.
+    wrap: u64,
+    reciprocal: f64,
+}
+
+impl SmallDivisor {
+    const LIMIT: u64 = 1 << 19;
+    /// Adding this to a smaller float leaves the nearest integer in the sum's low bits.
+    const ROUNDER: f64 = (1u64 << 52) as f64;
+
+    fn new(divisor: u64) -> Self {
+        Self { divisor, wrap: (1 << 32) % divisor, reciprocal: 1.0 / divisor as f64 }
+    }
+
+    #[inline(always)]
+    fn remainder(self, dividend: u64) -> u64 {
+        // It has the same remainder, and a quotient of 33 bits at most, which rounding can only leave one too high.
+        let folded = (dividend >> 32) * self.wrap + (dividend & 0xFFFF_FFFF);
+        let quotient = (folded as i64 as f64 * self.reciprocal + Self::ROUNDER).to_bits() - Self::ROUNDER.to_bits();
+        let rest = folded.wrapping_sub(quotient * self.divisor);
+        rest.min(rest.wrapping_add(self.divisor))
+    }
+}
+
+fn write_iota(out: &mut [u8], element: Element, start: Number, step: Number, modulo: Option<Number>) {
+    use Number::Integer;
+    match (start, step, modulo) {
+        (Integer(start), Integer(step), None) => {
+            write_integers(out, element, move |index| (start as u64).wrapping_add(index.wrapping_mul(step as u64)));
+        }
+        (Integer(start), Integer(step), Some(Integer(modulo))) => {
+            let (mut next, step) = (start.rem_euclid(modulo) as u64, step.rem_euclid(modulo) as u64);
+            let until_wrap = modulo as u64 - step;
+            write_integers(out, element, move |_| {
+                let after = if next >= until_wrap { next - until_wrap } else { next + step };
+                std::mem::replace(&mut next, after)
+            });
+        }
+        _ => write_floats(out, element, move |index| {
+            let value = start.float() + index as f64 * step.float();
+            modulo.map_or(value, |modulo| value.rem_euclid(modulo.float()))
+        }),
+    }
+}
+
+/// Writes signed integers, wrapped or rounded to the element's type.
+fn write_integers(out: &mut [u8], element: Element, mut value: impl FnMut(u64) -> u64) {
+    if element.is_float() {
+        write_floats(out, element, move |index| value(index) as i64 as f64);
+    } else {
+        write_bits(out, element, value);
+    }
+}
+
+fn write_floats(out: &mut [u8], element: Element, mut value: impl FnMut(u64) -> f64) {
+    match element {
+        Element::F32 => tabulate::<4>(out, move |index| Element::F32.round(value(index))),
+        _ => write_bits(out, element, move |index| element.round(value(index))),
+    }
+}
+
+fn write_bits(out: &mut [u8], element: Element, bits: impl FnMut(u64) -> u64) {
+    match element.bytes() {
+        1 => tabulate::<1>(out, bits),
+        2 => tabulate::<2>(out, bits),
+        4 => tabulate::<4>(out, bits),
+        _ => tabulate::<8>(out, bits),
+    }
+}
+
+/// Sets each element, in order, to the low bytes of `bits(index)`.
+fn tabulate<const BYTES: usize>(out: &mut [u8], bits: impl FnMut(u64) -> u64) {
+    #[inline(always)]
+    fn plain<const BYTES: usize>(out: &mut [u8], mut bits: impl FnMut(u64) -> u64) {
+        for (index, element) in out.as_chunks_mut::<BYTES>().0.iter_mut().enumerate() {
+            element.copy_from_slice(&bits(index as u64).to_le_bytes()[..BYTES]);
+        }
+    }
+    // Only AVX-512 multiplies and converts vectors of 64-bit integers.
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx512dq") {
+        #[target_feature(enable = "avx512dq")]
+        fn wide<const BYTES: usize>(out: &mut [u8], bits: impl FnMut(u64) -> u64) {
+            plain::<BYTES>(out, bits);
+        }
+        // SAFETY: the processor has the one feature that `wide` enables.
+        return unsafe { wide::<BYTES>(out, bits) };
+    }
+    plain::<BYTES>(out, bits);
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn multiplying_gives_the_remainder(dividend: u64, divisor in 1..SmallDivisor::LIMIT) {
+            let multiple = dividend - dividend % divisor;
+            for dividend in [dividend, multiple, multiple.wrapping_sub(1), u64::MAX, 0] {
+                prop_assert_eq!(SmallDivisor::new(divisor).remainder(dividend), dividend % divisor);
+            }
+        }
+    }
+}

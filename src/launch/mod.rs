@@ -1,0 +1,19 @@
+//! Launch files: the source, the buffers, the launches and the expected results of a run.
+
+mod arguments;
+mod contents;
+mod document;
+mod element;
+mod expect;
+mod file;
+pub mod npy;
+mod parse;
+pub mod template;
+#[cfg(test)]
+mod tests;
+
+pub use arguments::{Argument, Packer};
+pub use contents::{Array, Contents};
+pub use element::{Element, Number};
+pub use expect::Expectation;
+pub use file::{HostWrite, Launch, LaunchFile, Located};
