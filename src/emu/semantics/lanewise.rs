@@ -1,7 +1,33 @@
 //! The lane loop, written once: turns a function of one lane's values into an [`Operation`].
 
 use super::Operation;
-use crate::emu::rows::{LANES, Row, Rows, Slot, Slots};
+use crate::{
+    emu::rows::{LANES, Row, Rows, Slot, Slots},
+    isa::{Instruction, Type},
+};
+
+/// `by_type!(ty, [i32 u32], |T| body)` is `body` with `T` standing for the listed integer that `ty` names, if any.
+/// Untyped bits and floats count as unsigned.
+macro_rules! by_type {
+    ($ty:expr, [$($candidate:ident)*], |$alias:ident| $body:expr) => {
+        match ($ty.bits(), $ty.is_signed()) {
+            $(shape if shape == ($candidate::BITS, $candidate::MIN != 0) => {
+                type $alias = $candidate;
+                Some($body)
+            })*
+            _ => None,
+        }
+    };
+}
+
+/// [`vector`] of a closure that is too long for the compiler to inline by its own choice.
+macro_rules! inlined {
+    (|$($source:ident: $ty:ty),*| $body:expr) => {
+        $crate::emu::semantics::lanewise::vector(#[inline(always)] move |$($source: $ty),*| $body)
+    };
+}
+
+pub(super) use {by_type, inlined};
 
 /// A value that lives in one or two registers of a lane.
 pub trait Lane: Copy {
@@ -105,8 +131,8 @@ lane_fn!(a A 0, b B 1);
 lane_fn!(a A 0, b B 1, c C 2);
 lane_fn!(a A 0, b B 1, c C 2, e E 3);
 
-/// Runs `function` on vector instructions. It also runs on disabled lanes, to keep the loop free of branches, so it must
-/// not panic; and what it calls must be `#[inline]`.
+/// Runs `function` on vector instructions. It also runs on disabled lanes, to keep the loop free of branches, so it
+/// must not panic. Unless it is tiny, it and what it calls must be `#[inline(always)]`.
 pub fn vector<Sources>(function: impl LaneFn<Sources>) -> Operation {
     widest(
         #[inline(always)]
@@ -140,4 +166,64 @@ pub fn widest(body: impl Fn(&mut Rows, &Slots, u32) + Send + Sync + 'static) -> 
         }
     }
     Box::new(body)
+}
+
+/// The number that the low bits of `value` stand for in a type. Floats and untyped bits are unsigned.
+#[inline(always)]
+pub(super) fn wrap(value: i128, ty: Type) -> i128 {
+    let unused = 128 - ty.bits();
+    if ty.is_signed() { value << unused >> unused } else { ((value as u128) << unused >> unused) as i128 }
+}
+
+/// The least and the greatest value of an integer type.
+pub(super) fn limits(ty: Type) -> (i128, i128) {
+    let least = if ty.is_signed() { -1 << (ty.bits() - 1) } else { 0 };
+    (least, least + (1 << ty.bits()) - 1)
+}
+
+/// Runs `function` on one enabled lane after another: slower than [`vector`], but next to no code for each use.
+/// It sees each source as the number that its type makes of it, and its result is wrapped to the result's type.
+pub(super) fn scalar(
+    instruction: &Instruction,
+    function: impl Fn([i128; 4]) -> i128 + Send + Sync + 'static,
+) -> Operation {
+    scalar_pair(instruction, Box::new(move |sources| [function(sources), 0]))
+}
+
+type PairFn = Box<dyn Fn([i128; 4]) -> [i128; 2] + Send + Sync>;
+
+/// [`scalar`], for an instruction with two results.
+pub(super) fn scalar_pair(instruction: &Instruction, function: PairFn) -> Operation {
+    let sources: Vec<Type> = (0..instruction.sources.len()).map_while(|at| instruction.source_type(at)).collect();
+    let results: Vec<Type> = (0..instruction.results.len()).map_while(|at| instruction.result_type(at)).collect();
+    Box::new(move |rows, slots, enabled| {
+        for lane in lanes(enabled) {
+            let mut values = [0; 4];
+            for ((value, &slot), &ty) in values.iter_mut().zip(&slots.sources).zip(&sources) {
+                *value = wrap(read(rows, slot, ty, lane).into(), ty);
+            }
+            for ((value, slot), &ty) in function(values).into_iter().zip(slots.results).zip(&results) {
+                for word in 0..u32::from(ty.words()) {
+                    rows.get_mut(slot.word(word)).0[lane] = (wrap(value, ty) >> (32 * word)) as u32;
+                }
+            }
+        }
+    })
+}
+
+/// One lane's register, or pair of registers for a type of 64 bits.
+#[inline(always)]
+pub(super) fn read(rows: &Rows, slot: Slot, ty: Type, lane: usize) -> u64 {
+    let high = if ty.bits() > 32 { rows.get(slot.word(1)).0[lane] } else { 0 };
+    u64::from_words(rows.get(slot).0[lane], high)
+}
+
+/// The lanes in a mask, lowest first.
+#[inline(always)]
+pub fn lanes(mut mask: u32) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lane = (mask != 0).then_some(mask.trailing_zeros() as usize);
+        mask &= mask.wrapping_sub(1);
+        lane
+    })
 }
