@@ -3,6 +3,7 @@
 pub mod address;
 mod instruction;
 mod listing;
+mod object;
 mod opcode;
 mod operand;
 mod program;

@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use half::{bf16, f16};
 
-use super::{Address, Bank, Guard, Instruction, Operand, Pred, Reg, Type, Value};
+use super::{Address, Bank, Guard, Instruction, Modifier, Opcode, Operand, Pred, Reg, Special, Type, Value};
 
 /// Whole numbers up to this magnitude are counts and steps, which read best in decimal; larger ones are often masks.
 const LARGEST_DECIMAL: u64 = 4096;
@@ -39,7 +39,26 @@ impl Type {
     }
 }
 
+impl Special {
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|special| special.name() == name)
+    }
+}
+
 impl Instruction {
+    /// An instruction without operands, or the index of the first unknown piece among those that dots separate.
+    pub fn from_mnemonic(mnemonic: &str) -> Result<Self, usize> {
+        let mut pieces = mnemonic.split('.');
+        let mut instruction = Self::new(pieces.next().and_then(Opcode::named).ok_or(0usize)?, &[], &[], &[]);
+        for (index, piece) in (1..).zip(pieces) {
+            match Type::ALL.iter().find(|ty| ty.name().eq_ignore_ascii_case(piece)) {
+                Some(&ty) => instruction.types.push(ty),
+                None => instruction = instruction.with(Modifier::named(piece).ok_or::<usize>(index)?),
+            }
+        }
+        Ok(instruction)
+    }
+
     /// The opcode with its types and modifiers: `FFMA.F32.RN`.
     pub fn mnemonic(&self) -> String {
         let types = self.types.iter().map(|ty| format!(".{}", ty.suffix()));
@@ -174,7 +193,6 @@ fn write_float(f: &mut Formatter, value: impl Copy + fmt::Debug + Into<f64>, bit
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::isa::{Modifier, Opcode};
 
     fn reg(index: u32, words: u8) -> Operand {
         Reg::new(index, words).into()

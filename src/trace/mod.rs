@@ -1,5 +1,15 @@
 //! What warps did, as timing needs to know it, and the file that stores it.
 
+mod codec;
+mod frames;
+mod index;
+mod layout;
+mod reader;
+mod replay;
 mod step;
+mod writer;
 
+pub use layout::{Header, LaunchHeader};
+pub use reader::Trace;
 pub use step::{Detail, LaneMask, Next, Pattern, Recorder, Step, StepSource, Steps, lanes_of};
+pub use writer::{LaunchWriter, Writer};

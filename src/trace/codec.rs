@@ -1,0 +1,310 @@
+//! One warp's steps as bytes.
+//!
+//! A *plain* step follows the last in the code, on the same lanes, all enabled, and has no detail. Any other step is an
+//! *event*: a byte of flags, whatever they say could not be predicted, and a byte that counts the plain steps after it.
+//! Addresses are differences from the same instruction's last, so that the trips of a loop are the same bytes, which the
+//! compressor then removes.
+
+use super::{Detail, LaneMask, Pattern, Step, Steps};
+use crate::isa::Pc;
+
+/// The step is not at the next pc; the distance follows.
+const JUMP: u8 = 1;
+
+// The active lanes: the last step's, those of them that were or were not enabled, or a mask.
+const ACTIVE: u8 = 3 << 1;
+const ACTIVE_SAME: u8 = 0;
+const ACTIVE_WERE_ENABLED: u8 = 1 << 1;
+const ACTIVE_WERE_DISABLED: u8 = 2 << 1;
+const ACTIVE_GIVEN: u8 = 3 << 1;
+
+// The enabled lanes: all active ones, none, those in the last mask given for them, or a mask.
+const ENABLED: u8 = 3 << 3;
+const ENABLED_ALL: u8 = 0;
+const ENABLED_NONE: u8 = 1 << 3;
+const ENABLED_AGAIN: u8 = 2 << 3;
+const ENABLED_GIVEN: u8 = 3 << 3;
+
+const DETAIL: u8 = 7 << 5;
+const NO_DETAIL: u8 = 0;
+const PATTERN_MOVED: u8 = 1 << 5;
+const PATTERN_GIVEN: u8 = 2 << 5;
+const LISTED: u8 = 3 << 5;
+const BARRIER: u8 = 4 << 5;
+const SLEEP: u8 = 5 << 5;
+
+const LONGEST_RUN: u8 = 31;
+const BARRIERS: u8 = 16;
+
+/// How many instructions' last addresses a warp remembers. A prime, so that unrolled copies rarely collide.
+const REMEMBERED: usize = 127;
+
+/// What both sides predict the next step from.
+struct History {
+    next_pc: Pc,
+    active: LaneMask,
+    enabled: LaneMask,
+    given: LaneMask,
+    last_access: Pattern,
+    accesses: Vec<Option<(Pc, Pattern)>>,
+}
+
+impl Default for History {
+    fn default() -> Self {
+        Self { next_pc: 0, active: 0, enabled: 0, given: 0, last_access: Pattern::linear(0, 4), accesses: Vec::new() }
+    }
+}
+
+impl History {
+    /// The instruction's last access, or the warp's if that is forgotten.
+    fn expected_access(&self, pc: Pc) -> Pattern {
+        match self.accesses.get(pc as usize % REMEMBERED) {
+            Some(&Some((at, pattern))) if at == pc => pattern,
+            _ => self.last_access,
+        }
+    }
+
+    fn remember_access(&mut self, pc: Pc, pattern: Pattern) {
+        let place = pc as usize % REMEMBERED;
+        if self.accesses.len() <= place {
+            self.accesses.resize(place + 1, None);
+        }
+        (self.accesses[place], self.last_access) = (Some((pc, pattern)), pattern);
+    }
+}
+
+#[derive(Default)]
+pub struct Encoder {
+    history: History,
+    /// Whole events. They may be taken away between steps.
+    pub bytes: Vec<u8>,
+}
+
+impl Encoder {
+    pub fn encode(&mut self, step: &Step, steps: &Steps) {
+        let history = &self.history;
+        let is_plain = (step.pc, step.active, step.enabled) == (history.next_pc, history.active, history.active);
+        match self.bytes.last_mut() {
+            Some(run) if is_plain && step.detail == Detail::None && *run < LONGEST_RUN => *run += 1,
+            _ => {
+                let start = self.bytes.len();
+                self.bytes.push(0);
+                self.bytes[start] = self.jump(step) | self.active(step) | self.enabled(step) | self.detail(step, steps);
+                self.bytes.push(0);
+            }
+        }
+        (self.history.next_pc, self.history.active, self.history.enabled) = (step.pc + 1, step.active, step.enabled);
+    }
+
+    fn jump(&mut self, step: &Step) -> u8 {
+        if step.pc == self.history.next_pc {
+            return 0;
+        }
+        self.signed(i64::from(step.pc) - i64::from(self.history.next_pc));
+        JUMP
+    }
+
+    fn active(&mut self, step: &Step) -> u8 {
+        let History { active, enabled, .. } = self.history;
+        match step.active {
+            lanes if lanes == active => ACTIVE_SAME,
+            lanes if lanes == enabled => ACTIVE_WERE_ENABLED,
+            lanes if lanes == active & !enabled => ACTIVE_WERE_DISABLED,
+            lanes => {
+                self.unsigned(lanes);
+                ACTIVE_GIVEN
+            }
+        }
+    }
+
+    fn enabled(&mut self, step: &Step) -> u8 {
+        match step.enabled {
+            lanes if lanes == step.active => ENABLED_ALL,
+            0 => ENABLED_NONE,
+            lanes if lanes == self.history.given & step.active => ENABLED_AGAIN,
+            lanes => {
+                self.history.given = lanes;
+                self.unsigned(lanes);
+                ENABLED_GIVEN
+            }
+        }
+    }
+
+    fn detail(&mut self, step: &Step, steps: &Steps) -> u8 {
+        match step.detail {
+            Detail::Pattern(pattern) => self.pattern(step.pc, pattern),
+            Detail::Listed(start) if step.enabled != 0 => {
+                self.list(step.pc, &steps.addresses[start as usize..][..step.enabled.count_ones() as usize])
+            }
+            Detail::None | Detail::Listed(_) => NO_DETAIL,
+            Detail::Barrier { barrier, warps } => {
+                self.bytes.push(barrier);
+                self.unsigned(warps.into());
+                BARRIER
+            }
+            Detail::Sleep { nanoseconds } => {
+                self.unsigned(nanoseconds.into());
+                SLEEP
+            }
+        }
+    }
+
+    fn pattern(&mut self, pc: Pc, pattern: Pattern) -> u8 {
+        let expected = self.history.expected_access(pc);
+        self.history.remember_access(pc, pattern);
+        self.signed(pattern.base.wrapping_sub(expected.base) as i64);
+        if pattern == (Pattern { base: pattern.base, ..expected }) {
+            return PATTERN_MOVED;
+        }
+        self.signed(pattern.stride.into());
+        self.signed(pattern.row_stride.into());
+        self.bytes.push(pattern.row_shift);
+        PATTERN_GIVEN
+    }
+
+    /// The first address, then the steps from lane to lane, without the low zeros that they share.
+    fn list(&mut self, pc: Pc, addresses: &[u64]) -> u8 {
+        let expected = self.history.expected_access(pc);
+        self.history.remember_access(pc, Pattern { base: addresses[0], ..expected });
+        self.signed(addresses[0].wrapping_sub(expected.base) as i64);
+        let gaps = addresses.windows(2).map(|pair| pair[1].wrapping_sub(pair[0]) as i64);
+        let zeros = gaps.clone().fold(i64::MIN, |all, gap| all | gap).trailing_zeros();
+        self.bytes.push(zeros as u8);
+        gaps.for_each(|gap| self.signed(gap >> zeros));
+        LISTED
+    }
+
+    fn unsigned(&mut self, mut value: u64) {
+        while value >= 0x80 {
+            self.bytes.push(value as u8 | 0x80);
+            value >>= 7;
+        }
+        self.bytes.push(value as u8);
+    }
+
+    fn signed(&mut self, value: i64) {
+        self.unsigned((value << 1 ^ value >> 63) as u64);
+    }
+}
+
+/// What no step of a warp may exceed.
+#[derive(Clone, Copy)]
+pub struct Bounds {
+    pub instructions: Pc,
+    pub lanes: LaneMask,
+}
+
+/// Its methods give `None` where the bytes are not steps within the bounds.
+#[derive(Default)]
+pub struct Decoder {
+    history: History,
+}
+
+impl Decoder {
+    /// Starts on another warp, keeping the allocation.
+    pub fn restart(&mut self) {
+        self.history.accesses.clear();
+        self.history = History { accesses: std::mem::take(&mut self.history.accesses), ..History::default() };
+    }
+
+    /// The pc of the event at the start of `bytes`.
+    pub fn peek(&self, mut bytes: &[u8], bounds: Bounds) -> Option<Pc> {
+        self.pc(byte(&mut bytes)?, &mut bytes).filter(|&pc| pc < bounds.instructions)
+    }
+
+    /// Takes one event from `bytes`, and adds it to `steps` with the plain steps that follow.
+    pub fn decode(&mut self, bytes: &mut &[u8], bounds: Bounds, steps: &mut Steps) -> Option<()> {
+        let flags = byte(bytes)?;
+        let pc = self.pc(flags, bytes)?;
+        let (active, enabled) = self.lanes(flags, bytes)?;
+        let detail = self.detail(flags, bytes, pc, enabled, &mut steps.addresses)?;
+        let run = byte(bytes)?;
+        let end = pc.checked_add(1 + Pc::from(run))?;
+        if end > bounds.instructions || active == 0 || (active & !bounds.lanes) | (enabled & !active) != 0 {
+            return None;
+        }
+        steps.steps.push(Step { pc, active, enabled, detail });
+        steps.steps.extend((pc + 1..end).map(|pc| Step { pc, active, enabled: active, detail: Detail::None }));
+        let history = &mut self.history;
+        (history.next_pc, history.active, history.enabled) = (end, active, if run == 0 { enabled } else { active });
+        Some(())
+    }
+
+    fn pc(&self, flags: u8, bytes: &mut &[u8]) -> Option<Pc> {
+        let distance = if flags & JUMP == 0 { 0 } else { signed(bytes)?.try_into().ok()? };
+        self.history.next_pc.checked_add_signed(distance)
+    }
+
+    fn lanes(&mut self, flags: u8, bytes: &mut &[u8]) -> Option<(LaneMask, LaneMask)> {
+        let history = &mut self.history;
+        let active = match flags & ACTIVE {
+            ACTIVE_SAME => history.active,
+            ACTIVE_WERE_ENABLED => history.enabled,
+            ACTIVE_WERE_DISABLED => history.active & !history.enabled,
+            _ => unsigned(bytes)?,
+        };
+        let enabled = match flags & ENABLED {
+            ENABLED_ALL => active,
+            ENABLED_NONE => 0,
+            ENABLED_AGAIN => history.given & active,
+            _ => {
+                history.given = unsigned(bytes)?;
+                history.given
+            }
+        };
+        Some((active, enabled))
+    }
+
+    fn detail(&mut self, flags: u8, bytes: &mut &[u8], pc: Pc, lanes: LaneMask, list: &mut Vec<u64>) -> Option<Detail> {
+        Some(match flags & DETAIL {
+            NO_DETAIL => Detail::None,
+            kind @ (PATTERN_MOVED | PATTERN_GIVEN | LISTED) => {
+                let mut pattern = self.history.expected_access(pc);
+                pattern.base = pattern.base.wrapping_add_signed(signed(bytes)?);
+                if kind == PATTERN_GIVEN {
+                    pattern.stride = signed(bytes)?.try_into().ok()?;
+                    pattern.row_stride = signed(bytes)?.try_into().ok()?;
+                    pattern.row_shift = byte(bytes).filter(|&shift| shift <= 6)?;
+                }
+                self.history.remember_access(pc, pattern);
+                if kind == LISTED { read_list(bytes, pattern.base, lanes, list)? } else { Detail::Pattern(pattern) }
+            }
+            BARRIER => Detail::Barrier {
+                barrier: byte(bytes).filter(|&barrier| barrier < BARRIERS)?,
+                warps: unsigned(bytes)?.try_into().ok()?,
+            },
+            SLEEP => Detail::Sleep { nanoseconds: unsigned(bytes)?.try_into().ok()? },
+            _ => return None,
+        })
+    }
+}
+
+fn read_list(bytes: &mut &[u8], mut address: u64, lanes: LaneMask, list: &mut Vec<u64>) -> Option<Detail> {
+    let (start, zeros) = (list.len() as u32, byte(bytes)?);
+    list.push(address);
+    for _ in 1..lanes.count_ones() {
+        address = address.wrapping_add_signed(signed(bytes)?.checked_shl(zeros.into())?);
+        list.push(address);
+    }
+    Some(Detail::Listed(start))
+}
+
+fn byte(bytes: &mut &[u8]) -> Option<u8> {
+    bytes.split_off_first().copied()
+}
+
+fn unsigned(bytes: &mut &[u8]) -> Option<u64> {
+    let mut value = 0;
+    for shift in (0..u64::BITS).step_by(7) {
+        let next = byte(bytes)?;
+        value |= u64::from(next & 0x7f) << shift;
+        if next < 0x80 {
+            return Some(value);
+        }
+    }
+    None
+}
+
+fn signed(bytes: &mut &[u8]) -> Option<i64> {
+    unsigned(bytes).map(|value| (value >> 1) as i64 ^ -(value as i64 & 1))
+}

@@ -1,0 +1,87 @@
+//! Opens a trace file, and checks all of it that is not steps.
+
+use std::{fs::File, path::Path, sync::Arc};
+
+use super::{
+    frames::{FrameReader, Input, unreadable},
+    index::Index,
+    layout::{Directory, Header, LaunchHeader, MAGIC, VERSION},
+    replay::Replay,
+};
+use crate::{
+    diagnostic::{Diagnostic, Result},
+    isa::Program,
+};
+
+const OPENING_BYTES: usize = MAGIC.len() + size_of::<u32>();
+const CLOSING_BYTES: usize = size_of::<u64>() + MAGIC.len();
+
+pub struct Trace {
+    pub program: Arc<Program>,
+    pub header: Header,
+    launches: Vec<(LaunchHeader, Index)>,
+    frames: FrameReader,
+}
+
+impl Trace {
+    pub fn open(path: &Path) -> Result<Self> {
+        let name = path.display().to_string();
+        Self::read(File::open(path).map_err(|error| unreadable(&name, error))?, &name)
+    }
+
+    /// `name` is what messages call the input.
+    pub fn read(input: impl Input + 'static, name: &str) -> Result<Self> {
+        let mut frames = FrameReader::new(Box::new(input), name)?;
+        check_opening(&mut frames)?;
+        let Directory { header, program, launches } = read_directory(&mut frames)?;
+        let mut object = Vec::new();
+        frames.read(program, &mut object)?;
+        let program = Arc::new(Program::from_object(name, &object)?);
+        let is_possible = |LaunchHeader { kernel, shape }: &LaunchHeader| {
+            *kernel < program.kernels.len() && shape.grid.count() != 0 && shape.block.count() != 0
+        };
+        if !matches!(header.warp_width, 32 | 64) || !launches.iter().all(|(launch, _)| is_possible(launch)) {
+            return Err(frames.damaged("it records a launch that cannot be"));
+        }
+        Ok(Self { program, header, launches, frames })
+    }
+
+    pub fn launches(&self) -> Vec<LaunchHeader> {
+        self.launches.iter().map(|&(launch, _)| launch).collect()
+    }
+
+    /// The steps of one launch, for a GPU whose warps have `warp_width` lanes.
+    pub fn replay(&mut self, launch: usize, warp_width: u32) -> Result<Replay<'_>> {
+        let (name, recorded) = (self.frames.name(), self.header.warp_width);
+        if warp_width != recorded {
+            let message = format!("`{name}` records warps of {recorded} lanes, and this GPU's have {warp_width}");
+            return Err(Diagnostic::error(message).help("record it again, giving `warpsim emu` this `--gpu`").into());
+        }
+        let (header, index) = &self.launches[launch];
+        Ok(Replay::new(&mut self.frames, &self.program, *header, index.clone(), warp_width))
+    }
+}
+
+fn check_opening(frames: &mut FrameReader) -> Result<()> {
+    let count = frames.length().min(OPENING_BYTES as u64) as usize;
+    let version = frames.read_raw(0, count)?.strip_prefix(MAGIC).map(|rest| rest.try_into().map(u32::from_le_bytes));
+    let name = frames.name();
+    let refusal = match version {
+        Some(Ok(VERSION) | Err(_)) => return Ok(()),
+        Some(Ok(version)) => Diagnostic::error(format!(
+            "`{name}` is a trace of version {version}, and this warpsim reads version {VERSION}"
+        )),
+        None => Diagnostic::error(format!("`{name}` is not a warpsim trace"))
+            .help("`warpsim emu LAUNCH --trace FILE` records one"),
+    };
+    Err(refusal.into())
+}
+
+fn read_directory(frames: &mut FrameReader) -> Result<Directory> {
+    let count = frames.length().min(CLOSING_BYTES as u64);
+    let closing = frames.read_raw(frames.length() - count, count as usize)?;
+    match closing.strip_suffix(MAGIC).and_then(|offset| offset.try_into().ok()) {
+        Some(offset) => frames.read_value(u64::from_le_bytes(offset)),
+        None => Err(frames.damaged("its end is missing, so it was cut short")),
+    }
+}

@@ -1,0 +1,129 @@
+//! Yields one launch's steps from a trace file, holding at most a chunk for each resident warp.
+
+use std::collections::BTreeMap;
+
+use super::{
+    LaneMask, Next, StepSource, Steps,
+    codec::{Bounds, Decoder},
+    frames::FrameReader,
+    index::{Cursor, Index},
+    layout::{LaunchHeader, Page, WarpEvents},
+};
+use crate::{
+    diagnostic::{Diagnostic, Error, Result},
+    isa::{Pc, Program},
+};
+
+/// Enough steps to spread the cost of a pull, and few enough for thousands of warps' to stay in the host's caches.
+const BATCH: usize = 16;
+const PLACES_SHOWN: usize = 8;
+
+pub struct Replay<'a> {
+    frames: &'a mut FrameReader,
+    program: &'a Program,
+    launch: LaunchHeader,
+    warps_per_block: usize,
+    bounds: Bounds,
+    pages: Cursor,
+    /// Blocks that came in a page with an earlier one, and have not started.
+    waiting: BTreeMap<u64, Vec<WarpEvents>>,
+    /// By slot, and then by warp.
+    warps: Vec<Warp>,
+}
+
+#[derive(Default)]
+struct Warp {
+    decoder: Decoder,
+    events: Vec<u8>,
+    position: usize,
+    chunks: Cursor,
+    rest: Vec<u8>,
+    /// Where the steps that it last yielded start, until it exits.
+    place: Option<Pc>,
+}
+
+impl<'a> Replay<'a> {
+    pub(super) fn new(
+        frames: &'a mut FrameReader,
+        program: &'a Program,
+        launch: LaunchHeader,
+        pages: Index,
+        warp_width: u32,
+    ) -> Self {
+        let instructions = program.kernels[launch.kernel].code.len() as Pc;
+        Self {
+            frames,
+            program,
+            launch,
+            warps_per_block: launch.shape.warps_per_block(warp_width) as usize,
+            bounds: Bounds { instructions, lanes: LaneMask::MAX >> (LaneMask::BITS - warp_width) },
+            pages: pages.into_cursor(),
+            waiting: BTreeMap::new(),
+            warps: Vec::new(),
+        }
+    }
+}
+
+impl StepSource for Replay<'_> {
+    fn start_block(&mut self, slot: usize, block: u64, _sm: u32) -> Result<()> {
+        if let Some(offset) = self.pages.next(self.frames)?.filter(|_| !self.waiting.contains_key(&block)) {
+            self.waiting.extend(self.frames.read_value::<Page>(offset)?);
+        }
+        let stored = self.waiting.remove(&block).filter(|warps| warps.len() == self.warps_per_block);
+        let stored = stored.ok_or_else(|| self.frames.damaged(format!("block {block} is missing")))?;
+        let first = slot * self.warps_per_block;
+        self.warps.resize_with(self.warps.len().max(first + stored.len()), Warp::default);
+        for (warp, WarpEvents { chunks, rest }) in self.warps[first..].iter_mut().zip(stored) {
+            warp.decoder.restart();
+            (warp.chunks, warp.rest, warp.place) = (chunks.into_cursor(), rest, Some(0));
+            warp.next_chunk(self.frames)?;
+            if warp.decoder.peek(&warp.events, self.bounds) != Some(0) {
+                return Err(self.frames.damaged(format!("a warp of block {block} has no start")));
+            }
+        }
+        Ok(())
+    }
+
+    fn pull(&mut self, slot: usize, warp: u32, _now: u64, steps: &mut Steps) -> Result<Next> {
+        let warp = &mut self.warps[slot * self.warps_per_block + warp as usize];
+        let impossible = |frames: &FrameReader| frames.damaged("it records a step that cannot be");
+        steps.clear();
+        let mut events = &warp.events[warp.position..];
+        while steps.steps.is_empty() || steps.steps.len() < BATCH && !events.is_empty() {
+            warp.decoder.decode(&mut events, self.bounds, steps).ok_or_else(|| impossible(self.frames))?;
+        }
+        warp.position = warp.events.len() - events.len();
+        if events.is_empty() && !warp.next_chunk(self.frames)? {
+            warp.place = None;
+            return Ok(Next::Exited);
+        }
+        warp.place = Some(steps.steps[0].pc);
+        let next = warp.decoder.peek(&warp.events[warp.position..], self.bounds);
+        next.map(Next::At).ok_or_else(|| impossible(self.frames))
+    }
+
+    fn explain_stop(&self, headline: &str) -> Error {
+        let mut counts: BTreeMap<Pc, usize> = BTreeMap::new();
+        self.warps.iter().filter_map(|warp| warp.place).for_each(|pc| *counts.entry(pc).or_default() += 1);
+        let code = &self.program.kernels[self.launch.kernel].code;
+        let places = counts.into_iter().take(PLACES_SHOWN);
+        Error::faulted(vec![places.fold(Diagnostic::error(headline), |diagnostic, (pc, count)| {
+            let warps = if count == 1 { "1 warp is".into() } else { format!("{count} warps are") };
+            diagnostic.at(&self.program.source, code[pc as usize].origin.span, format!("{warps} here or just after"))
+        })])
+    }
+}
+
+impl Warp {
+    /// Moves on to its next events, and says whether there are any.
+    fn next_chunk(&mut self, frames: &mut FrameReader) -> Result<bool> {
+        self.position = 0;
+        match self.chunks.next(frames)? {
+            Some(offset) => frames.read(offset, &mut self.events).map(|()| true),
+            None => {
+                self.events = std::mem::take(&mut self.rest);
+                Ok(!self.events.is_empty())
+            }
+        }
+    }
+}
