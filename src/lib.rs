@@ -5,6 +5,8 @@ mod diagnostic;
 
 mod isa;
 
+mod gpu;
+
 mod trace;
 
 mod emu;

@@ -1,0 +1,242 @@
+//! From an instruction to its class, and from the class to what it costs on a GPU.
+
+use super::{Gpu, Pipeline, Recipe};
+use crate::isa::{Effect, Instruction, Modifier, Opcode, Type, address::Space};
+
+macro_rules! classes {
+    ($($variant:ident $key:literal $meaning:literal,)*) => {
+        /// Instructions that cost the same. Each class has a recipe under `[cost]`.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum Class { $(#[doc = $meaning] $variant,)* }
+
+        impl Class {
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
+
+            pub fn key(self) -> String {
+                match self { $(Self::$variant => concat!("cost.", $key).into(),)* }
+            }
+
+            pub fn meaning(self) -> &'static str {
+                match self { $(Self::$variant => $meaning,)* }
+            }
+        }
+    };
+}
+
+classes! {
+    Move "move" "A move, for each word.",
+    Special "special" "Reading a special register.",
+    Clock "clock" "Reading a clock.",
+    Uniform "uniform" "Each slot of work that is the same for all lanes, if there is a scalar pipeline.",
+    Add "add" "An integer add, minimum, maximum or magnitude.",
+    Add3 "add3" "Adding three integers.",
+    Add64 "add64" "A 64-bit add.",
+    Logic "logic" "Logic or selection, for each word.",
+    Logic3 "logic3" "Logic on three words.",
+    Shift "shift" "A shift.",
+    Shift64 "shift64" "A 64-bit shift.",
+    ShiftAdd "shift_add" "A shift and an add.",
+    ShiftAdd64 "shift_add64" "A shift and a 64-bit add.",
+    Compare "compare" "An integer comparison, for each word.",
+    Multiply24 "multiply24" "A multiply or multiply-add of 24 bits or fewer.",
+    Multiply "multiply" "A 32-bit multiply.",
+    MultiplyAdd "multiply_add" "A 32-bit multiply-add.",
+    MultiplyHigh "multiply_high" "The high word of an unsigned product.",
+    MultiplyHighSigned "multiply_high_signed" "The high word of a signed product.",
+    MultiplyWide "multiply_wide" "Both words of a product.",
+    Multiply64 "multiply64" "A 64-bit multiply; its high half counts twice.",
+    Divide "divide" "An unsigned quotient.",
+    DivideSigned "divide_signed" "A signed quotient.",
+    Remainder "remainder" "An unsigned remainder.",
+    RemainderSigned "remainder_signed" "A signed remainder.",
+    Divide64 "divide64" "A 64-bit quotient or remainder.",
+    BitField "bit_field" "Extracting, inserting, permuting or funnelling bits, for each word.",
+    BitCount "bit_count" "Counting, finding or reversing bits, for each word.",
+    Dot "dot" "A dot product of bytes.",
+    Video "video" "A video instruction.",
+    Float "float" "An f32 add or multiply-add.",
+    FloatMultiply "float_multiply" "An f32 multiply.",
+    FloatCompare "float_compare" "An f32 comparison, minimum or maximum.",
+    FloatDivide "float_divide" "A correctly rounded f32 quotient.",
+    FloatDivideFast "float_divide_fast" "An approximate f32 quotient.",
+    Reciprocal "reciprocal" "A correctly rounded f32 reciprocal.",
+    SquareRoot "square_root" "A correctly rounded f32 square root.",
+    SquareRootFast "square_root_fast" "An approximate square root.",
+    Function "function" "An approximate reciprocal, reciprocal root, logarithm or tanh.",
+    Sine "sine" "An approximate sine or cosine.",
+    Exponential "exponential" "An approximate power of two.",
+    Half "half" "Arithmetic on 16-bit floats.",
+    Double "double" "An f64 add, multiply, multiply-add or comparison.",
+    DoubleDivide "double_divide" "An f64 quotient or reciprocal.",
+    DoubleSquareRoot "double_square_root" "An f64 square root.",
+    ConvertInteger "convert_integer" "A conversion between integers.",
+    Convert "convert" "A conversion to or from a float.",
+    Convert64 "convert64" "The same with a 64-bit side.",
+    Shuffle "shuffle" "A shuffle.",
+    Vote "vote" "A vote or an election.",
+    Match "match" "Matching values across the warp.",
+    Reduce "reduce" "A reduction across the warp.",
+    Matrix "matrix" "A 16 by 8 by 16 product of halves; other shapes and types scale its pipeline time.",
+    Access "access" "A load or a store.",
+    ConstantLoad "constant_load" "A load from a constant bank, for each different address.",
+    SharedAtomic "shared_atomic" "An atomic on shared memory.",
+    GlobalAtomic "global_atomic" "An atomic on global memory.",
+    MatrixAccess "matrix_access" "Loading or storing matrices.",
+    AsyncCopy "async_copy" "Starting a copy from global to shared memory.",
+    BarrierObject "barrier_object" "Work on a barrier in shared memory.",
+    Barrier "barrier" "Arriving at a barrier.",
+    Service "service" "A call of printf, malloc, free or assert.",
+    Nop "nop" "A fence, a wait, or nothing.",
+    Branch "branch" "A branch, a call, a return or an exit.",
+    SetJoin "set_join" "Noting a reconvergence point.",
+    Join "join" "Reaching a reconvergence point.",
+}
+
+/// What one instruction takes on a GPU.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Cost {
+    pub class: Class,
+    /// The class's recipe, fitted to the instruction's width and hints.
+    pub recipe: Recipe,
+    /// From its first slot to a dependent instruction, on an idle SM; for a global load, from the nearest level beyond it.
+    pub latency: u32,
+}
+
+impl Gpu {
+    pub(crate) fn cost(&self, instruction: &Instruction) -> Cost {
+        let (class, times) = classify(instruction);
+        let mut recipe = self.recipe(class).clone();
+        let scale = if class == Class::Matrix { matrix_scale(instruction) } else { 1.0 };
+        for part in &mut recipe.parts {
+            part.count *= times;
+            part.slowdown *= scale;
+        }
+        let is_pure = instruction.opcode.effect() == Effect::Pure;
+        if is_pure && instruction.has(Modifier::Paired) {
+            recipe = Recipe::default();
+        } else if (is_pure || class == Class::ConstantLoad) && instruction.has(Modifier::Uniform) {
+            recipe = self.on_scalar_unit(recipe);
+        }
+        let latency = self.memory_latency(instruction).unwrap_or_else(|| self.latency_of(&recipe));
+        Cost { class, recipe, latency }
+    }
+
+    pub(crate) fn has_scalar_unit(&self) -> bool {
+        self.pipeline(Pipeline::Scalar).lanes > 0.0
+    }
+
+    /// Long sequences, such as division, have no scalar form.
+    fn on_scalar_unit(&self, recipe: Recipe) -> Recipe {
+        if !self.has_scalar_unit() || recipe.serial {
+            return recipe;
+        }
+        let mut scalar = self.recipe(Class::Uniform).clone();
+        scalar.parts.iter_mut().for_each(|part| part.count *= recipe.slots().min(4));
+        scalar
+    }
+
+    fn latency_of(&self, recipe: &Recipe) -> u32 {
+        let Some(last) = recipe.parts.last() else { return 0 };
+        let issuing = (recipe.slots() - 1) * self.sm.warp_interval;
+        recipe.latency.unwrap_or(issuing + self.pipeline(last.pipeline).latency)
+    }
+
+    fn memory_latency(&self, instruction: &Instruction) -> Option<u32> {
+        Some(match instruction.space()? {
+            Space::Const | Space::Param => return None,
+            Space::Shared => self.shared.latency,
+            Space::Local if self.l1.cache.bytes > 0 => self.l1.latency,
+            _ if self.l2.cache.bytes > 0 => self.l2_latency(),
+            _ => self.dram_latency(),
+        })
+    }
+}
+
+/// The class, and how many times its recipe is needed.
+fn classify(instruction: &Instruction) -> (Class, u32) {
+    use {Class::*, Opcode as Op};
+    let ty = instruction.ty();
+    let words = u32::from(ty.words());
+    let is_wide = words > 1 || instruction.has(Modifier::Wide) && ty.bits() == 32;
+    let by_width = |narrow, wide| if is_wide { wide } else { narrow };
+    let by_sign = |unsigned, signed| if ty.is_signed() { signed } else { unsigned };
+    let by_float = |single| match ty {
+        Type::F64 => Double,
+        Type::F32 => single,
+        _ => Half,
+    };
+    let class = match instruction.opcode {
+        Op::Mov => return (Move, words),
+        Op::Sel | Op::Lop => return (Logic, words),
+        Op::Isetp => return (Compare, words),
+        Op::Iabs | Op::Imnmx | Op::Isad => return (Add, words * words),
+        Op::Popc | Op::Clz | Op::Flo | Op::Brev => return (BitCount, words),
+        Op::Bfe | Op::Bfi | Op::Sgxt | Op::Bmsk | Op::Prmt | Op::Shf => return (BitField, words),
+        Op::Imul | Op::Imad | Op::Imadc => return classify_multiply(instruction),
+        Op::S2r => Special,
+        Op::Cs2r => Clock,
+        Op::Iadd if instruction.sources.len() > 2 => by_width(Add3, Add64),
+        Op::Iadd | Op::Iaddc => by_width(Add, Add64),
+        Op::Lea => by_width(ShiftAdd, ShiftAdd64),
+        Op::Idiv => by_width(by_sign(Divide, DivideSigned), Divide64),
+        Op::Irem => by_width(by_sign(Remainder, RemainderSigned), Divide64),
+        Op::Idp => Dot,
+        Op::Lop3 => Logic3,
+        Op::Plop | Op::Fcopysign | Op::Activemask => Logic,
+        Op::Shl | Op::Shr => by_width(Shift, Shift64),
+        Op::Fns | Op::Vsimd | Op::Vscalar => Video,
+        Op::Fadd | Op::Ffma | Op::Fneg | Op::Fabs => by_float(Float),
+        Op::Fmul => by_float(FloatMultiply),
+        Op::Fmnmx | Op::Fsetp | Op::Ftest => by_float(FloatCompare),
+        Op::Fdiv if instruction.has(Modifier::Approx) || instruction.has(Modifier::Full) => FloatDivideFast,
+        Op::Fdiv => by_width(FloatDivide, DoubleDivide),
+        Op::Frcp => by_width(Reciprocal, DoubleDivide),
+        Op::Fsqrt => by_width(SquareRoot, DoubleSquareRoot),
+        Op::Mufu if instruction.has(Modifier::Sin) || instruction.has(Modifier::Cos) => Sine,
+        Op::Mufu if instruction.has(Modifier::Ex2) => Exponential,
+        Op::Mufu if instruction.has(Modifier::Sqrt) => SquareRootFast,
+        Op::Mufu => Function,
+        Op::I2i | Op::I2ip => ConvertInteger,
+        Op::I2f | Op::F2i | Op::F2f if instruction.types.iter().any(|ty| ty.bits() == 64) => Convert64,
+        Op::I2f | Op::F2i | Op::F2f => Convert,
+        Op::Shfl | Op::Movm => Shuffle,
+        Op::Vote | Op::Elect => Vote,
+        Op::Match => Match,
+        Op::Redux => Reduce,
+        Op::Mma => Matrix,
+        Op::Ldg | Op::Lds | Op::Ldl | Op::Ld | Op::Stg | Op::Sts | Op::Stl | Op::St => Access,
+        Op::Ldc => ConstantLoad,
+        Op::Atoms => SharedAtomic,
+        Op::Atomg | Op::Atom => GlobalAtomic,
+        Op::Ldsm | Op::Stsm => MatrixAccess,
+        Op::Ldgsts => AsyncCopy,
+        Op::Mbar => BarrierObject,
+        Op::Bar => Barrier,
+        Op::Service => Service,
+        Op::Warpsync | Op::Ldgdepbar | Op::Depbar | Op::Membar | Op::Nanosleep | Op::Nop => Nop,
+        Op::Bra | Op::Call | Op::Ret | Op::Exit | Op::Trap => Branch,
+        Op::Bssy => SetJoin,
+        Op::Bsync => Join,
+    };
+    (class, 1)
+}
+
+fn classify_multiply(instruction: &Instruction) -> (Class, u32) {
+    let (ty, is_high) = (instruction.ty(), instruction.has(Modifier::Hi));
+    let class = match ty.bits() {
+        64 => return (Class::Multiply64, 1 + u32::from(is_high)),
+        bits if bits < 32 || instruction.has(Modifier::M24) => Class::Multiply24,
+        _ if instruction.has(Modifier::Wide) => Class::MultiplyWide,
+        _ if is_high && ty.is_signed() => Class::MultiplyHighSigned,
+        _ if is_high => Class::MultiplyHigh,
+        _ if instruction.opcode == Opcode::Imul => Class::Multiply,
+        _ => Class::MultiplyAdd,
+    };
+    (class, 1)
+}
+
+/// A product's pipeline time over that of 16 by 8 by 16 halves. Time follows the bits of `a`, whatever their type.
+fn matrix_scale(instruction: &Instruction) -> f64 {
+    let a_words = instruction.sources.first().and_then(|a| a.reg()).map_or(4, |a| a.words);
+    f64::from(a_words) / 4.0
+}

@@ -1,0 +1,20 @@
+//! GPU descriptions: what a GPU has, what fits on it, and what each instruction costs there.
+
+mod catalogue;
+mod cost;
+mod description;
+mod layers;
+mod occupancy;
+mod peaks;
+mod reader;
+mod recipe;
+mod rules;
+#[cfg(test)]
+mod tests;
+
+pub use cost::{Class, Cost};
+pub use description::*;
+pub use layers::Origin;
+pub use occupancy::{Limiter, Occupancy};
+pub use reader::Entry;
+pub use recipe::Recipe;

@@ -1,0 +1,144 @@
+//! Whether a launch fits on a GPU, and how many of its blocks an SM holds at once.
+
+use super::{Allocation, Gpu};
+use crate::{
+    diagnostic::Diagnostic,
+    isa::{Extent, Kernel, LaunchShape, address},
+};
+
+/// The resource that runs out first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Limiter {
+    Warps,
+    Blocks,
+    Registers,
+    SharedMemory,
+}
+
+impl Limiter {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Warps => "warps",
+            Self::Blocks => "blocks",
+            Self::Registers => "registers",
+            Self::SharedMemory => "shared memory",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Occupancy {
+    pub blocks_per_sm: u32,
+    pub warps_per_sm: u32,
+    /// Of the warps that an SM can hold.
+    pub fraction: f64,
+    pub limiter: Limiter,
+    /// What is left for the L1 once shared memory has its part.
+    pub l1_bytes: u32,
+}
+
+impl Gpu {
+    /// Refuses a launch that passes one of the GPU's limits, naming it. The caller adds the place.
+    pub(crate) fn check_launch(&self, kernel: &Kernel, shape: &LaunchShape) -> Result<Occupancy, Diagnostic> {
+        self.check_shape(kernel, shape)?;
+        let (threads, registers) = (shape.block.count(), kernel.registers);
+        self.within("registers a thread", registers.into(), self.registers.per_thread, "registers.per_thread")?;
+        let occupancy = self.occupancy(kernel, shape);
+        if occupancy.blocks_per_sm > 0 {
+            return Ok(occupancy);
+        }
+        let (needs, limit, key) = match occupancy.limiter {
+            Limiter::Registers => (
+                format!("{threads} threads with {registers} registers each"),
+                self.registers.per_sm,
+                "registers.per_sm",
+            ),
+            Limiter::SharedMemory => (
+                format!("{} bytes of shared memory", self.shared_share(kernel, shape)),
+                self.shared.bytes,
+                "shared.bytes",
+            ),
+            Limiter::Warps | Limiter::Blocks => (format!("{threads} threads"), self.sm.warps, "sm.warps"),
+        };
+        let message = format!("a block of {needs} exceeds the limit of an SM of {} (`{key}` is {limit})", self.name);
+        Err(Diagnostic::error(message))
+    }
+
+    /// The limits that do not depend on the register count.
+    pub(crate) fn check_shape(&self, kernel: &Kernel, shape: &LaunchShape) -> Result<(), Diagnostic> {
+        let limits = &self.limits;
+        if shape.grid.count() == 0 || shape.block.count() == 0 {
+            return Err(Diagnostic::error("a grid and a block need a size of at least 1 each way"));
+        }
+        self.within("threads a block", shape.block.count(), limits.threads_per_block, "limits.threads_per_block")?;
+        self.within_each_way("threads a block", shape.block, limits.block, "limits.block")?;
+        self.within_each_way("blocks a grid", shape.grid, limits.grid, "limits.grid")?;
+        let shared_bytes = u64::from(kernel.shared_bytes) + u64::from(shape.dynamic_shared_bytes);
+        let key = "limits.shared_bytes_per_block";
+        self.within("bytes of shared memory a block", shared_bytes, limits.shared_bytes_per_block, key)?;
+        self.within("bytes of parameters", parameter_bytes(kernel), limits.parameter_bytes, "limits.parameter_bytes")
+    }
+
+    fn within(&self, what: &str, asked: u64, limit: u32, key: &str) -> Result<(), Diagnostic> {
+        if asked <= limit.into() {
+            return Ok(());
+        }
+        Err(Diagnostic::error(format!("{asked} {what} exceeds the limit of {limit} on {} (`{key}`)", self.name)))
+    }
+
+    fn within_each_way(&self, what: &str, asked: Extent, limits: [u32; 3], key: &str) -> Result<(), Diagnostic> {
+        (0..3).try_for_each(|axis| {
+            self.within(&format!("{what} in {}", ["x", "y", "z"][axis]), asked.0[axis].into(), limits[axis], key)
+        })
+    }
+
+    /// No block at all is resident where one does not fit.
+    pub(crate) fn occupancy(&self, kernel: &Kernel, shape: &LaunchShape) -> Occupancy {
+        let warps = shape.warps_per_block(self.sm.warp_width).max(1);
+        let shared_share = self.shared_share(kernel, shape);
+        let by_shared = u64::from(self.shared.bytes).checked_div(shared_share).map_or(u32::MAX, |blocks| blocks as u32);
+        let (blocks_per_sm, limiter) = [
+            (self.sm.warps / warps, Limiter::Warps),
+            (self.sm.blocks, Limiter::Blocks),
+            (self.blocks_by_registers(kernel.registers, warps), Limiter::Registers),
+            (by_shared, Limiter::SharedMemory),
+        ]
+        .into_iter()
+        .min_by_key(|&(blocks, _)| blocks)
+        .expect("there are four limits");
+        let warps_per_sm = blocks_per_sm * warps;
+        let fraction = f64::from(warps_per_sm) / f64::from(self.sm.warps);
+        let l1_bytes = self.l1_bytes(shared_share * u64::from(blocks_per_sm));
+        Occupancy { blocks_per_sm, warps_per_sm, fraction, limiter, l1_bytes }
+    }
+
+    /// How many blocks of so many warps the register file holds, at so many registers a thread.
+    pub(crate) fn blocks_by_registers(&self, registers: u32, warps: u32) -> u32 {
+        let [file, unit, granularity, warps] =
+            [self.registers.per_sm, self.registers.unit, self.registers.warp_granularity, warps.max(1)].map(u64::from);
+        let per_warp = u64::from(registers.max(1)) * u64::from(self.sm.warp_width);
+        let blocks = match self.registers.allocation {
+            Allocation::PerBlock => file / (warps.next_multiple_of(granularity) * per_warp).next_multiple_of(unit),
+            Allocation::PerWarp => file / per_warp.next_multiple_of(unit) / granularity * granularity / warps,
+        };
+        blocks as u32
+    }
+
+    fn shared_share(&self, kernel: &Kernel, shape: &LaunchShape) -> u64 {
+        let parameters = if self.shared.holds_parameters { parameter_bytes(kernel) } else { 0 };
+        let own = [kernel.shared_bytes, shape.dynamic_shared_bytes, self.shared.reserved_bytes].map(u64::from);
+        (own.iter().sum::<u64>() + parameters).next_multiple_of(self.shared.unit.into())
+    }
+
+    /// Shared memory takes the smallest of its sizes that holds the resident blocks.
+    fn l1_bytes(&self, shared_in_use: u64) -> u32 {
+        let sizes = self.shared.carve_outs.iter().copied().filter(|&size| u64::from(size) >= shared_in_use);
+        let spare = self.shared.bytes - sizes.fold(self.shared.bytes, u32::min);
+        if self.l1.cache.bytes == 0 { 0 } else { self.l1.cache.bytes + spare }
+    }
+}
+
+fn parameter_bytes(kernel: &Kernel) -> u64 {
+    let end = kernel.parameters.iter().map(|parameter| u64::from(parameter.offset) + u64::from(parameter.bytes)).max();
+    end.map_or(0, |end| end.saturating_sub(address::PARAMETERS.into()))
+}

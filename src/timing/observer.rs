@@ -1,0 +1,222 @@
+//! What the model announces while it runs, and what it gives back at the end. Listening cannot change the timing.
+
+use crate::{
+    diagnostic::Diagnostic,
+    gpu::{Occupancy, Pipeline},
+    isa::{Pc, address::Space},
+    trace::LaneMask,
+};
+
+/// A place for a warp: `index` is below `Occupancy::warps_per_sm`, and is used again when the warp's block ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct WarpId {
+    pub sm: u32,
+    pub index: u32,
+}
+
+macro_rules! reasons {
+    ($($variant:ident $name:literal $meaning:literal,)*) => {
+        /// What a resident warp does in a cycle, under Nsight Compute's names.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub enum Reason { $(#[doc = $meaning] $variant,)* }
+
+        impl Reason {
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
+
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name,)* }
+            }
+
+            pub fn meaning(self) -> &'static str {
+                match self { $(Self::$variant => $meaning,)* }
+            }
+        }
+    };
+}
+
+reasons! {
+    Selected "selected" "issuing an instruction",
+    NotSelected "not_selected" "ready, while the scheduler issues another warp",
+    Wait "wait" "waiting for a result of fixed latency",
+    ShortScoreboard "short_scoreboard" "waiting for shared memory, a shuffle or a special function",
+    LongScoreboard "long_scoreboard" "waiting for global or local memory",
+    MathPipeThrottle "math_pipe_throttle" "waiting for a busy pipeline",
+    MioThrottle "mio_throttle" "waiting for room in the queue to shared memory or the special-function unit",
+    LgThrottle "lg_throttle" "waiting for room in the queue to global and local memory",
+    Barrier "barrier" "waiting for other warps at a barrier",
+    Membar "membar" "waiting at a fence",
+    BranchResolving "branch_resolving" "waiting for a branch's target",
+    NoInstruction "no_instruction" "waiting for the instruction cache",
+    ImcMiss "imc_miss" "waiting for the constant cache",
+    Sleeping "sleeping" "asleep",
+    Drain "drain" "ending, once its stores have left the SM",
+}
+
+/// How far a load had to go; for one that touched several lines, the farthest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Level {
+    /// Not a load: a pipeline made the result.
+    Pipeline,
+    Constant,
+    Shared,
+    L1,
+    L2,
+    Dram,
+}
+
+impl Level {
+    pub const ALL: &[Self] = &[Self::Pipeline, Self::Constant, Self::Shared, Self::L1, Self::L2, Self::Dram];
+}
+
+/// The instruction whose result a warp waited for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Cause {
+    pub pc: Pc,
+    pub level: Level,
+}
+
+/// Consecutive cycles of one warp, at least one. A warp's intervals come in order, and cover its stay exactly.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Interval {
+    pub warp: WarpId,
+    /// The instruction that is issuing or waiting to. A barrier, a fence, a sleep and an exit are charged to themselves.
+    pub pc: Pc,
+    pub start: u64,
+    pub cycles: u64,
+    pub reason: Reason,
+    pub cause: Option<Cause>,
+}
+
+/// One warp instruction: a slot of its scheduler. An instruction with a recipe takes several, and a paired one none.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Issue {
+    pub warp: WarpId,
+    pub pc: Pc,
+    pub cycle: u64,
+    pub pipeline: Pipeline,
+    pub active: LaneMask,
+    /// The active lanes whose guard holds; a branch diverges where that is some but not all.
+    pub enabled: LaneMask,
+    /// Whether this is the instruction's first slot, so that it counts as one execution.
+    pub is_first: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum AccessKind {
+    Load,
+    Store,
+    Atomic,
+}
+
+/// One request: what a warp instruction asks of one space. A generic access may make several, and a copy makes two.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Access {
+    pub warp: WarpId,
+    pub pc: Pc,
+    /// Global, local, shared or constant.
+    pub space: Space,
+    pub kind: AccessKind,
+    /// What the enabled lanes asked for.
+    pub bytes: u32,
+    /// Transactions; in shared memory, wavefronts; in constant memory, different addresses.
+    pub passes: u32,
+    /// The fewest that so many bytes could take.
+    pub ideal_passes: u32,
+    /// Sectors that the transactions cover.
+    pub sectors: u32,
+    /// Those that the L1 had, or was fetching already.
+    pub l1_hit_sectors: u32,
+}
+
+/// A load, or an atomic whose result is used, from global or local memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Load {
+    pub warp: WarpId,
+    pub pc: Pc,
+    pub space: Space,
+    pub issued: u64,
+    /// When the last lane's data can be used.
+    pub returned: u64,
+    pub level: Level,
+}
+
+/// Traffic beyond the SM. A write-back is charged to the request that evicted the line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Traffic {
+    pub sm: u32,
+    pub pc: Pc,
+    pub is_write: bool,
+    /// Sectors at the L2; bursts in DRAM.
+    pub count: u32,
+    /// Those that the L2 had or was fetching; those that found their DRAM row opened by another request.
+    pub hits: u32,
+    pub bytes: u32,
+}
+
+/// Calls are in order for each warp, but not between warps: SMs take turns at running ahead.
+pub trait Observer {
+    fn warp_started(&mut self, _warp: WarpId, _block: u64, _warp_in_block: u32, _cycle: u64) {}
+
+    /// `cycle` is the end of its last interval.
+    fn warp_ended(&mut self, _warp: WarpId, _cycle: u64) {}
+
+    fn spent(&mut self, _interval: Interval) {}
+
+    fn issued(&mut self, _issue: Issue) {}
+
+    fn accessed(&mut self, _access: Access) {}
+
+    fn loaded(&mut self, _load: Load) {}
+
+    /// A request from an SM reached a partition, whether or not that has a cache.
+    fn l2_accessed(&mut self, _traffic: Traffic) {}
+
+    fn dram_accessed(&mut self, _traffic: Traffic) {}
+}
+
+impl Observer for () {}
+
+/// Hardware that can be a launch's limit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Unit {
+    /// The warp schedulers.
+    Issue,
+    /// `Pipeline::Lsu` includes the next two.
+    Pipeline(Pipeline),
+    SharedBanks,
+    /// Transactions to global and local memory, in the load/store unit.
+    L1,
+    /// The busier direction of the SMs' ports.
+    SmPorts,
+    /// The busier direction of the partitions' ports.
+    PartitionPorts,
+    L2,
+    /// The data buses.
+    DramBus,
+    /// The rate at which rows can be opened.
+    DramActivates,
+    BlockDispatch,
+}
+
+/// How long the copies of a unit were at work, in SM cycles.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Busy {
+    pub unit: Unit,
+    /// Over all the GPU's copies, idle ones too.
+    pub mean_cycles: f64,
+    /// The busiest copy; far above the mean, it shows camping or a small grid.
+    pub max_cycles: f64,
+}
+
+/// One timed launch.
+#[derive(Clone, Debug)]
+pub struct Timing {
+    /// From the launch to its last store's arrival.
+    pub cycles: u64,
+    /// The part of that before the first block starts.
+    pub overhead_cycles: u64,
+    pub occupancy: Occupancy,
+    /// Every unit that the GPU has.
+    pub busy: Vec<Busy>,
+    pub warnings: Vec<Diagnostic>,
+}
