@@ -11,6 +11,8 @@ mod trace;
 
 mod emu;
 
+mod timing;
+
 mod files;
 mod launch;
 
