@@ -1,4 +1,23 @@
 //! The emulator: runs a launch to its results, and to the steps that timing needs.
 
+mod barrier;
+mod block;
+mod cosimulation;
+mod decode;
+mod divergence;
+mod execute;
+mod fault;
+mod grid;
+mod launch;
+mod memory;
+mod printf;
 mod rows;
 pub mod semantics;
+mod spin;
+mod vectors;
+mod whereabouts;
+
+pub use cosimulation::Cosimulation;
+pub use grid::run;
+pub use launch::{Controls, Divergence, HostWrite, Launch, Machine, Outcome};
+pub use memory::Memory;

@@ -1,0 +1,83 @@
+//! A block's named barriers.
+
+pub const BARRIERS: usize = 16;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Barrier {
+    /// In warps; 0 for all that have not exited.
+    pub expected: u32,
+    pub arrived: u32,
+    /// The threads that took part in a reduction, and those whose predicate held.
+    pub voters: u32,
+    pub ayes: u32,
+}
+
+impl Barrier {
+    pub fn needed(&self, live_warps: u32) -> u32 {
+        if self.expected == 0 { live_warps } else { self.expected }
+    }
+
+    pub fn is_full(&self, live_warps: u32) -> bool {
+        self.arrived > 0 && self.arrived >= self.needed(live_warps)
+    }
+}
+
+/// An `mbarrier`, as its eight bytes of shared memory hold it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BarrierObject {
+    pub phase: bool,
+    expected: u64,
+    pending: u64,
+    pending_bytes: u64,
+}
+
+impl BarrierObject {
+    const FIELD_BITS: u32 = 21;
+    const FIELD: u64 = (1 << Self::FIELD_BITS) - 1;
+
+    pub fn new(count: u64) -> Self {
+        Self { phase: false, expected: count, pending: count, pending_bytes: 0 }
+    }
+
+    pub fn from_bits(bits: u64) -> Self {
+        let [pending, expected, pending_bytes] =
+            [0, 1, 2].map(|field| bits >> (field * Self::FIELD_BITS) & Self::FIELD);
+        Self { phase: bits >> 63 != 0, expected, pending, pending_bytes }
+    }
+
+    pub fn to_bits(self) -> u64 {
+        let fields = [self.pending_bytes, self.expected, self.pending];
+        fields.into_iter().fold(self.phase.into(), |bits: u64, field| bits << Self::FIELD_BITS | field & Self::FIELD)
+    }
+
+    pub fn arrive(mut self, count: u64, drops_out: bool) -> Self {
+        self.expected = self.expected.wrapping_sub(if drops_out { count } else { 0 });
+        self.pending = self.pending.wrapping_sub(count);
+        self.settled()
+    }
+
+    pub fn expect(mut self, bytes: u64) -> Self {
+        self.pending_bytes = self.pending_bytes.wrapping_add(bytes);
+        self.settled()
+    }
+
+    fn settled(self) -> Self {
+        match (self.pending | self.pending_bytes) & Self::FIELD {
+            0 => Self { phase: !self.phase, pending: self.expected, ..self },
+            _ => self,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_phase_ends_when_arrivals_and_bytes_are_all_in() {
+        let waiting = BarrierObject::new(3).expect(64).arrive(2, false).arrive(1, true);
+        assert!(!waiting.phase);
+        let done = BarrierObject::from_bits(waiting.to_bits()).expect(-64_i64 as u64);
+        assert_eq!(BarrierObject::from_bits(done.to_bits()), BarrierObject { phase: true, ..BarrierObject::new(2) });
+    }
+}

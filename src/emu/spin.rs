@@ -1,0 +1,173 @@
+//! Finds warps that go round a loop to no effect.
+//!
+//! Now and then a warp's state is noted at a backward branch. If it comes back there having changed no memory, read no
+//! clock and changed no register that steers the loop, only another thread can ever get it out.
+
+use std::collections::BTreeSet;
+
+use super::{
+    divergence::{Paths, Standing},
+    rows::Row,
+};
+use crate::{
+    isa::{Effect, Instruction, Kernel, Opcode, Pc, Reg},
+    trace::LaneMask,
+};
+
+/// Backward branches between probes: at first, and at most. A poll counts for many.
+const FIRST_INTERVAL: u32 = 2048;
+const LONGEST_INTERVAL: u32 = 1 << 15;
+const POLL_WEIGHT: u32 = 256;
+
+/// A probe that has not come round after this many backward branches is dropped.
+const LONGEST_PROBE: u32 = 4096;
+
+/// Lanes that have polled this often, with none of them getting through, stop holding up those that wait for them.
+const PATIENCE: u32 = 32;
+
+pub struct Spin {
+    /// Whether a polling instruction has run since the last backward branch.
+    pub polled: bool,
+    /// The lanes that last polled, and how often in a row.
+    pollers: (LaneMask, u32),
+    countdown: u32,
+    interval: u32,
+    pub probe: Option<Box<Probe>>,
+    /// Trips round the loop to no effect, since anything else happened in the launch.
+    pub idle_trips: u32,
+}
+
+pub struct Probe {
+    pc: Pc,
+    rows: Vec<Row>,
+    places: Vec<(Pc, LaneMask, Standing)>,
+    executed: BTreeSet<Pc>,
+    /// Whether memory was changed or a clock read.
+    had_effect: bool,
+    /// Whether the trip before this one had no effect, and this one has gone the same way so far.
+    follows_idle_trip: bool,
+}
+
+impl Default for Spin {
+    fn default() -> Self {
+        let interval = FIRST_INTERVAL;
+        Self { polled: false, pollers: (0, 0), countdown: interval, interval, probe: None, idle_trips: 0 }
+    }
+}
+
+impl Spin {
+    /// Counts a backward branch, and says whether [`Self::examine`] needs to see it.
+    #[inline(always)]
+    pub fn is_due(&mut self) -> bool {
+        self.countdown = self.countdown.saturating_sub(1);
+        self.countdown == 0 || self.polled || self.probe.is_some()
+    }
+
+    pub fn is_spinning(&self) -> bool {
+        self.probe.as_ref().is_some_and(|probe| probe.follows_idle_trip)
+    }
+
+    /// Spinning, and seen to go on for a whole trip that began after anything else last happened.
+    pub fn is_stuck(&self) -> bool {
+        self.is_spinning() && self.idle_trips >= 2
+    }
+
+    pub fn note_effect(&mut self) {
+        if let Some(probe) = &mut self.probe {
+            (probe.had_effect, probe.follows_idle_trip) = (true, false);
+        }
+    }
+
+    /// Counts a trip of a polling loop, and says whether these lanes have had their turn.
+    pub fn is_out_of_patience(&mut self, lanes: LaneMask) -> bool {
+        let polls = if self.pollers.0 == lanes { self.pollers.1 + 1 } else { 1 };
+        self.pollers = (lanes, polls % PATIENCE);
+        polls == PATIENCE
+    }
+
+    /// Looks at a warp that has just taken the backward branch at `pc`.
+    pub fn examine(&mut self, pc: Pc, kernel: &Kernel, paths: &Paths, rows: &[Row]) {
+        if self.polled && self.probe.is_none() {
+            self.countdown = self.countdown.saturating_sub(POLL_WEIGHT);
+        }
+        let follows_idle_trip = match &self.probe {
+            None if self.countdown == 0 => false,
+            Some(probe) if probe.pc == pc && probe.saw_nothing_happen(kernel, paths, rows) => true,
+            // Another path may be at the same branch, so a trip is over only when the same lanes are back.
+            Some(probe) if self.countdown == 0 || probe.pc == pc && probe.places[0].1 == paths.current.lanes => {
+                // An uneven interval lands on a different branch of nested loops each time.
+                self.interval = (2 * self.interval + 1) % LONGEST_INTERVAL + FIRST_INTERVAL;
+                (self.probe, self.countdown, self.idle_trips) = (None, self.interval, 0);
+                return;
+            }
+            _ => return,
+        };
+        self.idle_trips += u32::from(follows_idle_trip);
+        self.countdown = LONGEST_PROBE;
+        let (rows, places) = (rows.to_vec(), sorted_places(paths));
+        let executed = self.probe.take().map(|probe| probe.executed).unwrap_or_default();
+        self.probe = Some(Box::new(Probe { pc, rows, places, executed, had_effect: false, follows_idle_trip }));
+    }
+}
+
+fn sorted_places(paths: &Paths) -> Vec<(Pc, LaneMask, Standing)> {
+    let mut places: Vec<_> = paths.places().collect();
+    places.sort_by_key(|&(pc, lanes, standing)| (standing, pc, lanes));
+    places
+}
+
+impl Probe {
+    pub fn note(&mut self, pc: Pc) {
+        self.follows_idle_trip &= !self.executed.insert(pc);
+    }
+
+    fn saw_nothing_happen(&self, kernel: &Kernel, paths: &Paths, rows: &[Row]) -> bool {
+        if self.had_effect || self.places != sorted_places(paths) {
+            return false;
+        }
+        let steering = steering_rows(kernel, &self.executed);
+        let rows_a_half = (kernel.registers + kernel.predicates).max(1);
+        (0..)
+            .zip(rows.iter().zip(&self.rows))
+            .all(|(row, (now, then))| now.0 == then.0 || !steering.contains(&(row % rows_a_half)))
+    }
+}
+
+/// The registers and predicates on which the loop's path, addresses or stored values depend. A count of polls is not one.
+fn steering_rows(kernel: &Kernel, executed: &BTreeSet<Pc>) -> BTreeSet<u32> {
+    let steers = |instruction: &Instruction, steering: &BTreeSet<u32>| {
+        let registers = instruction.regs_written().flat_map(|reg| reg.range());
+        let mut written = registers.chain(instruction.preds_written().map(|pred| kernel.registers + pred.0));
+        instruction.opcode.effect() != Effect::Pure || written.any(|row| steering.contains(&row))
+    };
+    let mut steering = BTreeSet::new();
+    loop {
+        let known = steering.len();
+        for instruction in executed.iter().rev().map(|&pc| &kernel.code[pc as usize]) {
+            if steers(instruction, &steering) {
+                steering.extend(instruction.regs_read().flat_map(|reg| reg.range()));
+                steering.extend(instruction.preds_read().map(|pred| kernel.registers + pred.0));
+            }
+        }
+        if steering.len() == known {
+            return steering;
+        }
+    }
+}
+
+/// The ordinary loads that read the same address on each trip of a short loop which stores nothing: likely polls.
+pub fn repeated_loads(code: &[Instruction]) -> BTreeSet<Pc> {
+    const SHORT_LOOP: Pc = 16;
+    let mut loads = BTreeSet::new();
+    for (end, branch) in (0..).zip(code).filter(|(_, instruction)| instruction.opcode == Opcode::Bra) {
+        let Some(start) = branch.target().filter(|&start| start <= end && end - start <= SHORT_LOOP) else { continue };
+        let body = &code[start as usize..end as usize];
+        let moves = |base: Reg| body.iter().flat_map(Instruction::regs_written).any(|written| written.overlaps(base));
+        if body.iter().all(|instruction| instruction.opcode.effect() != Effect::Store) {
+            let is_repeated =
+                |load: &Instruction| matches!(load.opcode, Opcode::Ldg | Opcode::Ld) && !load.regs_read().any(moves);
+            loads.extend((start..end).filter(|&pc| is_repeated(&code[pc as usize])));
+        }
+    }
+    loads
+}
