@@ -13,6 +13,15 @@ pub struct Row(pub [u32; LANES]);
 impl Row {
     pub const ZERO: Self = Self([0; LANES]);
 
+    /// Each lane's own bit of a mask.
+    const LANE_BITS: Self = {
+        let (mut row, mut lane) = (Self::ZERO, 0);
+        while lane < LANES {
+            (row.0[lane], lane) = (1 << lane, lane + 1);
+        }
+        row
+    };
+
     #[inline(always)]
     pub fn splat(word: u32) -> Self {
         Self([word; LANES])
@@ -104,10 +113,11 @@ impl<'a> Rows<'a> {
         if enabled == u32::MAX {
             *row = *new;
         } else {
-            let old = *row;
+            // Were the bits known, the compiler would treat lane 31's as a sign, and no longer see one masked move.
+            let (old, bits) = (*row, std::hint::black_box(&Row::LANE_BITS));
             *row = Row::from_fn(
                 #[inline(always)]
-                |lane| if enabled & 1 << lane != 0 { new.0[lane] } else { old.0[lane] },
+                |lane| if enabled & bits.0[lane] != 0 { new.0[lane] } else { old.0[lane] },
             );
         }
     }

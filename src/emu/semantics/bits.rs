@@ -3,29 +3,19 @@
 use super::{
     Operation, immediate,
     integer::shift_pair_left,
-    lanewise::{Lane, by_type, inlined, lanes, scalar, vector},
+    lanewise::{Lane, by_type, by_width, inlined, lanes, scalar, vector},
 };
 use crate::isa::{Instruction, Modifier, Opcode, Type};
-
-/// [`by_type`] for an operation in which a sign only matters to how a narrow result is extended.
-macro_rules! by_width {
-    ($ty:expr, |$alias:ident| $body:expr) => {{
-        let ty = match $ty.bits() {
-            1 | 32 => Type::B32,
-            64 => Type::B64,
-            _ => $ty,
-        };
-        by_type!(ty, [i16 u16 u32 u64], |$alias| $body)
-    }};
-}
 
 pub fn operation(instruction: &Instruction) -> Option<Operation> {
     let (ty, wraps) = (instruction.ty(), instruction.has(Modifier::Wrap));
     let width = ty.bits();
     let count = move |count: u32| if wraps { count % 32 } else { count.min(32) };
     Some(match instruction.opcode {
-        Opcode::Mov => by_width!(ty, |T| vector(|a: T| a)).unwrap_or_else(|| scalar(instruction, |[a, ..]| a)),
-        Opcode::Sel => by_width!(ty, |T| vector(|a: T, b: T, p: bool| if p { a } else { b }))
+        Opcode::Mov => {
+            by_width!(ty, [i16 u16 u32 u64], |T| vector(|a: T| a)).unwrap_or_else(|| scalar(instruction, |[a, ..]| a))
+        }
+        Opcode::Sel => by_width!(ty, [i16 u16 u32 u64], |T| vector(|a: T, b: T, p: bool| if p { a } else { b }))
             .unwrap_or_else(|| scalar(instruction, |[a, b, p, _]| if p != 0 { a } else { b })),
         Opcode::Lop => logic(instruction, ty)?,
         Opcode::Plop => logic(instruction, Type::Pred)?,
@@ -39,8 +29,8 @@ pub fn operation(instruction: &Instruction) -> Option<Operation> {
         Opcode::Shf => {
             vector(move |low: u32, high: u32, by| low.unbounded_shr(count(by)) | high.unbounded_shl(32 - count(by)))
         }
-        Opcode::Popc => by_width!(ty, |T| vector(T::count_ones))?,
-        Opcode::Clz => by_width!(ty, |T| vector(T::leading_zeros))?,
+        Opcode::Popc => by_width!(ty, [u32 u64], |T| vector(T::count_ones))?,
+        Opcode::Clz => by_width!(ty, [u32 u64], |T| vector(T::leading_zeros))?,
         Opcode::Brev if width == 32 => vector(u32::reverse_bits),
         Opcode::Brev => scalar(instruction, move |[a, ..]| a.reverse_bits() >> (128 - width)),
         Opcode::Flo => find_leading_one(instruction),
@@ -66,11 +56,11 @@ fn low_ones(count: u32) -> u32 {
 fn logic(instruction: &Instruction, ty: Type) -> Option<Operation> {
     use Modifier::{And, Not, Or, Xor};
     match (instruction.modifiers.which(&[And, Or, Xor, Not])?, instruction.sources.len()) {
-        (And, 2) => by_width!(ty, |T| vector(|a: T, b: T| a & b)),
-        (Or, 2) => by_width!(ty, |T| vector(|a: T, b: T| a | b)),
-        (Xor, 2) => by_width!(ty, |T| vector(|a: T, b: T| a ^ b)),
+        (And, 2) => by_width!(ty, [i16 u16 u32 u64], |T| vector(|a: T, b: T| a & b)),
+        (Or, 2) => by_width!(ty, [i16 u16 u32 u64], |T| vector(|a: T, b: T| a | b)),
+        (Xor, 2) => by_width!(ty, [i16 u16 u32 u64], |T| vector(|a: T, b: T| a ^ b)),
         (Not, 1) if ty == Type::Pred => Some(vector(|a: bool| !a)),
-        (Not, 1) => by_width!(ty, |T| vector(|a: T| !a)),
+        (Not, 1) => by_width!(ty, [i16 u16 u32 u64], |T| vector(|a: T| !a)),
         _ => None,
     }
 }
@@ -88,7 +78,7 @@ fn lookup(table: u8) -> Operation {
 fn shift_left(instruction: &Instruction) -> Option<Operation> {
     match (instruction.ty().bits(), immediate(instruction, 1)) {
         (64, Some(count @ 0..32)) => Some(vector(move |a: u64| shift_pair_left(a, count as u32))),
-        _ => by_width!(instruction.ty(), |T| vector(|a: T, count: u32| a.unbounded_shl(count))),
+        _ => by_width!(instruction.ty(), [i16 u16 u32 u64], |T| vector(|a: T, count: u32| a.unbounded_shl(count))),
     }
 }
 

@@ -5,7 +5,7 @@ use std::num::FpCategory;
 use super::{
     Operation,
     format::{Format, Precision, is_packed},
-    lanewise::{by_type, inlined, scalar, scalar_pair, vector},
+    lanewise::{by_type, inlined, scalar, vector},
 };
 use crate::isa::{Instruction, Modifier, Modifiers, Opcode, Type};
 
@@ -54,6 +54,11 @@ impl Relation {
     pub fn of_integers<T: Ord>(self, a: T, b: T) -> u32 {
         let not_less = if a == b { self.equal } else { self.greater };
         if a < b { self.less } else { not_less }
+    }
+
+    #[inline(always)]
+    fn of_narrow(self, p: Precision, a: u32, b: u32) -> u32 {
+        self.of_floats(p.read(a), p.read(b))
     }
 
     #[inline(always)]
@@ -117,16 +122,11 @@ fn floats(instruction: &Instruction) -> Option<Operation> {
             let read = |bits| f32::from_bits(Format::F32.flushed(bits, p.flush));
             combination.apply(relation.of_floats(read(a), read(b)), c)
         }),
-        _ if !has_upper => {
-            inlined!(|a: u32, b: u32, c: u32| combination.apply(relation.of_floats(p.read(a), p.read(b)), c))
-        }
-        _ => scalar_pair(
-            instruction,
-            Box::new(move |[a, b, c, _]| {
-                let outcome = |start: u32| relation.of_floats(p.read(a as u32 >> start), p.read(b as u32 >> start));
-                [0, 16].map(|start| combination.apply(outcome(start), c as u32).into())
-            }),
-        ),
+        _ if !has_upper => inlined!(|a: u32, b: u32, c: u32| combination.apply(relation.of_narrow(p, a, b), c)),
+        _ => inlined!(|a: u32, b: u32, c: u32| {
+            let upper = combination.apply(relation.of_narrow(p, a >> 16, b >> 16), c);
+            (combination.apply(relation.of_narrow(p, a, b), c), upper != 0)
+        }),
     })
 }
 

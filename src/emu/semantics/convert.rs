@@ -5,6 +5,7 @@ use super::{
     double::{QUIET, from_integer, pass_nan},
     float::canonical,
     format::{Direction, Format, Precision, is_packed, saturate},
+    half,
     integer::{low_word, part},
     lanewise::{Lane, by_type, inlined, limits, scalar, vector},
 };
@@ -144,18 +145,32 @@ fn narrow_nan(format: Format, x: f64) -> u32 {
     magnitude | if x.is_sign_negative() { format.sign } else { 0 }
 }
 
+/// Whether a conversion between floats does no more than round to nearest.
+fn is_plain(instruction: &Instruction) -> bool {
+    use Modifier::*;
+    instruction.modifiers.which(&[Rz, Rm, Rp, Rna, Rint, Ftz, Sat, Relu, Satfinite]).is_none()
+}
+
 fn between_narrow(instruction: &Instruction, to: Type, from: Type) -> Option<Operation> {
     let (mut source, result) = (source_precision(instruction, from)?, source_precision(instruction, to)?);
     // The H100 converts to f16 without flushing, which shows when a subnormal is rounded away from zero.
     source.flush &= to != Type::F16;
-    let alters = instruction.modifiers.which(&[Modifier::Ftz, Modifier::Sat, Modifier::Relu, Modifier::Satfinite]);
-    let direction = result.direction;
-    Some(match (to, from, instruction.has(Modifier::Rint), alters) {
-        (Type::F32, Type::Bf16, false, None) => vector(|a: u32| a << 16),
-        (Type::F32, Type::F32, false, None) => vector(|a: u32| a),
-        (Type::F32, Type::F32, true, None) => inlined!(|a: f32| canonical(direction.whole(a.into()) as f32)),
-        (.., true, _) => inlined!(|a: u32| result.round(direction.whole(source.read(a)))),
-        (.., false, _) => inlined!(|a: u32| result.round(source.read(a))),
+    let (direction, whole) = (result.direction, instruction.has(Modifier::Rint));
+    let is_plain = is_plain(instruction);
+    Some(match (to, from) {
+        (Type::F32, Type::F32) if is_plain => vector(|a: u32| a),
+        (Type::F32, Type::Bf16) if is_plain => vector(|a: u32| a << 16),
+        (Type::F32, Type::F16) if is_plain => inlined!(|a: u32| canonical(half::widen(a))),
+        (Type::F16, Type::F32) if is_plain => vector(half::narrow),
+        (Type::Bf16, Type::F32) if is_plain => vector(half::narrow_brain),
+        (Type::F32, Type::F32) if result.saturate && !(whole || result.flush) => {
+            inlined!(|a: f32| if a > 0.0 { a.min(1.0) } else { 0.0 })
+        }
+        (Type::F32, Type::F32) if whole && !(result.flush || result.saturate) => {
+            inlined!(|a: f32| canonical(direction.whole(a.into()) as f32))
+        }
+        _ if whole => inlined!(|a: u32| result.round(direction.whole(source.read(a)))),
+        _ => inlined!(|a: u32| result.round(source.read(a))),
     })
 }
 
@@ -164,9 +179,11 @@ fn to_packed(instruction: &Instruction, to: Type, from: Type) -> Option<Operatio
     let (source, result) = (source_precision(instruction, from)?, source_precision(instruction, to)?);
     let (source_bits, result_bits) = (source.format.bits(), result.format.bits());
     match (is_packed(from), instruction.sources.len()) {
-        (false, 2) if from == Type::F32 => {
-            Some(inlined!(|a: u32, b: u32| result.round(source.read(a)) << result_bits | result.round(source.read(b))))
-        }
+        (false, 2) if from == Type::F32 => Some(match (to, is_plain(instruction)) {
+            (Type::F16x2, true) => inlined!(|a: f32, b: f32| half::narrow(a) << 16 | half::narrow(b)),
+            (Type::Bf16x2, true) => inlined!(|a: f32, b: f32| half::narrow_brain(a) << 16 | half::narrow_brain(b)),
+            _ => inlined!(|a: u32, b: u32| result.round(source.read(a)) << result_bits | result.round(source.read(b))),
+        }),
         (true, 1) => Some(inlined!(|a: u32| {
             result.round(source.read(a >> source_bits)) << result_bits | result.round(source.read(a))
         })),

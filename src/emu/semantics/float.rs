@@ -2,7 +2,8 @@
 
 use super::{
     Operation,
-    format::{Format, Precision, is_packed},
+    format::{Direction, Format, Precision, is_packed},
+    half,
     lanewise::{inlined, vector},
 };
 use crate::isa::{Instruction, Modifier, Opcode, Rounding, Type};
@@ -27,13 +28,20 @@ macro_rules! each_part {
 pub fn operation(instruction: &Instruction) -> Option<Operation> {
     let ty = instruction.ty();
     let p = Precision::of(instruction, ty).filter(|p| matches!(p.format.bits(), 16 | 32))?;
-    if ty == Type::F32
-        && instruction.modifiers.rounding() == Rounding::NearestEven
-        && !(p.saturate || p.relu)
-        && let Some(operation) = if p.flush { flushing(instruction.opcode) } else { native(instruction.opcode) }
-    {
-        return Some(operation);
-    }
+    let common = match (ty, instruction.modifiers.rounding(), p.flush) {
+        _ if p.saturate || p.relu => None,
+        (Type::F32, Rounding::NearestEven, false) => native(instruction),
+        (Type::F32, Rounding::NearestEven, true) => flushing(instruction.opcode),
+        (Type::F32, Rounding::Zero | Rounding::Down | Rounding::Up, false) => directed(instruction.opcode, p.direction),
+        (Type::F16 | Type::F16x2, Rounding::NearestEven, false) => on_halves(instruction.opcode, ty),
+        _ => None,
+    };
+    common.or_else(|| general(instruction, p))
+}
+
+/// Any format with any modifiers.
+fn general(instruction: &Instruction, p: Precision) -> Option<Operation> {
+    let ty = instruction.ty();
     let sign = p.format.sign;
     Some(match instruction.opcode {
         Opcode::Fadd => each_part!(ty, |a, b| p.round(p.direction.sum(p.read(a), p.read(b)))),
@@ -56,8 +64,8 @@ pub fn operation(instruction: &Instruction) -> Option<Operation> {
 }
 
 /// Rounding to nearest is what the host does.
-fn native(opcode: Opcode) -> Option<Operation> {
-    Some(match opcode {
+fn native(instruction: &Instruction) -> Option<Operation> {
+    Some(match instruction.opcode {
         Opcode::Fadd => vector(|a: f32, b: f32| canonical(a + b)),
         Opcode::Fmul => vector(|a: f32, b: f32| canonical(a * b)),
         Opcode::Ffma => vector(|a: f32, b: f32, c: f32| canonical(a.mul_add(b, c))),
@@ -66,6 +74,13 @@ fn native(opcode: Opcode) -> Option<Operation> {
         Opcode::Fsqrt => vector(|a: f32| canonical(a.sqrt())),
         Opcode::Fneg => vector(|a: f32| canonical(-a)),
         Opcode::Fabs => vector(|a: f32| canonical(a.abs())),
+        Opcode::Fmnmx => {
+            let extreme = Extreme::of(instruction).filter(|extreme| !extreme.keeps_nan && !extreme.xor_sign)?;
+            inlined!(|a: f32, b: f32| {
+                let takes_a = !a.is_nan() & (b.is_nan() | (a.total_cmp(&b).is_lt() == extreme.is_min));
+                canonical(if takes_a { a } else { b })
+            })
+        }
         _ => return None,
     })
 }
@@ -79,6 +94,29 @@ fn flushing(opcode: Opcode) -> Option<Operation> {
             let (a, b, c) = (flush(a), flush(b), flush(c));
             flush_result(a.mul_add(b, c), (a + a).mul_add(b, c + c))
         }),
+        _ => return None,
+    })
+}
+
+/// The directed sums and products with which math libraries round and reduce arguments.
+fn directed(opcode: Opcode, direction: Direction) -> Option<Operation> {
+    Some(match opcode {
+        Opcode::Fadd => inlined!(|a: f32, b: f32| canonical(direction.single(direction.sum(a.into(), b.into())))),
+        Opcode::Fmul => inlined!(|a: f32, b: f32| canonical(direction.single(f64::from(a) * f64::from(b)))),
+        Opcode::Ffma => inlined!(|a: f32, b: f32, c: f32| {
+            canonical(direction.single(direction.sum(f64::from(a) * f64::from(b), c.into())))
+        }),
+        _ => return None,
+    })
+}
+
+/// A float has over twice the precision of a half, so rounding a sum or a product to it first changes nothing.
+fn on_halves(opcode: Opcode, ty: Type) -> Option<Operation> {
+    use half::{narrow, widen};
+    Some(match opcode {
+        Opcode::Fadd => each_part!(ty, |a, b| narrow(widen(a) + widen(b))),
+        Opcode::Fmul => each_part!(ty, |a, b| narrow(widen(a) * widen(b))),
+        Opcode::Ffma => each_part!(ty, |a, b, c| narrow(half::odd_sum(widen(a) * widen(b), widen(c)))),
         _ => return None,
     })
 }

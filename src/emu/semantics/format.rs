@@ -129,6 +129,15 @@ impl Direction {
         if self.nearest { x.round_ties_even() } else { directed.copysign(x) }
     }
 
+    /// Rounds to a float, in any direction but to nearest.
+    #[inline(always)]
+    pub fn single(self, x: f64) -> f32 {
+        let (nearest, grows) = (x as f32, self.grows(x < 0.0));
+        let (size, wanted) = (f64::from(nearest.abs()), x.abs());
+        let step = i32::from(grows & (size < wanted)) - i32::from(!grows & (size > wanted));
+        f32::from_bits(nearest.to_bits().wrapping_add_signed(step))
+    }
+
     /// `a + b`, rounded to odd: an inexact sum has its last bit set, so rounding it again gives the right answer.
     #[inline(always)]
     pub fn sum(self, a: f64, b: f64) -> f64 {

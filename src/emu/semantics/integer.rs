@@ -2,7 +2,7 @@
 
 use super::{
     Operation, immediate,
-    lanewise::{Lane, by_type, inlined, limits, scalar, scalar_pair, vector, wrap},
+    lanewise::{Lane, ScalarFn, by_type, by_width, inlined, limits, scalar, vector, wrap},
 };
 use crate::isa::{Instruction, Modifier, Opcode, Type};
 
@@ -16,11 +16,11 @@ pub fn operation(instruction: &Instruction) -> Option<Operation> {
     }
     match instruction.opcode {
         Opcode::Iadd => Some(add(instruction)),
-        Opcode::Iaddc => Some(add_with_carry(instruction)),
+        Opcode::Iaddc => add_with_carry(instruction),
         Opcode::Imul | Opcode::Imad => multiply(instruction),
-        Opcode::Imadc => Some(multiply_with_carry(instruction)),
+        Opcode::Imadc => multiply_with_carry(instruction),
         Opcode::Lea => shift_and_add(instruction),
-        Opcode::Idiv | Opcode::Irem => Some(divide(instruction)),
+        Opcode::Idiv | Opcode::Irem => divide(instruction),
         Opcode::Iabs => Some(match ty {
             Type::S32 => vector(i32::wrapping_abs),
             _ => scalar(instruction, |[a, ..]| a.abs()),
@@ -62,22 +62,34 @@ fn add(instruction: &Instruction) -> Operation {
     }
 }
 
-/// The sum of two values' bits and a carry, and the carry out of that sum.
-fn carry_chain(a: i128, b: i128, carry: i128, ty: Type) -> [i128; 2] {
-    let ones = (1 << ty.bits()) - 1;
-    let sum = (a & ones) + (b & ones) + carry;
-    [sum, sum >> ty.bits()]
+/// The sum of two unsigned values and a carry, and the carry out of that sum.
+macro_rules! carrying_add {
+    ($a:expr, $b:expr, $carry:expr) => {{
+        let (a, carry) = ($a, $carry);
+        let sum = a.wrapping_add($b).wrapping_add(carry.into());
+        (sum, (sum < a) | (sum == a) & carry)
+    }};
 }
 
-fn add_with_carry(instruction: &Instruction) -> Operation {
-    let (ty, invert) = (instruction.ty(), -i128::from(instruction.has(Modifier::Sub)));
-    scalar_pair(instruction, Box::new(move |[a, b, carry, _]| carry_chain(a, b ^ invert, carry, ty)))
+fn add_with_carry(instruction: &Instruction) -> Option<Operation> {
+    let subtracts = instruction.has(Modifier::Sub);
+    let ty = instruction.ty();
+    by_width!(ty, [u32 u64], |T| vector(move |a: T, b: T, carry: bool| {
+        carrying_add!(a, if subtracts { !b } else { b }, carry)
+    }))
 }
 
-fn multiply_with_carry(instruction: &Instruction) -> Operation {
+fn multiply_with_carry(instruction: &Instruction) -> Option<Operation> {
     let ty = instruction.ty();
     let dropped = if instruction.has(Modifier::Hi) { ty.bits() } else { 0 };
-    scalar_pair(instruction, Box::new(move |[a, b, c, carry]| carry_chain(a.wrapping_mul(b) >> dropped, c, carry, ty)))
+    let words = by_type!(ty, [i32 u32], |T| inlined!(|a: T, b: T, c: u32, carry: bool| {
+        carrying_add!((a.to_bits().wrapping_mul(b.to_bits()) >> dropped) as u32, c, carry)
+    }));
+    words.or_else(|| {
+        by_type!(ty, [i64 u64], |T| inlined!(|a: T, b: T, c: u64, carry: bool| {
+            carrying_add!((i128::from(a).wrapping_mul(b.into()) >> dropped) as u64, c, carry)
+        }))
+    })
 }
 
 /// `IMUL` and `IMAD`.
@@ -157,7 +169,7 @@ pub fn low_word(whole: f64) -> u32 {
 }
 
 /// Both the quotient and the remainder of a division by zero are all ones.
-fn divide(instruction: &Instruction) -> Operation {
+fn divide(instruction: &Instruction) -> Option<Operation> {
     let is_remainder = instruction.opcode == Opcode::Irem;
     // A double holds a quotient of words closely enough that truncating it is exact.
     let words = by_type!(instruction.ty(), [i32 u32], |T| inlined!(|a: T, b: T| {
@@ -165,10 +177,12 @@ fn divide(instruction: &Instruction) -> Operation {
         let result = if is_remainder { a.wrapping_sub(quotient.wrapping_mul(b)) } else { quotient };
         if b == 0 { !0 } else { result }
     }));
-    words.unwrap_or_else(|| {
-        scalar(instruction, move |[a, b, ..]| {
-            if is_remainder { a.checked_rem(b) } else { a.checked_div(b) }.unwrap_or(-1)
-        })
+    words.or_else(|| {
+        by_type!(instruction.ty(), [i16 u16 i64 u64], |T| inlined!(|a: T, b: T| match (b, is_remainder) {
+            (0, _) => !0,
+            (_, true) => a.wrapping_rem(b),
+            (_, false) => a.wrapping_div(b),
+        }))
     })
 }
 
@@ -192,7 +206,7 @@ fn extreme(instruction: &Instruction) -> Option<Operation> {
 /// Sums and extremes of two halves at once.
 fn packed(instruction: &Instruction) -> Option<Operation> {
     let half = if instruction.ty().is_signed() { Type::S16 } else { Type::U16 };
-    let function: Box<dyn Fn([i128; 4]) -> i128 + Send + Sync> = match instruction.opcode {
+    let function: ScalarFn = match instruction.opcode {
         Opcode::Iadd if !instruction.has(Modifier::Sat) => Box::new(|[a, b, c, _]| a + b + c),
         Opcode::Imnmx => extreme_of(instruction).map(|extreme| Box::new(move |[a, b, ..]: [_; 4]| extreme(a, b)))?,
         _ => return None,

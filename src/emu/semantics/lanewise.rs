@@ -20,6 +20,18 @@ macro_rules! by_type {
     };
 }
 
+/// [`by_type`] for an operation in which a sign only matters to how a result narrower than a word is extended.
+macro_rules! by_width {
+    ($ty:expr, $candidates:tt, |$alias:ident| $body:expr) => {{
+        let ty = match $ty.bits() {
+            1 | 32 => $crate::isa::Type::B32,
+            64 => $crate::isa::Type::B64,
+            _ => $ty,
+        };
+        $crate::emu::semantics::lanewise::by_type!(ty, $candidates, |$alias| $body)
+    }};
+}
+
 /// [`vector`] of a closure that is too long for the compiler to inline by its own choice.
 macro_rules! inlined {
     (|$($source:ident: $ty:ty),*| $body:expr) => {
@@ -27,7 +39,7 @@ macro_rules! inlined {
     };
 }
 
-pub(super) use {by_type, inlined};
+pub(super) use {by_type, by_width, inlined};
 
 /// A value that lives in one or two registers of a lane.
 pub trait Lane: Copy {
@@ -93,6 +105,34 @@ impl Lane for f64 {
     }
 }
 
+/// What a lane's function gives: a value, perhaps with a predicate as a second result.
+pub trait Outcome {
+    type Value: Lane;
+    const HAS_PREDICATE: bool;
+
+    fn split(self) -> (Self::Value, bool);
+}
+
+impl<T: Lane> Outcome for T {
+    type Value = T;
+    const HAS_PREDICATE: bool = false;
+
+    #[inline(always)]
+    fn split(self) -> (T, bool) {
+        (self, false)
+    }
+}
+
+impl<T: Lane> Outcome for (T, bool) {
+    type Value = T;
+    const HAS_PREDICATE: bool = true;
+
+    #[inline(always)]
+    fn split(self) -> Self {
+        self
+    }
+}
+
 #[inline(always)]
 fn words_of<'a, T: Lane>(rows: &'a Rows, slot: Slot) -> (&'a Row, &'a Row) {
     (rows.get(slot), if T::IS_PAIR { rows.get(slot.word(1)) } else { &Row::ZERO })
@@ -105,21 +145,25 @@ pub trait LaneFn<Sources>: Send + Sync + 'static {
 
 macro_rules! lane_fn {
     ($($source:ident $Source:ident $index:literal),*) => {
-        impl<F, D: Lane, $($Source: Lane),*> LaneFn<($($Source,)*)> for F
+        impl<F, D: Outcome, $($Source: Lane),*> LaneFn<($($Source,)*)> for F
         where
             F: Fn($($Source),*) -> D + Send + Sync + 'static,
         {
             #[inline(always)]
             fn run(&self, rows: &mut Rows, slots: &Slots, enabled: u32) {
                 $(let $source = words_of::<$Source>(rows, slots.sources[$index]);)*
-                let (mut low, mut high) = (Row::ZERO, Row::ZERO);
+                let [mut low, mut high, mut predicate] = [Row::ZERO; 3];
                 for lane in 0..LANES {
-                    let bits = self($($Source::from_words($source.0.0[lane], $source.1.0[lane])),*).to_bits();
-                    (low.0[lane], high.0[lane]) = (bits as u32, (bits >> 32) as u32);
+                    let (value, holds) = self($($Source::from_words($source.0.0[lane], $source.1.0[lane])),*).split();
+                    (low.0[lane], high.0[lane]) = (value.to_bits() as u32, (value.to_bits() >> 32) as u32);
+                    predicate.0[lane] = holds.into();
                 }
                 rows.set(slots.results[0], enabled, &low);
-                if D::IS_PAIR {
+                if D::Value::IS_PAIR {
                     rows.set(slots.results[0].word(1), enabled, &high);
+                }
+                if D::HAS_PREDICATE {
+                    rows.set(slots.results[1], enabled, &predicate);
                 }
             }
         }
@@ -171,8 +215,12 @@ pub fn widest(body: impl Fn(&mut Rows, &Slots, u32) + Send + Sync + 'static) -> 
 /// The number that the low bits of `value` stand for in a type. Floats and untyped bits are unsigned.
 #[inline(always)]
 pub(super) fn wrap(value: i128, ty: Type) -> i128 {
-    let unused = 128 - ty.bits();
-    if ty.is_signed() { value << unused >> unused } else { ((value as u128) << unused >> unused) as i128 }
+    let unused = 64 - ty.bits();
+    if ty.is_signed() {
+        ((value as i64) << unused >> unused).into()
+    } else {
+        ((value as u64) << unused >> unused).into()
+    }
 }
 
 /// The least and the greatest value of an integer type.
@@ -187,26 +235,23 @@ pub(super) fn scalar(
     instruction: &Instruction,
     function: impl Fn([i128; 4]) -> i128 + Send + Sync + 'static,
 ) -> Operation {
-    scalar_pair(instruction, Box::new(move |sources| [function(sources), 0]))
+    shared_loop(instruction, Box::new(function))
 }
 
-type PairFn = Box<dyn Fn([i128; 4]) -> [i128; 2] + Send + Sync>;
+pub(super) type ScalarFn = Box<dyn Fn([i128; 4]) -> i128 + Send + Sync>;
 
-/// [`scalar`], for an instruction with two results.
-pub(super) fn scalar_pair(instruction: &Instruction, function: PairFn) -> Operation {
+fn shared_loop(instruction: &Instruction, function: ScalarFn) -> Operation {
     let sources: Vec<Type> = (0..instruction.sources.len()).map_while(|at| instruction.source_type(at)).collect();
-    let results: Vec<Type> = (0..instruction.results.len()).map_while(|at| instruction.result_type(at)).collect();
+    let result = instruction.result_type(0).unwrap_or(Type::B32);
     Box::new(move |rows, slots, enabled| {
-        for lane in lanes(enabled) {
-            let mut values = [0; 4];
-            for ((value, &slot), &ty) in values.iter_mut().zip(&slots.sources).zip(&sources) {
-                *value = wrap(read(rows, slot, ty, lane).into(), ty);
-            }
-            for ((value, slot), &ty) in function(values).into_iter().zip(slots.results).zip(&results) {
-                for word in 0..u32::from(ty.words()) {
-                    rows.get_mut(slot.word(word)).0[lane] = (wrap(value, ty) >> (32 * word)) as u32;
-                }
-            }
+        let mut values = [[0; 4]; LANES];
+        for (at, (&slot, &ty)) in slots.sources.iter().zip(&sources).enumerate() {
+            (0..LANES).for_each(|lane| values[lane][at] = wrap(read(rows, slot, ty, lane).into(), ty));
+        }
+        let mut results = [0; LANES];
+        lanes(enabled).for_each(|lane| results[lane] = wrap(function(values[lane]), result) as u64);
+        for word in 0..u32::from(result.words()) {
+            rows.set(slots.results[0].word(word), enabled, &Row::from_fn(|lane| (results[lane] >> (32 * word)) as u32));
         }
     })
 }

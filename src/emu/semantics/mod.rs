@@ -10,6 +10,7 @@ mod convert;
 mod double;
 mod float;
 mod format;
+mod half;
 mod integer;
 pub mod lanewise;
 mod matrix;

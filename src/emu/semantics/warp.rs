@@ -112,15 +112,14 @@ fn reduce(instruction: &Instruction) -> Option<Operation> {
     };
     Some(Box::new(move |rows, slots, enabled| {
         let (values, members) = (rows.get(slots.sources[0]), rows.get(slots.sources[1]));
-        // Neighbours mostly name the same members, and share one reduction.
-        let (mut group, mut total) = (0, 0);
-        let totals = Row::from_fn(|lane| {
-            if enabled >> lane & 1 != 0 && members.0[lane] & enabled != group {
-                group = members.0[lane] & enabled;
-                total = lanes(group).map(|member| values.0[member]).reduce(combine).unwrap_or(0);
-            }
-            total
-        });
+        // Lanes that name the same members share one reduction.
+        let (mut totals, mut left) = (Row::ZERO, enabled);
+        while let Some(first) = lanes(left).next() {
+            let group = members.0[first];
+            let total = lanes(group & enabled).map(|member| values.0[member]).reduce(combine).unwrap_or(0);
+            totals = Row::from_fn(|lane| if members.0[lane] == group { total } else { totals.0[lane] });
+            left &= Row::from_fn(|lane| (members.0[lane] != group).into()).mask();
+        }
         rows.set(slots.results[0], enabled, &totals);
     }))
 }
