@@ -11,6 +11,8 @@ mod trace;
 
 mod emu;
 
+mod asm;
+
 mod timing;
 
 mod files;

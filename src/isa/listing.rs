@@ -40,7 +40,9 @@ impl Display for Listing<'_> {
         for (number, name) in &program.files {
             writeln!(f, ".file {number}, {} ;", quoted(name))?;
         }
-        for variable in &program.variables {
+        let mut variables: Vec<&Variable> = program.variables.iter().collect();
+        variables.sort_by_key(|variable| (variable.address, variable.bytes));
+        for variable in variables {
             write_variable(f, variable)?;
         }
         for (kernel, why) in &program.unsupported {
@@ -78,10 +80,9 @@ fn write_kernel(f: &mut Formatter, kernel: &Kernel, source: &[&str]) -> fmt::Res
     let mut routines = kernel.routines.iter().peekable();
     let (mut line, mut location) = (0, None);
     for (pc, instruction) in (0..).zip(&kernel.code) {
-        if let Some(routine) = routines.next_if(|routine| routine.start <= pc) {
-            write_routine(f, routine)?;
-        }
-        if let Some(label) = labels.get(&pc) {
+        let routine = routines.next_if(|routine| routine.start <= pc);
+        routine.map_or(Ok(()), |routine| write_routine(f, routine))?;
+        if let Some(label) = labels.get(&pc).filter(|_| pc == 0 || routine.is_none()) {
             writeln!(f, "{label}:")?;
         }
         let origin = instruction.origin;
@@ -156,8 +157,10 @@ fn write_instruction(
 impl Kernel {
     /// A different name for each place that is jumped to or labelled: the source's where it can be, otherwise `L<pc>`.
     pub fn label_names(&self) -> BTreeMap<Pc, String> {
-        let mut taken: HashSet<String> = self.routines.iter().map(|routine| name(&routine.name)).collect();
-        let mut names = BTreeMap::new();
+        let functions = self.routines.iter().skip(1);
+        let mut names: BTreeMap<Pc, String> =
+            functions.map(|function| (function.start, name(&function.name))).collect();
+        let mut taken: HashSet<String> = names.values().cloned().collect();
         for (label, pc) in &self.labels {
             if !names.contains_key(pc) && taken.insert(name(label)) {
                 names.insert(*pc, name(label));

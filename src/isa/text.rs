@@ -39,6 +39,18 @@ impl Type {
     }
 }
 
+impl Opcode {
+    /// How it is written: `IADD.type d, a, b, {c}`.
+    pub fn synopsis(self) -> String {
+        let definition = self.definition();
+        let operands: Vec<String> = (definition.results.iter().chain(definition.sources))
+            .map(|formal| if formal.optional { format!("{{{}}}", formal.name) } else { formal.name.into() })
+            .collect();
+        let types = ".type".repeat(definition.types.into());
+        format!("{}{types} {}", self.name(), operands.join(", ")).trim_end().into()
+    }
+}
+
 impl Special {
     pub fn named(name: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|special| special.name() == name)

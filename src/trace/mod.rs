@@ -7,6 +7,8 @@ mod layout;
 mod reader;
 mod replay;
 mod step;
+#[cfg(test)]
+mod tests;
 mod writer;
 
 pub use layout::{Header, LaunchHeader};

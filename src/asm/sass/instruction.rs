@@ -1,0 +1,122 @@
+//! Assembles one instruction, and refuses what the machine has no meaning for.
+
+use super::{
+    Checked, Mistake,
+    ast::{self, Spanned},
+    operand::{Names, Place},
+};
+use crate::{
+    diagnostic::Span,
+    emu::semantics,
+    isa::{Effect, Flaw, Formal, Guard, Instruction, Opcode, Operand, Part, Type, Value, address::Space},
+};
+
+pub fn assemble(written: &ast::Instruction, names: &Names) -> Checked<Instruction> {
+    let mut bare = mnemonic(written.mnemonic)?;
+    if let Some(guard) = &written.guard {
+        let operand = names.operand(guard, Place::GUARD)?;
+        let pred = operand.pred().ok_or_else(|| Mistake::new(guard.span, "a guard is a predicate, such as `@P0`"))?;
+        bare.guard = Some(Guard { pred, negated: operand.negated });
+    }
+    // Where a result may be left out, only the operands' kinds tell whether it was.
+    let mut readings = result_counts(&bare, written.operands.len()).map(|results| read(&bare, written, results, names));
+    let likeliest = readings.next().ok_or_else(|| {
+        let message = format!("wrong number of operands for `{}`", bare.opcode.name());
+        Mistake::new(written.mnemonic.span, message).help(format!("it takes `{}`", bare.opcode.synopsis()))
+    })?;
+    let instruction = likeliest.or_else(|mistake| readings.find_map(Result::ok).ok_or(mistake))?;
+    check_meaning(&instruction, written.mnemonic)?;
+    Ok(instruction)
+}
+
+impl ast::Instruction<'_> {
+    /// Points a flaw of the assembled instruction at the part that it is in.
+    pub fn blame(&self, flaw: Flaw) -> Mistake {
+        let span = match flaw.part {
+            Part::Operand(index) => self.operands[index].span,
+            Part::Whole | Part::Mnemonic => self.mnemonic.span,
+        };
+        Mistake::new(span, flaw.message)
+    }
+}
+
+fn mnemonic(written: Spanned<&str>) -> Checked<Instruction> {
+    let instruction = Instruction::from_mnemonic(written.it).map_err(|piece| unknown_piece(written, piece))?;
+    instruction.validate_mnemonic().map_err(|flaw| {
+        Mistake::new(written.span, flaw.message).help(format!("it takes `{}`", instruction.opcode.synopsis()))
+    })?;
+    Ok(instruction)
+}
+
+fn unknown_piece(mnemonic: Spanned<&str>, index: usize) -> Mistake {
+    let pieces: Vec<&str> = mnemonic.it.split('.').collect();
+    let piece = pieces[index];
+    let start = mnemonic.span.start as usize + pieces[..index].iter().map(|piece| piece.len() + 1).sum::<usize>();
+    let span = Span::from(start..start + piece.len());
+    let Some(opcode) = Opcode::named(pieces[0]) else {
+        let opcodes = Opcode::ALL.iter().map(|opcode| opcode.name());
+        return Mistake::new(span, format!("unknown opcode `{piece}`")).suggest(piece, opcodes);
+    };
+    let modifiers = opcode.modifiers().map(|modifier| modifier.name().to_owned());
+    Mistake::new(span, format!("`{}` has no type or modifier `.{piece}`", opcode.name()))
+        .help(format!("it takes `{}`", opcode.synopsis()))
+        .suggest(piece, modifiers.chain(Type::ALL.iter().map(|ty| ty.suffix())))
+}
+
+/// How many of so many operands can be results, fewest first.
+fn result_counts(instruction: &Instruction, operands: usize) -> impl Iterator<Item = usize> {
+    let counts = |formals: &[Formal]| formals.iter().filter(|formal| !formal.optional).count()..=formals.len();
+    let definition = instruction.opcode.definition();
+    let sources = counts(definition.sources);
+    counts(definition.results)
+        .filter(move |&results| operands.checked_sub(results).is_some_and(|n| sources.contains(&n)))
+}
+
+fn read(bare: &Instruction, written: &ast::Instruction, results: usize, names: &Names) -> Checked<Instruction> {
+    let mut instruction = bare.clone();
+    let definition = bare.opcode.definition();
+    let formals = definition.results[..results].iter().chain(definition.sources);
+    for (index, (operand, &Formal { kind, .. })) in written.operands.iter().zip(formals).enumerate() {
+        let space = if bare.opcode == Opcode::Ldgsts && index == 0 { Some(Space::Shared) } else { bare.space() };
+        let is_result = index < results;
+        let operand = names.operand(operand, Place { kind, ty: bare.type_of(kind), is_result, space })?;
+        if is_result { instruction.results.push(operand) } else { instruction.sources.push(operand) }
+    }
+    instruction.validate().map_err(|flaw| written.blame(flaw))?;
+    Ok(instruction)
+}
+
+fn check_meaning(instruction: &Instruction, mnemonic: Spanned<&str>) -> Checked<()> {
+    let has_meaning = match (instruction.opcode.effect(), instruction.space()) {
+        _ if instruction.opcode == Opcode::S2r => true,
+        (Effect::Pure | Effect::Collective, _) => semantics::operation(instruction).is_some(),
+        (Effect::Atomic, Some(space)) => semantics::atomic(instruction, space).is_some(),
+        _ => true,
+    };
+    if has_meaning {
+        return Ok(());
+    }
+    let message = format!("`{}` means nothing with these types, modifiers and operands", mnemonic.it);
+    let opcode = instruction.opcode;
+    Err(Mistake::new(mnemonic.span, message).help(format!("`{}`: {}", opcode.synopsis(), opcode.definition().does)))
+}
+
+/// Warns of what is well formed, but hardly ever meant.
+pub fn warnings(instruction: &Instruction, written: &ast::Instruction, address_bits: u32) -> Vec<Mistake> {
+    let is_far = address_bits == 64 && matches!(instruction.space(), Some(Space::Global | Space::Generic));
+    let warn = |(index, ((operand, ty), written)): (usize, ((Operand, Option<Type>), &Spanned<_>))| match operand.value
+    {
+        Value::Address(address) if is_far && (instruction.opcode, index) != (Opcode::Ldgsts, 0) => {
+            let base = address.base.filter(|base| base.words == 1)?;
+            let warning = Mistake::warning(written.span, "this address has 32 bits, and the program's have 64");
+            Some(warning.help(format!("a pair of registers is written `{base}.64`")))
+        }
+        Value::Imm(bits) => {
+            let width = ty.filter(|&ty| ty != Type::Pred)?.bits();
+            let fits = width >= 32 || (-1 << (width - 1)..1 << width).contains(&(bits as i32));
+            (!fits).then(|| Mistake::warning(written.span, format!("only the low {width} bits of this are read")))
+        }
+        _ => None,
+    };
+    instruction.typed_operands().zip(&written.operands).enumerate().filter_map(warn).collect()
+}

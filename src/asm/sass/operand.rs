@@ -1,0 +1,184 @@
+//! Gives a written operand its meaning, from what its instruction's form expects there.
+
+use std::collections::BTreeMap;
+
+use super::{
+    Checked, Mistake,
+    ast::{self, Atom, Sign, Spanned, Term, span_of},
+    numbers,
+    scope::{Evaluated, Scope, Symbol},
+};
+use crate::{
+    diagnostic::Span,
+    isa::{
+        Address, Bank, FormalKind, Operand, Pc, Pred, Reg, Special, Type, Value, address::Space, is_reserved, limits,
+    },
+};
+
+/// What an operand's place calls for.
+#[derive(Clone, Copy)]
+pub struct Place {
+    pub kind: FormalKind,
+    pub ty: Option<Type>,
+    pub is_result: bool,
+    /// The memory that the instruction's address is in.
+    pub space: Option<Space>,
+}
+
+impl Place {
+    pub const GUARD: Self = Self { kind: FormalKind::Predicate, ty: Some(Type::Pred), is_result: false, space: None };
+}
+
+pub struct Names<'a> {
+    pub scope: Scope<'a>,
+    pub labels: BTreeMap<String, Pc>,
+}
+
+impl Names<'_> {
+    pub fn operand(&self, written: &Spanned<ast::Operand>, place: Place) -> Checked<Operand> {
+        let Spanned { span, it: ast::Operand { sign, absolute, value } } = written;
+        let is_predicate = place.ty == Some(Type::Pred);
+        let (value, minus) = match value {
+            ast::Value::Sum(sum) => self.sum(sum, place)?,
+            ast::Value::Address(sum) => (self.address(sum, place.space)?, false),
+            ast::Value::Constant { letter, bank, offset } => (self.constant(*letter, bank.as_deref(), offset)?, false),
+        };
+        let wrong = match sign {
+            Some(Sign::Not) if !is_predicate => "`!` inverts a predicate; a number is negated with `-`",
+            _ if is_predicate && (minus || *sign == Some(Sign::Minus)) => "a predicate is inverted with `!`",
+            _ if minus && (sign.is_some() || *absolute) => "an operand has one sign, before any bars",
+            _ => return Ok(Operand { value, negated: minus || sign.is_some(), absolute: *absolute }),
+        };
+        Err(Mistake::new(*span, wrong))
+    }
+
+    /// The value, and whether a minus is left over that is not part of a number.
+    fn sum(&self, sum: &[Term], place: Place) -> Checked<(Value, bool)> {
+        let first = sum[0];
+        if sum.len() == 1 {
+            if let Some(value) = reserved_word(first.atom, place)? {
+                return Ok((value, first.minus));
+            }
+            if matches!(place.kind, FormalKind::Label | FormalKind::Function) {
+                return Ok((self.label(first.atom)?, first.minus));
+            }
+        }
+        let ty = place.ty.unwrap_or(Type::B64);
+        if let Some(parameter) = self.parameter(sum, ty)? {
+            return Ok((parameter, first.minus));
+        }
+        if ty == Type::Pred {
+            return Err(Mistake::new(span_of(sum), "expected a predicate").help("the constants are `PT` and `PF`"));
+        }
+        let bits = numbers::immediate(sum, ty, ty.immediate_mask().count_ones(), &self.scope)?;
+        Ok((Value::Imm(bits), false))
+    }
+
+    /// A parameter's name, with an offset if it is a structure, stands for its value.
+    fn parameter(&self, sum: &[Term], ty: Type) -> Checked<Option<Value>> {
+        let name = Term { minus: false, ..sum[0] };
+        let Ok(Some(Symbol { space: Some(Space::Param), address, bytes })) =
+            self.scope.evaluate(&[name]).map(|it| it.symbol)
+        else {
+            return Ok(None);
+        };
+        let (offset, size) = (self.scope.evaluate(&sum[1..])?.value, ty.bytes());
+        if offset < 0 || offset + i128::from(size) > bytes.into() {
+            let message = format!("the parameter has {bytes} bytes, and this reads {size} from byte {offset}");
+            return Err(Mistake::new(span_of(sum), message));
+        }
+        Ok(Some(Value::Const(Bank::Launch, address as u32 + offset as u32)))
+    }
+
+    fn label(&self, atom: Spanned<Atom>) -> Checked<Value> {
+        let name = atom.name()?;
+        let unknown =
+            || Mistake::new(atom.span, format!("there is no label `{name}`")).suggest(&name, self.labels.keys());
+        self.labels.get(&name).map(|&pc| Value::Label(pc)).ok_or_else(unknown)
+    }
+
+    fn address(&self, sum: &[Term], space: Option<Space>) -> Checked<Value> {
+        let (mut base, mut rest) = (None, Vec::new());
+        for &term in sum {
+            match register(term.atom, 1)? {
+                Some(reg) if base.is_none() && !term.minus => base = Some(reg),
+                Some(_) => return Err(Mistake::new(term.atom.span, "an address is one register plus a constant")),
+                None => rest.push(term),
+            }
+        }
+        let Evaluated { value, symbol } = self.scope.evaluate(&rest)?;
+        let span = span_of(sum);
+        if let Some((held, accessed)) = symbol.and_then(|symbol| symbol.space).zip(space)
+            && held != accessed
+            && (held, accessed) != (Space::Global, Space::Generic)
+        {
+            let message =
+                format!("this is in {} memory, and the instruction takes a {} address", held.name(), accessed.name());
+            return Err(Mistake::new(span, message));
+        }
+        let offset = value.try_into().map_err(|_| Mistake::new(span, "this offset does not fit in 64 bits"))?;
+        Ok(Value::Address(Address { base, offset }))
+    }
+
+    fn constant(&self, letter: Spanned<&str>, bank: Option<&[Term]>, offset: &[Term]) -> Checked<Value> {
+        const BANKS: &str = "`c[0x0][…]` holds the launch's shape and parameters, `c[0x3][…]` the `.const` variables";
+        if letter.it != "c" {
+            return Err(Mistake::new(letter.span, "only `c` can be indexed").help("an address is `[NAME+OFFSET]`"));
+        }
+        let Evaluated { value, symbol } = self.scope.evaluate(offset)?;
+        let found = match (bank, symbol.and_then(|symbol| symbol.space)) {
+            (Some(bank), _) => self.scope.evaluate(bank)?.value.try_into().ok().and_then(Bank::numbered),
+            (None, Some(Space::Param)) => Some(Bank::Launch),
+            (None, Some(Space::Const)) => Some(Bank::Module),
+            (None, _) => None,
+        };
+        let bank = found
+            .ok_or_else(|| Mistake::new(span_of(bank.unwrap_or(offset)), "this names no constant bank").help(BANKS))?;
+        let offset = value.try_into().map_err(|_| Mistake::new(span_of(offset), "this lies outside the bank"))?;
+        Ok(Value::Const(bank, offset))
+    }
+}
+
+/// A register, a predicate, a special register or one of the constant ones.
+fn reserved_word(atom: Spanned<Atom>, place: Place) -> Checked<Option<Value>> {
+    let Atom::Word(word) = atom.it else { return Ok(None) };
+    let is_predicate = place.ty == Some(Type::Pred);
+    Ok(match word {
+        "RZ" if !is_predicate => Some(if place.is_result { Value::Discard } else { Value::Imm(0) }),
+        "PT" if is_predicate => Some(if place.is_result { Value::Discard } else { Value::Imm(1) }),
+        "PF" if is_predicate => Some(Value::Imm(0)),
+        "PT" | "PF" => {
+            return Err(Mistake::new(atom.span, format!("`{word}` is a predicate, and none can stand here")));
+        }
+        _ if word.starts_with("SR_") => {
+            let unknown = || Mistake::new(atom.span, format!("unknown special register `{word}`"));
+            let names = Special::ALL.iter().map(|special| special.name());
+            let shape = "the launch's shape is read as parameters: `ntid.x`, `nctaid.x`";
+            let is_shape = word.starts_with("SR_NTID") || word.starts_with("SR_NCTAID");
+            let explain = || if is_shape { unknown().help(shape) } else { unknown().suggest(word, names) };
+            Some(Value::Special(Special::named(word).ok_or_else(explain)?))
+        }
+        _ => match word.strip_prefix('P').filter(|_| is_reserved(word)) {
+            Some(digits) => Some(Value::Pred(Pred(number(digits, limits::PREDICATES, atom.span)?))),
+            None => register(atom, place.ty.map_or(1, Type::words))?.map(Value::Reg),
+        },
+    })
+}
+
+/// `R4`, as wide as its place implies, or `R4.128`.
+fn register(atom: Spanned<Atom>, implied_words: u8) -> Checked<Option<Reg>> {
+    let Atom::Word(word) = atom.it else { return Ok(None) };
+    let (name, width) = word.split_once('.').map_or((word, None), |(name, width)| (name, Some(width)));
+    let Some(digits) = name.strip_prefix('R').filter(|_| is_reserved(name) && name != "RZ") else { return Ok(None) };
+    let words = match width.map(str::parse::<u32>) {
+        None => implied_words,
+        Some(Ok(bits @ (32 | 64 | 128 | 256 | 512))) => (bits / 32) as u8,
+        Some(_) => return Err(Mistake::new(atom.span, "a run of registers has 32, 64, 128, 256 or 512 bits")),
+    };
+    Ok(Some(Reg::new(number(digits, limits::REGISTERS + 1 - u32::from(words), atom.span)?, words)))
+}
+
+fn number(digits: &str, limit: u32, span: Span) -> Checked<u32> {
+    let number = digits.parse().ok().filter(|&number| number < limit);
+    number.ok_or_else(|| Mistake::new(span, format!("the highest number that can stand here is {}", limit - 1)))
+}
