@@ -190,6 +190,26 @@ section! {
     Compiler {
         /// Whether a float multiply and the add that uses it issue as one instruction.
         fuses_multiply_add: bool,
+        /// Whether an instruction can take a parameter or a constant straight from its bank.
+        constant_operands: bool,
+        /// Registers that every thread has besides those in its code, such as a stack pointer.
+        reserved_registers: u32 [0..=8],
+        /// The registers that scheduling may use, unless the code as written needs more.
+        register_target: u32 [1..=256],
+        /// The most issue slots that a branch may skip and still be replaced by guards.
+        predicated_slots: u32 [0..=256],
+        /// How many times a small counted loop is unrolled when no `--unroll` names it.
+        unroll: u32 [1..=64],
+        /// The most issue slots in the body of such a loop.
+        unrolled_slots: u32 [0..=4096],
+        /// The widest load into which neighbouring loads from shared memory are merged.
+        shared_vector_bytes: u32 [4..=16] = "bytes",
+        /// Instructions with which every kernel starts, such as setting its stack pointer.
+        setup_slots: u32 [0..=64],
+        /// Further ones in a kernel that uses global memory.
+        global_setup_slots: u32 [0..=64],
+        /// Further ones in a kernel that uses shared memory.
+        shared_setup_slots: u32 [0..=64],
     }
 }
 

@@ -1,0 +1,67 @@
+//! From a value to the instruction that computes it, in single-assignment form.
+
+use crate::{
+    asm::cfg::{
+        Cfg, Site,
+        words::{named, words_read, words_written},
+    },
+    isa::{Instruction, Operand},
+};
+
+#[derive(Clone, Copy)]
+enum Written {
+    Never,
+    Once(Site),
+    /// Under a guard, or several times; this is the last.
+    InPart(Site),
+}
+
+pub struct Definitions(Vec<Written>);
+
+impl Definitions {
+    pub fn new(cfg: &Cfg) -> Self {
+        let mut table = vec![Written::Never; cfg.words as usize];
+        for (site, instruction) in cfg.sites() {
+            for word in words_written(instruction) {
+                let is_only = matches!(table[word], Written::Never) && instruction.guard.is_none();
+                table[word] = if is_only { Written::Once(site) } else { Written::InPart(site) };
+            }
+        }
+        Self(table)
+    }
+
+    /// Where the word gets its final value.
+    pub fn site(&self, word: usize) -> Option<Site> {
+        match self.0[word] {
+            Written::Never => None,
+            Written::Once(site) | Written::InPart(site) => Some(site),
+        }
+    }
+
+    /// Whether it alone decides what its results hold.
+    pub fn is_sole_writer(&self, instruction: &Instruction) -> bool {
+        words_written(instruction).all(|word| matches!(self.0[word], Written::Once(_)))
+    }
+
+    /// The phi or instruction whose one result is exactly what the operand names.
+    pub fn producer(&self, cfg: &Cfg, operand: Operand) -> Option<Site> {
+        let reg = named(operand)?;
+        let Written::Once(site) = *self.0.get(reg.index as usize)? else { return None };
+        let instruction = &cfg[site];
+        let is_exact = instruction.results.len() == 1 && named(instruction.results[0]) == Some(reg);
+        (is_exact && self.is_sole_writer(instruction)).then_some(site)
+    }
+
+    /// The [`Self::producer`], unless it is a phi.
+    pub fn instruction<'a>(&self, cfg: &'a Cfg, operand: Operand) -> Option<(Site, &'a Instruction)> {
+        self.producer(cfg, operand).filter(|&site| !cfg.is_phi(site)).map(|site| (site, &cfg[site]))
+    }
+}
+
+/// How many operands read each word.
+pub fn count_reads(cfg: &Cfg) -> Vec<u32> {
+    let mut counts = vec![0; cfg.words as usize];
+    let guards = cfg.blocks.iter().filter_map(|block| block.end.guard()).map(|guard| guard.pred.0 as usize);
+    cfg.instructions().flat_map(words_read).chain(guards).for_each(|word| counts[word] += 1);
+    counts
+}

@@ -1,0 +1,21 @@
+//! Facts about a control-flow graph. Each is computed afresh by the pass that needs it, in near-linear time.
+
+mod definitions;
+mod demand;
+mod dominators;
+mod joins;
+mod lists;
+mod liveness;
+mod loops;
+mod ranges;
+mod uniformity;
+
+pub use definitions::{Definitions, count_reads};
+pub use demand::{demanded_words, is_removable, low_half};
+pub use dominators::Dominators;
+pub use joins::joins;
+pub use lists::Lists;
+pub use liveness::Liveness;
+pub use loops::{Loop, LoopId, Loops};
+pub use ranges::{LiveRanges, Segment};
+pub use uniformity::Uniformity;

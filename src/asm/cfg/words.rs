@@ -1,0 +1,143 @@
+//! Operands seen as runs of words, in which a predicate is one word like any other.
+
+use super::{Block, Cfg};
+use crate::isa::{Guard, Instruction, Opcode, Operand, Origin, Pred, Reg, Type, Value};
+
+/// The words that an operand names.
+pub fn named(operand: Operand) -> Option<Reg> {
+    operand.reg().or(operand.pred().map(of_pred))
+}
+
+pub fn of_pred(pred: Pred) -> Reg {
+    Reg::new(pred.0, 1)
+}
+
+/// What it reads, its guard included.
+pub fn reads(instruction: &Instruction) -> impl Iterator<Item = Reg> {
+    let guard = instruction.guard.map(|guard| of_pred(guard.pred));
+    instruction.sources.iter().filter_map(|&source| named(source)).chain(guard)
+}
+
+pub fn writes(instruction: &Instruction) -> impl Iterator<Item = Reg> {
+    instruction.results.iter().filter_map(|&result| named(result))
+}
+
+pub fn words_read(instruction: &Instruction) -> impl Iterator<Item = usize> {
+    reads(instruction).flat_map(indices)
+}
+
+pub fn words_written(instruction: &Instruction) -> impl Iterator<Item = usize> {
+    writes(instruction).flat_map(indices)
+}
+
+/// A run's words, as indices into a table.
+pub fn indices(reg: Reg) -> std::ops::Range<usize> {
+    reg.index as usize..reg.range().end as usize
+}
+
+/// The run that these words make, if they are consecutive and aligned.
+pub fn run_of(mut words: impl ExactSizeIterator<Item = Option<u32>>) -> Option<Reg> {
+    let count = words.len() as u32;
+    let first = words.next()??;
+    let consecutive = words.zip(first + 1..).all(|(word, expected)| word == Some(expected));
+    (consecutive && first % count == 0).then(|| Reg::new(first, count as u8))
+}
+
+/// Whether words are registers or predicates.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    Register,
+    Predicate,
+}
+
+impl Class {
+    pub fn of(operand: Operand) -> Self {
+        if operand.pred().is_some() { Self::Predicate } else { Self::Register }
+    }
+
+    pub fn operand(self, reg: Reg) -> Operand {
+        match self {
+            Self::Register => reg.into(),
+            Self::Predicate => Pred(reg.index).into(),
+        }
+    }
+}
+
+pub fn rename_operand(operand: &mut Operand, map: &mut impl FnMut(Reg, Class) -> Reg) {
+    if let Value::Pred(pred) = &mut operand.value {
+        pred.0 = map(of_pred(*pred), Class::Predicate).index;
+    } else if let Some(reg) = operand.reg_mut() {
+        *reg = map(*reg, Class::Register);
+    }
+}
+
+pub fn rename_guard(guard: Option<&mut Guard>, map: &mut impl FnMut(Reg, Class) -> Reg) {
+    if let Some(guard) = guard {
+        guard.pred.0 = map(of_pred(guard.pred), Class::Predicate).index;
+    }
+}
+
+pub fn rename_reads(instruction: &mut Instruction, map: &mut impl FnMut(Reg, Class) -> Reg) {
+    instruction.sources.iter_mut().for_each(|source| rename_operand(source, map));
+    rename_guard(instruction.guard.as_mut(), map);
+}
+
+pub fn rename_writes(instruction: &mut Instruction, map: &mut impl FnMut(Reg, Class) -> Reg) {
+    instruction.results.iter_mut().for_each(|result| rename_operand(result, map));
+}
+
+impl Block {
+    pub fn rename(&mut self, map: &mut impl FnMut(Reg, Class) -> Reg) {
+        for instruction in self.instructions_mut() {
+            rename_reads(instruction, map);
+            rename_writes(instruction, map);
+        }
+        rename_guard(self.end.guard_mut(), map);
+    }
+}
+
+impl Cfg {
+    pub fn rename(&mut self, mut map: impl FnMut(Reg, Class) -> Reg) {
+        self.blocks.iter_mut().for_each(|block| block.rename(&mut map));
+    }
+
+    /// Every run that is named anywhere, once for each time.
+    pub fn mentions(&self) -> impl Iterator<Item = (Reg, Class)> {
+        let operands = self.instructions().flat_map(|it| it.results.iter().chain(&it.sources));
+        let guards = self.instructions().map(|it| it.guard).chain(self.blocks.iter().map(|block| block.end.guard()));
+        operands
+            .filter_map(|&operand| Some((named(operand)?, Class::of(operand))))
+            .chain(guards.flatten().map(|guard| (of_pred(guard.pred), Class::Predicate)))
+    }
+}
+
+/// The untyped type that fills an operand.
+pub fn bits_type(operand: Operand) -> Type {
+    match operand.reg().map(|reg| reg.words) {
+        None => Type::Pred,
+        Some(1) => Type::B32,
+        Some(2) => Type::B64,
+        Some(_) => Type::B128,
+    }
+}
+
+/// An instruction with one type and one result, made on behalf of the source at `origin`.
+pub fn make(opcode: Opcode, ty: Type, result: Operand, sources: &[Operand], origin: Origin) -> Instruction {
+    Instruction { origin, ..Instruction::new(opcode, &[ty], &[result], sources) }
+}
+
+/// A `MOV` into a predicate, a register or a pair.
+pub fn copy(to: Operand, from: Operand, origin: Origin) -> Instruction {
+    make(Opcode::Mov, bits_type(to), to, &[from], origin)
+}
+
+/// The result and source of an unguarded `MOV` that leaves its source's words as they are.
+pub fn as_copy(instruction: &Instruction) -> Option<(Reg, Reg)> {
+    let plain = instruction.opcode == Opcode::Mov && instruction.guard.is_none() && instruction.sources[0].is_plain();
+    plain.then(|| named(instruction.results[0]).zip(named(instruction.sources[0])))?
+}
+
+/// The guard that holds wherever `guard` does not.
+pub fn opposite(guard: Guard) -> Guard {
+    Guard { negated: !guard.negated, ..guard }
+}

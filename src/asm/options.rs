@@ -1,0 +1,98 @@
+//! What the user asks of the assembler.
+
+use super::pass_names;
+use crate::{diagnostic::Diagnostic, gpu::Gpu, isa::Program};
+
+/// How much is done to the code after lowering.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Level {
+    /// Only reconvergence is added: the registers stay those that the source named, for the debugger and checkers.
+    Unallocated,
+    /// `-O 0`: the code as written, on physical registers.
+    AsWritten,
+    /// `-O 1`.
+    #[default]
+    Optimised,
+}
+
+/// The loops that an `--unroll` speaks of.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum LoopName {
+    Every,
+    Label(String),
+    /// Any line from the loop's first instruction to its last, or the one before, where its label usually stands.
+    Line(u32),
+}
+
+/// One `--unroll`: `N`, `LABEL=N` or `LINE=N`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Unroll {
+    pub name: LoopName,
+    pub factor: u32,
+}
+
+impl Unroll {
+    pub const MAX_FACTOR: u32 = 1024;
+}
+
+impl std::str::FromStr for Unroll {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (name, factor) = match text.split_once('=') {
+            None => (LoopName::Every, text),
+            Some((name, factor)) => {
+                (name.parse().map_or_else(|_| LoopName::Label(name.into()), LoopName::Line), factor)
+            }
+        };
+        match factor.parse() {
+            Ok(factor @ 1..=Self::MAX_FACTOR) => Ok(Self { name, factor }),
+            _ => Err(format!("expected N, LABEL=N or LINE=N, with N from 1 to {}", Self::MAX_FACTOR)),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Options<'a> {
+    pub gpu: &'a Gpu,
+    pub level: Level,
+    /// Loops that none of these names are unrolled as the GPU's own compiler would.
+    pub unroll: Vec<Unroll>,
+    pub max_registers: Option<u32>,
+    /// Names of passes, or `all`.
+    pub print_after: Vec<String>,
+    /// The kernels to assemble, by their names in the source. The others are left out of the program.
+    pub kernels: Option<Vec<String>>,
+}
+
+impl<'a> Options<'a> {
+    pub fn new(gpu: &'a Gpu) -> Self {
+        Self {
+            gpu,
+            level: Level::default(),
+            unroll: Vec::new(),
+            max_registers: None,
+            print_after: Vec::new(),
+            kernels: None,
+        }
+    }
+
+    /// Refuses names of passes and labels that do not exist.
+    pub(super) fn check(&self, program: &Program) -> Result<(), Diagnostic> {
+        if let Some(name) = self.print_after.iter().find(|&name| name != "all" && !pass_names().contains(&&**name)) {
+            let known = format!("the passes are {}, or `all`", pass_names().join(", "));
+            return Err(Diagnostic::error(format!("no pass is called `{name}`"))
+                .help(known)
+                .suggest(name, pass_names()));
+        }
+        let labels = || program.kernels.iter().flat_map(|kernel| &kernel.labels).map(|(label, _)| label);
+        for unroll in &self.unroll {
+            if let LoopName::Label(name) = &unroll.name
+                && !labels().any(|label| label == name)
+            {
+                return Err(Diagnostic::error(format!("there is no label `{name}` to unroll")).suggest(name, labels()));
+            }
+        }
+        Ok(())
+    }
+}

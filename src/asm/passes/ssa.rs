@@ -1,0 +1,181 @@
+//! Into single-assignment form, by Cytron's method, and out of it again, by copies that coalescing removes.
+//!
+//! A phi stands for a predicate, a word, or a pair that is always written whole. An operand whose words come from
+//! different writes is gathered into a new run by a `MOV` for each part.
+
+use std::mem::take;
+
+use crate::{
+    asm::{
+        analysis::{Dominators, Lists, Liveness},
+        cfg::{
+            BlockId, Cfg, ENTRY, End, Form, Graph,
+            words::{Class, copy, indices, named, rename_guard, rename_reads, rename_writes, run_of},
+        },
+    },
+    isa::{Instruction, Operand, Origin, Reg},
+};
+
+pub fn construct(cfg: &mut Cfg) {
+    let graph = cfg.graph();
+    let dominators = Dominators::new(&graph, ENTRY);
+    let variables = place_phis(cfg, &graph, &dominators);
+    let mut renamer = Renamer { current: vec![None; cfg.words as usize], undo: Vec::new(), code: Vec::new(), cfg };
+    let mut open: Vec<(BlockId, usize)> = Vec::new();
+    for block in dominators.preorder() {
+        while let Some((_, mark)) = open.pop_if(|&mut (above, _)| !dominators.dominates(above, block)) {
+            renamer.undo.drain(mark..).rev().for_each(|(word, old)| renamer.current[word] = old);
+        }
+        open.push((block, renamer.undo.len()));
+        renamer.block(block, &variables);
+    }
+    cfg.form = Form::Single;
+}
+
+/// Gives each merge a phi, as yet without sources, for each live variable that may differ there. Returns the variables.
+fn place_phis(cfg: &mut Cfg, graph: &Graph, dominators: &Dominators) -> Vec<Vec<Operand>> {
+    let (liveness, frontiers) = (Liveness::new(cfg), dominators.frontiers(graph));
+    let results = || cfg.sites().flat_map(|(site, it)| it.results.iter().map(move |&result| (site.block(), result)));
+    let mut alone = vec![None; cfg.words as usize + 1];
+    let mut writes = Vec::new();
+    for (block, result, reg) in results().filter_map(|(block, result)| Some((block, result, named(result)?))) {
+        if reg.words == 1 {
+            alone[reg.index as usize] = Some(Class::of(result));
+        }
+        writes.extend(indices(reg).map(|word| (word, block)));
+    }
+    let writes = Lists::new(cfg.words as usize, writes);
+
+    let (mut variables, mut visited) = (vec![Vec::new(); graph.len()], vec![usize::MAX; graph.len()]);
+    let mut pending: Vec<BlockId> = Vec::new();
+    let mut is_live_somewhere = vec![false; cfg.words as usize + 1];
+    cfg.ids().flat_map(|block| &liveness.live_in[block]).for_each(|&word| is_live_somewhere[word as usize] = true);
+    for word in 0..cfg.words as usize {
+        let is_pair = alone[word].or(alone[word ^ 1]).is_none();
+        let reg = Reg::new(word as u32, if is_pair { 2 } else { 1 });
+        if is_pair && word % 2 == 1 || !indices(reg).any(|word| is_live_somewhere[word]) {
+            continue;
+        }
+        pending.extend(&writes[word]);
+        while let Some(block) = pending.pop() {
+            for &merge in &frontiers[block] {
+                if std::mem::replace(&mut visited[merge], word) != word {
+                    pending.push(merge);
+                    let is_live = indices(reg).any(|word| liveness.is_live_in(merge, word));
+                    variables[merge].extend(is_live.then(|| alone[word].unwrap_or(Class::Register).operand(reg)));
+                }
+            }
+        }
+    }
+    for (block, variables) in cfg.blocks.iter_mut().zip(&variables) {
+        let origin = block.code.first().map_or(block.end_origin, |first| first.origin);
+        let phi = |&variable| Instruction { sources: Default::default(), ..copy(variable, variable, origin) };
+        block.phis = variables.iter().map(phi).collect();
+    }
+    variables
+}
+
+struct Renamer<'a> {
+    cfg: &'a mut Cfg,
+    /// The word that holds each old word's value here.
+    current: Vec<Option<u32>>,
+    undo: Vec<(usize, Option<u32>)>,
+    code: Vec<Instruction>,
+}
+
+impl Renamer<'_> {
+    fn block(&mut self, id: BlockId, variables: &[Vec<Operand>]) {
+        let mut phis = take(&mut self.cfg[id].phis);
+        phis.iter_mut().for_each(|phi| rename_writes(phi, &mut |reg, _| self.write(reg)));
+        self.cfg[id].phis = phis;
+        for mut instruction in take(&mut self.cfg[id].code) {
+            let (origin, is_guarded) = (instruction.origin, instruction.guard.is_some());
+            rename_reads(&mut instruction, &mut |reg, class| self.read(reg, class, origin));
+            rename_writes(&mut instruction, &mut |reg, class| {
+                let new = if is_guarded { self.gather(reg, class, origin) } else { self.cfg.new_reg(reg.words) };
+                self.assign(reg, new)
+            });
+            self.code.push(instruction);
+        }
+        let (mut end, origin) = (self.cfg[id].end, self.cfg[id].end_origin);
+        rename_guard(end.guard_mut(), &mut |reg, class| self.read(reg, class, origin));
+        for next in end.successors().into_iter().filter(|&next| !variables[next].is_empty()) {
+            self.cfg[next].arrivals.push(id);
+            for (index, &variable) in variables[next].iter().enumerate() {
+                let (reg, class) = (named(variable).expect("a variable has words"), Class::of(variable));
+                let is_defined = self.current[indices(reg)].iter().any(Option::is_some);
+                let source = if is_defined { class.operand(self.read(reg, class, origin)) } else { Operand::DISCARD };
+                self.cfg[next].phis[index].sources.push(source);
+            }
+        }
+        (self.cfg[id].end, self.cfg[id].code) = (end, take(&mut self.code));
+    }
+
+    fn read(&mut self, reg: Reg, class: Class, origin: Origin) -> Reg {
+        run_of(self.current[indices(reg)].iter().copied()).unwrap_or_else(|| self.gather(reg, class, origin))
+    }
+
+    /// A new run that holds copies of whichever of the words have values.
+    fn gather(&mut self, reg: Reg, class: Class, origin: Origin) -> Reg {
+        let gathered = self.cfg.new_reg(reg.words);
+        let values = &self.current[indices(reg)];
+        let mut first = 0;
+        while first < values.len() {
+            let pair = values.get(first..first + 2).filter(|_| first % 2 == 0);
+            let part = pair.and_then(|pair| run_of(pair.iter().copied())).or(values[first].map(|it| Reg::new(it, 1)));
+            let move_part =
+                |part: Reg| copy(class.operand(gathered.part(first as u32, part.words)), class.operand(part), origin);
+            self.code.extend(part.map(move_part));
+            first += part.map_or(1, |part| part.words.into());
+        }
+        gathered
+    }
+
+    fn write(&mut self, reg: Reg) -> Reg {
+        let new = self.cfg.new_reg(reg.words);
+        self.assign(reg, new)
+    }
+
+    fn assign(&mut self, old: Reg, new: Reg) -> Reg {
+        for (word, holder) in indices(old).zip(new.range()) {
+            self.undo.push((word, self.current[word].replace(holder)));
+        }
+        new
+    }
+}
+
+/// Each phi gets a carrier, written on every edge into its block and read at the top.
+pub fn destruct(cfg: &mut Cfg) {
+    for id in cfg.ids() {
+        let (phis, arrivals) = (take(&mut cfg[id].phis), take(&mut cfg[id].arrivals));
+        if phis.is_empty() {
+            continue;
+        }
+        let carrier = |phi: &Instruction| {
+            let result = phi.results[0];
+            Class::of(result).operand(cfg.new_reg(named(result).expect("a phi has a result").words))
+        };
+        let carriers: Vec<_> = phis.iter().map(carrier).collect();
+        let arrive = phis.iter().zip(&carriers).map(|(phi, &carrier)| copy(phi.results[0], carrier, phi.origin));
+        cfg[id].code.splice(0..0, arrive);
+
+        let results: rustc_hash::FxHashSet<_> = phis.iter().map(|phi| phi.results[0].value).collect();
+        for (index, &from) in arrivals.iter().enumerate() {
+            let origin = cfg[from].end_origin;
+            let mut moves: Vec<_> =
+                carriers.iter().zip(&phis).map(|(&to, phi)| copy(to, phi.sources[index], origin)).collect();
+            moves.retain(|it| it.sources[0] != Operand::DISCARD);
+            // The old value of a phi is read before any carrier is written, so that the two can share a register.
+            moves.sort_by_key(|it| !results.contains(&it.sources[0].value));
+            let edge = match cfg[from].end {
+                End::Branch { taken, .. } => {
+                    cfg.interpose(&[from], id, if taken == id && id > from { id } else { from + 1 })
+                }
+                _ => from,
+            };
+            cfg[edge].code.append(&mut moves);
+        }
+    }
+    cfg.form = Form::Virtual;
+    cfg.prune();
+}
