@@ -36,6 +36,25 @@ impl Row {
         row
     }
 
+    /// In each lane, the word of the lane that the low bits of `from` name there.
+    #[inline(always)]
+    pub fn permuted(&self, from: &Self) -> Self {
+        // No compiler finds this instruction, which is ten times as fast as the loop.
+        #[cfg(target_arch = "x86_64")]
+        if is_x86_feature_detected!("avx512f") {
+            use std::{
+                arch::x86_64::{__m512i, _mm512_permutex2var_epi32 as pick},
+                mem::transmute,
+            };
+            // SAFETY: the processor has the instruction, and a row and two vectors are the same 128 plain bytes.
+            return unsafe {
+                let [[low, high], from] = transmute::<[Self; 2], [[__m512i; 2]; 2]>([*self, *from]);
+                transmute::<[__m512i; 2], Self>([pick(low, from[0], high), pick(low, from[1], high)])
+            };
+        }
+        Self::from_fn(|lane| self.0[from.0[lane] as usize % LANES])
+    }
+
     /// The lanes in which a predicate holds.
     #[inline(always)]
     pub fn mask(&self) -> u32 {
@@ -99,6 +118,12 @@ impl<'a> Rows<'a> {
     #[inline(always)]
     pub fn get(&self, slot: Slot) -> &Row {
         &self.all[self.index(slot)]
+    }
+
+    /// The rows of an operand of several words.
+    #[inline(always)]
+    pub fn run(&self, slot: Slot, words: usize) -> &[Row] {
+        &self.all[self.index(slot)..][..words]
     }
 
     #[inline(always)]

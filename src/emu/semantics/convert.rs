@@ -72,17 +72,21 @@ fn source_precision(instruction: &Instruction, from: Type) -> Option<Precision> 
 fn float_to_integer(instruction: &Instruction, to: Type, from: Type) -> Operation {
     let (direction, (least, greatest)) = (Direction::of(instruction.modifiers.rounding()), limits(to));
     let top_bit = if to.is_signed() { least } else { greatest / 2 + 1 };
-    let for_nan = if to.bits() == 64 || from == Type::F64 { top_bit } else { 0 };
-    let bounds = (least as f64, greatest as f64, for_nan as u32);
+    let for_nan = if from == Type::F64 { top_bit } else { 0 };
+    let (bounds, signed) = ((least as f64, greatest as f64, for_nan as u32), to.is_signed());
     match source_precision(instruction, from) {
-        source if to.bits() == 64 => scalar(instruction, move |[a, ..]| {
-            let x = source.map_or(f64::from_bits(a as u64), |p| p.read(a as u32));
-            if x.is_nan() { for_nan } else { (direction.whole(x) as i128).clamp(least, greatest) }
-        }),
+        None if to.bits() == 64 => inlined!(|a: f64| to_pair(direction.whole(a), signed)),
+        Some(p) if to.bits() == 64 => inlined!(|a: u32| to_pair(direction.whole(p.read(a)), signed)),
         Some(p) if from == Type::F32 && !p.flush => inlined!(|a: f32| to_word(direction.whole(a.into()), bounds)),
         Some(p) => inlined!(|a: u32| to_word(direction.whole(p.read(a)), bounds)),
         None => inlined!(|a: f64| to_word(direction.whole(a), bounds)),
     }
+}
+
+#[inline(always)]
+fn to_pair(whole: f64, signed: bool) -> u64 {
+    let pair = if signed { whole as i64 as u64 } else { whole as u64 };
+    if whole.is_nan() { 1 << 63 } else { pair }
 }
 
 #[inline(always)]

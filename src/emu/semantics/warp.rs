@@ -44,14 +44,14 @@ fn shuffle(
         #[inline(always)]
         move |rows, slots, enabled| {
             let (a, b, c) = (rows.get(slots.sources[0]), rows.get(slots.sources[1]), rows.get(slots.sources[2]));
-            let (mut values, mut valid) = (Row::ZERO, Row::ZERO);
+            let (mut sources, mut valid) = (Row::ZERO, Row::ZERO);
             for at in 0..LANES {
                 let (lane, clamp, segment) = (at as i32, c.0[at] as i32 & 31, c.0[at] as i32 >> 8 & 31);
                 let from = source(lane, b.0[at] as i32 & 31, segment);
                 let in_bounds = is_in_bounds(from, lane & segment | clamp & !segment);
-                (values.0[at], valid.0[at]) = (if in_bounds { from } else { lane } as u32, in_bounds.into());
+                (sources.0[at], valid.0[at]) = (if in_bounds { from } else { lane } as u32, in_bounds.into());
             }
-            values = Row::from_fn(|lane| a.0[values.0[lane] as usize % LANES]);
+            let values = a.permuted(&sources);
             rows.set(slots.results[0], enabled, &values);
             rows.set(slots.results[1], enabled, &valid);
         },
