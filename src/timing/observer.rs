@@ -108,7 +108,7 @@ pub enum AccessKind {
     Atomic,
 }
 
-/// One request: what a warp instruction asks of one space. A generic access may make several, and a copy makes two.
+/// One request: what a warp instruction asks of one space. A generic access may make several.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Access {
     pub warp: WarpId,

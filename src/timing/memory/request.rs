@@ -1,0 +1,59 @@
+//! What travels between SMs, slices of the L2 and DRAM: a request for sectors of one line.
+
+use crate::{
+    isa::Pc,
+    timing::{AccessKind, Level, cache::Sectors},
+};
+
+/// What is done with a request's answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// In the SM: fills a line of the L1.
+    FillL1,
+    /// In the SM: goes straight to this load.
+    Load(u32),
+    /// In the SM: confirms a store or a reduction of this warp, or with none a write-back.
+    Confirm(Option<u8>),
+    /// In a slice: fills one of its lines.
+    FillSlice(u16),
+    /// In a slice: answers a request that its cache had no room for.
+    Relay { slice: u16, request: u32 },
+    /// A slice's write to DRAM.
+    Nothing,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Request {
+    /// The address over the size of a line.
+    pub line: u64,
+    pub sectors: Sectors,
+    pub kind: AccessKind,
+    /// Of an atomic: the most lanes on one address.
+    pub rounds: u8,
+    /// Whether a copy near the SM will not do.
+    pub is_coherent: bool,
+    pub purpose: Purpose,
+    /// What answered it.
+    pub level: Level,
+    /// Who caused it.
+    pub sm: u16,
+    pub pc: Pc,
+}
+
+impl Request {
+    pub fn sectors_out(&self) -> u32 {
+        if self.kind == AccessKind::Load { 0 } else { self.sectors.count_ones() }
+    }
+
+    pub fn sectors_back(&self) -> u32 {
+        if matches!(self.purpose, Purpose::Confirm(_)) { 0 } else { self.sectors.count_ones() }
+    }
+}
+
+/// An answer on its way to an SM.
+#[derive(Clone, Copy, Debug)]
+pub struct Reply {
+    pub request: u32,
+    pub sm: u16,
+    pub arrival: u64,
+}

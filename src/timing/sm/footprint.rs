@@ -1,0 +1,191 @@
+//! What an access touches, in transactions or in passes through the banks.
+//!
+//! Most accesses follow a pattern, and the same few patterns recur at other addresses, so their answers are remembered.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::{
+    banks::{Banks, Passes},
+    coalesce::{Coalescer, Transaction},
+};
+use crate::{
+    gpu::Gpu,
+    trace::{LaneMask, Pattern, lanes_of},
+};
+
+/// Moving a pattern by a multiple of this changes neither its coalescing nor its bank conflicts.
+const PERIOD: u64 = 256;
+const MOST_REMEMBERED: usize = 1 << 12;
+
+/// The address of each lane that takes part.
+pub struct Addresses {
+    pub lanes: LaneMask,
+    pub by_lane: [u64; LaneMask::BITS as usize],
+}
+
+impl Addresses {
+    pub fn collect(accesses: impl Iterator<Item = (usize, u64)>) -> Self {
+        let mut addresses = Self { lanes: 0, by_lane: [0; _] };
+        for (lane, address) in accesses {
+            addresses.lanes |= 1 << lane;
+            addresses.by_lane[lane] = address;
+        }
+        addresses
+    }
+
+    pub fn of_pattern(pattern: Pattern, lanes: LaneMask) -> Self {
+        Self::collect(lanes_of(lanes).map(|lane| (lane, pattern.address(lane))))
+    }
+
+    pub fn of(&self, lane: usize) -> u64 {
+        self.by_lane[lane]
+    }
+
+    /// Those that take part of each aligned run of so many lanes, for each run that has any.
+    pub fn groups(&self, size: u32) -> impl Iterator<Item = LaneMask> {
+        let run = LaneMask::MAX >> (LaneMask::BITS - size);
+        (0..LaneMask::BITS)
+            .step_by(size as usize)
+            .map(move |first| self.lanes & run << first)
+            .filter(|&lanes| lanes != 0)
+    }
+
+    /// One lane for each different address, with how many lanes have it.
+    pub fn distinct(&self) -> impl Iterator<Item = (u64, u32)> {
+        let mut left = self.lanes;
+        std::iter::from_fn(move || {
+            let address = self.of(lanes_of(left).next()?);
+            let same =
+                lanes_of(left).fold(0, |same: LaneMask, lane| same | LaneMask::from(self.of(lane) == address) << lane);
+            left &= !same;
+            Some((address, same.count_ones()))
+        })
+    }
+}
+
+/// An access's addresses, in whichever form is at hand.
+#[derive(Clone, Copy)]
+pub enum Shape<'a> {
+    Pattern(Pattern, LaneMask),
+    Listed(&'a Addresses),
+}
+
+impl Shape<'_> {
+    pub fn lanes(&self) -> LaneMask {
+        match self {
+            Self::Pattern(_, lanes) => *lanes,
+            Self::Listed(addresses) => addresses.lanes,
+        }
+    }
+
+    pub fn with_addresses<T>(&self, read: impl FnOnce(&Addresses) -> T) -> T {
+        match *self {
+            Self::Pattern(pattern, lanes) => read(&Addresses::of_pattern(pattern, lanes)),
+            Self::Listed(addresses) => read(addresses),
+        }
+    }
+}
+
+/// A pattern moved to a standard place, packed so that it hashes quickly.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Key(LaneMask, u64, u64);
+
+/// Far enough from 0 that no stride wraps.
+const STANDARD_PLACE: u64 = 1 << 48;
+
+fn standardise(pattern: Pattern, lanes: LaneMask, bytes: u32, may_merge: bool) -> (Key, Pattern) {
+    let offset = pattern.base % PERIOD;
+    let strides = u64::from(pattern.stride as u32) << 32 | u64::from(pattern.row_stride as u32);
+    let rest = offset << 32 | u64::from(bytes) << 16 | u64::from(pattern.row_shift) << 8 | u64::from(may_merge);
+    (Key(lanes, strides, rest), Pattern { base: STANDARD_PLACE + offset, ..pattern })
+}
+
+pub struct Footprints {
+    coalescer: Coalescer,
+    banks: Banks,
+    known_passes: FxHashMap<Key, Passes>,
+    /// Ranges of `remembered`.
+    known_transactions: FxHashMap<Key, Range<usize>>,
+    remembered: Vec<Transaction>,
+}
+
+impl Footprints {
+    pub fn new(gpu: &Gpu) -> Self {
+        Self {
+            coalescer: Coalescer { rule: gpu.memory.coalescing, line_bytes: gpu.memory.line_bytes.into() },
+            banks: Banks { rule: gpu.shared.rule, count: gpu.shared.banks },
+            known_passes: FxHashMap::default(),
+            known_transactions: FxHashMap::default(),
+            remembered: Vec::new(),
+        }
+    }
+
+    pub fn passes(&mut self, shape: Shape, bytes: u32, may_merge: bool) -> Passes {
+        let (key, pattern, lanes) = match shape {
+            Shape::Listed(addresses) => return self.banks.passes(addresses, bytes, may_merge),
+            Shape::Pattern(pattern, lanes) => {
+                let (key, pattern) = standardise(pattern, lanes, bytes, may_merge);
+                (key, pattern, lanes)
+            }
+        };
+        if self.known_passes.len() >= MOST_REMEMBERED {
+            self.known_passes.clear();
+        }
+        let work_out = || self.banks.passes(&Addresses::of_pattern(pattern, lanes), bytes, may_merge);
+        *self.known_passes.entry(key).or_insert_with(work_out)
+    }
+
+    /// Adds the access's transactions to `out`.
+    pub fn transactions(&mut self, shape: Shape, bytes: u32, out: &mut Vec<Transaction>) {
+        let (pattern, lanes) = match shape {
+            Shape::Listed(addresses) => return self.coalescer.coalesce(addresses, bytes, out),
+            Shape::Pattern(pattern, lanes) => (pattern, lanes),
+        };
+        if self.known_transactions.len() >= MOST_REMEMBERED {
+            self.known_transactions.clear();
+            self.remembered.clear();
+        }
+        let (key, standard) = standardise(pattern, lanes, bytes, false);
+        let range = self.known_transactions.entry(key).or_insert_with(|| {
+            let start = self.remembered.len();
+            self.coalescer.coalesce(&Addresses::of_pattern(standard, lanes), bytes, &mut self.remembered);
+            start..self.remembered.len()
+        });
+        let (shift, moved_by) = (self.coalescer.line_bytes.ilog2(), pattern.base.wrapping_sub(standard.base));
+        let move_back =
+            |known: &Transaction| Transaction { line: (known.line << shift).wrapping_add(moved_by) >> shift, ..*known };
+        out.extend(self.remembered[range.clone()].iter().map(move_back));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        /// A trace may list what the emulator gave as a pattern, and must be timed the same.
+        #[test]
+        fn remembered_answers_are_those_worked_out_afresh(
+            name in prop::sample::select(vec!["8800gtx", "gtx280", "gtx480", "gcn3", "h100"]),
+            bases in prop::array::uniform3(0..1_u64 << 20),
+            (stride, row_stride, row_shift) in (-40..40, -300..300, 0..=6_u8),
+            (lanes, size) in (1..=LaneMask::MAX, 0..5),
+        ) {
+            let mut footprints = Footprints::new(&Gpu::load(name, &[]).unwrap());
+            for base in bases.into_iter().chain([bases[0] + 1024]) {
+                let pattern = Pattern { base: base << size, stride: stride << size, row_stride: row_stride << size, row_shift };
+                let addresses = Addresses::of_pattern(pattern, lanes);
+                let [remembered, afresh] = [Shape::Pattern(pattern, lanes), Shape::Listed(&addresses)].map(|shape| {
+                    let mut transactions = Vec::new();
+                    footprints.transactions(shape, 1 << size, &mut transactions);
+                    (transactions, footprints.passes(shape, 1 << size, true))
+                });
+                prop_assert_eq!(remembered, afresh);
+            }
+        }
+    }
+}

@@ -1,0 +1,230 @@
+//! The load/store unit: sends an access to shared memory, the constant cache or the L1, and says how long that held it.
+
+use super::{
+    Outside, Sm,
+    banks::Passes,
+    footprint::{Addresses, Shape},
+    scoreboard::Stamp,
+};
+use crate::{
+    isa::address::Space,
+    timing::{
+        Access, AccessKind, Level, Observer,
+        code::{Form, MemoryOp},
+        port::Ticks,
+    },
+    trace::{Detail, Pattern, lanes_of},
+};
+
+/// Where threads' stacks lie, as the caches and DRAM see them: far from any buffer.
+const LOCAL_MEMORY: u64 = 1 << 46;
+
+/// An access on its way through the unit.
+pub struct Passing {
+    pub warp: usize,
+    pub op: MemoryOp,
+    /// When the unit starts on it, and when a plain instruction in its slot would be done.
+    pub start: u64,
+    pub plain_done: u64,
+    pub work: Ticks,
+    /// The latest of the results so far.
+    pub done: Stamp,
+    /// Its record in the L1, if it has reached that and someone waits for it.
+    pub load: Option<u32>,
+}
+
+impl Sm<'_> {
+    /// Acts on the warp's step, and gives the time that it takes of its pipeline.
+    pub(super) fn access<O: Observer>(
+        &mut self,
+        warp: usize,
+        op: MemoryOp,
+        start: u64,
+        plain_done: u64,
+        outside: &mut Outside<O>,
+    ) -> Ticks {
+        let mut passing =
+            Passing { warp, op, start, plain_done, work: Ticks::default(), done: Stamp::default(), load: None };
+        let step = *self.warps[warp].step();
+        match step.detail {
+            Detail::Pattern(pattern) if op.space != Space::Generic => {
+                self.access_space(&mut passing, op.space, Shape::Pattern(pattern, step.enabled), outside);
+            }
+            _ => self.access_listed(&mut passing, outside),
+        }
+        let code = &self.plan.code.ops[step.pc as usize];
+        match passing.load {
+            Some(load) => {
+                self.scoreboard.write(warp, code, Stamp::PENDING);
+                self.serve_load(load, passing.done, outside.observer);
+            }
+            None => self.scoreboard.write(warp, code, passing.done),
+        }
+        passing.work
+    }
+
+    /// Generic addresses may lead each lane into another space.
+    #[inline(never)]
+    fn access_listed<O: Observer>(&mut self, passing: &mut Passing, outside: &mut Outside<O>) {
+        let warp = &self.warps[passing.warp];
+        let mut addresses = Addresses::collect(warp.steps.accesses(warp.step()));
+        let mut left = addresses.lanes;
+        while let Some(first) = lanes_of(left).next() {
+            let mut space = passing.op.space;
+            if space == Space::Generic {
+                (space, addresses.lanes) = (Space::resolve(addresses.of(first)).0, 0);
+                for lane in lanes_of(left) {
+                    let (own_space, address) = Space::resolve(addresses.of(lane));
+                    if own_space == space {
+                        addresses.lanes |= 1 << lane;
+                        addresses.by_lane[lane] = address;
+                    }
+                }
+            }
+            left &= !addresses.lanes;
+            self.access_space(passing, space, Shape::Listed(&addresses), outside);
+        }
+    }
+
+    fn access_space<O: Observer>(
+        &mut self,
+        passing: &mut Passing,
+        space: Space,
+        shape: Shape,
+        outside: &mut Outside<O>,
+    ) {
+        match space {
+            Space::Shared => self.access_shared(passing, shape, outside),
+            Space::Const | Space::Param => self.access_constants(passing, space, shape, outside),
+            Space::Local => self.access_local(passing, shape, outside),
+            Space::Global | Space::Generic => self.access_l1(passing, Space::Global, shape, outside),
+        }
+    }
+
+    fn access_shared<O: Observer>(&mut self, passing: &mut Passing, shape: Shape, outside: &mut Outside<O>) {
+        let (shared, costs, op) = (&self.plan.gpu.shared, &self.plan.costs, passing.op);
+        let may_merge = op.kind == AccessKind::Load && op.form == Form::Plain;
+        let Passes { taken, ideal } = outside.footprints.passes(shape, op.bytes.into(), may_merge);
+        let rounds = if op.kind == AccessKind::Atomic { shape.with_addresses(most_on_one_address) } else { 0 };
+        let atomic_work = costs.shared_atomic_round * rounds;
+        let work = costs.bank_pass * taken + atomic_work;
+        // The latency is that of a warp's words; wider values and conflicts add to it.
+        let for_words = self.plan.gpu.sm.warp_width / shared.banks;
+        let streaming = costs.bank_pass * ideal.saturating_sub(for_words) + atomic_work;
+        let latency = u64::from(shared.latency) + u64::from(taken - ideal) * u64::from(shared.conflict_latency);
+        let pc = self.warps[passing.warp].pc;
+        passing.done =
+            passing.done.max(Stamp::loaded(passing.start + latency + streaming.whole_cycles(), Level::Shared, pc));
+        passing.work += work;
+        self.shared_banks_busy += work;
+        self.replay(passing.warp, taken - ideal + rounds.saturating_sub(1));
+        outside.observer.accessed(Access {
+            passes: taken,
+            ideal_passes: ideal,
+            ..self.describe(passing, Space::Shared, shape)
+        });
+    }
+
+    /// The cache serves one address at a time.
+    fn access_constants<O: Observer>(
+        &mut self,
+        passing: &mut Passing,
+        space: Space,
+        shape: Shape,
+        outside: &mut Outside<O>,
+    ) {
+        let (mut passes, mut arrival) = (0, passing.start);
+        let mut read = |address| {
+            passes += 1;
+            arrival = arrival.max(self.fetch.read_constant(
+                self.plan.gpu,
+                space,
+                address,
+                passing.start,
+                &mut outside.caches,
+            ));
+        };
+        match shape {
+            Shape::Pattern(Pattern { base, stride: 0, row_stride: 0, .. }, _) => read(base),
+            _ => shape.with_addresses(|addresses| addresses.distinct().for_each(|(address, _)| read(address))),
+        }
+        let warp = &self.warps[passing.warp];
+        let done = passing.plain_done + (arrival - passing.start) + (warp.slot.work * (passes - 1)).whole_cycles();
+        passing.done = passing.done.max(Stamp::loaded(done, Level::Constant, warp.pc));
+        passing.work += warp.slot.work * passes;
+        outside.observer.accessed(Access { passes, ..self.describe(passing, Space::Const, shape) });
+    }
+
+    /// The stacks of a warp's threads are interleaved, so that lanes at the same offset coalesce.
+    fn access_local<O: Observer>(&mut self, passing: &mut Passing, shape: Shape, outside: &mut Outside<O>) {
+        let sm = &self.plan.gpu.sm;
+        let (width, piece) = (u64::from(sm.warp_width), u64::from(passing.op.bytes).max(4));
+        let stack_bytes = self.plan.code.stack_bytes.next_multiple_of(16).max(16) * width;
+        let base = LOCAL_MEMORY + (u64::from(self.id * sm.warps) + passing.warp as u64) * stack_bytes;
+        let place = |offset: u64| base + (u64::from(offset as u32) & !(piece - 1)) * width;
+        if let Shape::Pattern(Pattern { base: offset, stride: 0, row_stride: 0, .. }, lanes) = shape {
+            let shape = Shape::Pattern(Pattern::linear(place(offset), piece as i32), lanes);
+            return self.access_l1(passing, Space::Local, shape, outside);
+        }
+        let placed = shape.with_addresses(|offsets| {
+            Addresses::collect(
+                lanes_of(offsets.lanes).map(|lane| (lane, place(offsets.of(lane)) + lane as u64 * piece)),
+            )
+        });
+        self.access_l1(passing, Space::Local, Shape::Listed(&placed), outside);
+    }
+
+    fn access_l1<O: Observer>(&mut self, passing: &mut Passing, space: Space, shape: Shape, outside: &mut Outside<O>) {
+        let (gpu, costs, op) = (self.plan.gpu, &self.plan.costs, passing.op);
+        let mut transactions = std::mem::take(&mut self.l1.transactions);
+        outside.footprints.transactions(shape, op.bytes.into(), &mut transactions);
+        let rounds = if op.kind == AccessKind::Atomic { shape.with_addresses(most_on_one_address) } else { 1 };
+        let mut access = Access { passes: transactions.len() as u32, ..self.describe(passing, space, shape) };
+        let mut work = Ticks::default();
+        for transaction in transactions.drain(..) {
+            let cycle = passing.start + (passing.work + work).whole_cycles();
+            access.l1_hit_sectors += self.transact(passing, space, transaction, rounds as u8, cycle).count_ones();
+            access.sectors += transaction.sectors.count_ones();
+            work += costs.transaction.max(costs.l1_sector * transaction.sectors.count_ones());
+        }
+        self.l1.transactions = transactions;
+        self.l1.busy += work;
+        passing.work += work;
+        access.ideal_passes = access.bytes.div_ceil(self.plan.largest_transaction(op.bytes.into())).min(access.passes);
+        self.replay(passing.warp, access.passes - access.ideal_passes);
+        self.send_requests(outside);
+        outside.observer.accessed(access);
+        if op.form == Form::Copy {
+            // Its shared addresses are not recorded, and are taken not to conflict.
+            let passes = access.bytes.div_ceil(gpu.shared.banks * 4);
+            self.shared_banks_busy += costs.bank_pass * passes;
+            passing.work += costs.bank_pass * passes;
+        }
+    }
+
+    /// On some GPUs each further pass is the instruction issued again.
+    fn replay(&mut self, warp: usize, times: u32) {
+        let cycles = u64::from(times) * u64::from(self.plan.gpu.memory.replay_cycles);
+        self.schedulers[usize::from(self.warps[warp].scheduler)].extend_turn(cycles);
+    }
+
+    fn describe(&self, passing: &Passing, space: Space, shape: Shape) -> Access {
+        let (warp, bytes) = (&self.warps[passing.warp], shape.lanes().count_ones() * u32::from(passing.op.bytes));
+        let kind = passing.op.kind;
+        Access {
+            warp: warp.id,
+            pc: warp.pc,
+            space,
+            kind,
+            bytes,
+            passes: 1,
+            ideal_passes: 1,
+            sectors: 0,
+            l1_hit_sectors: 0,
+        }
+    }
+}
+
+fn most_on_one_address(addresses: &Addresses) -> u32 {
+    addresses.distinct().map(|(_, lanes)| lanes).max().unwrap_or(1)
+}
