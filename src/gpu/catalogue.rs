@@ -5,7 +5,7 @@ use std::{path::Path, sync::Arc};
 use include_dir::{Dir, include_dir};
 use serde::Deserialize;
 
-use super::{Gpu, layers, reader::Reader, rules};
+use super::{Gpu, layers::{self, Document}, reader::Reader, rules};
 use crate::diagnostic::{Result, SourceFile};
 
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/isa/gpus");
@@ -47,22 +47,33 @@ fn targets() -> Targets {
 impl Gpu {
     /// Loads a built-in GPU by its name, in any case, or a description file; then applies `KEY=VALUE` overrides.
     pub fn load(name_or_path: &str, overrides: &[String]) -> Result<Self> {
-        let mut reader = Reader::new(layers::merge(name_or_path, overrides)?);
-        let name = match built_in(name_or_path) {
-            Some(_) => name_or_path.to_lowercase(),
-            None => Path::new(name_or_path).file_stem().unwrap_or_default().to_string_lossy().into_owned(),
+        let document = layers::open(name_or_path, Path::new(""))?;
+        let name = match &document.path {
+            Some(path) => path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
+            None => name_or_path.to_lowercase(),
         };
-        let mut gpu = Self::read(name, &mut reader);
-        gpu.entries = reader.finish(|| rules::broken(&gpu))?;
-        Ok(gpu)
+        Self::from_document(name, document, overrides)
     }
 
-    pub fn built_in_names() -> Vec<&'static str> {
+    /// Loads a description from its text, such as `to_toml` gives.
+    pub(crate) fn parse(name: &str, text: &str, overrides: &[String]) -> Result<Self> {
+        Self::from_document(name.into(), Document { file: SourceFile::new(name, text), path: None }, overrides)
+    }
+
+    fn from_document(name: String, document: Document, overrides: &[String]) -> Result<Self> {
+        let (settings, files) = layers::merge(document, overrides)?;
+        let mut reader = Reader::new(settings);
+        let gpu = Self::read(name, &mut reader);
+        let entries = reader.finish(|| rules::broken(&gpu))?;
+        Ok(Self { entries, files, ..gpu })
+    }
+
+    pub(crate) fn built_in_names() -> Vec<&'static str> {
         names()
     }
 
     /// The name of the GPU that stands in when none is named: for `.target sm_NN`, or for any code.
-    pub fn default_name(target: Option<u32>) -> String {
+    pub(crate) fn default_name(target: Option<u32>) -> String {
         let Targets { default, older } = targets();
         let suits = |older: &OlderTargets| target.is_some_and(|target| target <= older.up_to);
         older.into_iter().find(suits).map_or(default, |older| older.gpu)

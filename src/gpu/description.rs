@@ -1,6 +1,6 @@
 //! Every key of a description, with its bounds, its unit and its meaning. Cycles are the SM's unless a unit says not.
 
-use std::ops::RangeInclusive;
+use std::{ops::RangeInclusive, path::PathBuf};
 
 use super::{
     Class, Entry, Recipe,
@@ -29,8 +29,8 @@ pub struct Gpu {
     pub(crate) limits: Limits,
     pub(crate) launch: Launch,
     pub(crate) compiler: Compiler,
-    pipelines: Vec<PipelineSpec>,
-    recipes: Vec<Recipe>,
+    pub(super) pipelines: Vec<PipelineSpec>,
+    pub(super) recipes: Vec<Recipe>,
     pub(crate) shared: Shared,
     pub(crate) memory: Memory,
     pub(crate) l1: L1,
@@ -41,6 +41,8 @@ pub struct Gpu {
     pub(crate) dram: Dram,
     /// Every key, in the order above.
     pub(crate) entries: Vec<Entry>,
+/// The files that were read for it.
+pub(crate) files: Vec<PathBuf>,
 }
 
 impl Gpu {
@@ -63,7 +65,7 @@ impl Gpu {
             interconnect: Interconnect::read("interconnect", reader),
             l2: L2::read("l2", reader),
             dram: Dram::read("dram", reader),
-            entries: Vec::new(),
+            entries: Vec::new(), files: Vec::new(),
         }
     }
 

@@ -1,18 +1,18 @@
 //! The layers of a description (defaults, the files that it extends, its own file, `--set`), merged key by key.
 
-use std::{fmt, path::Path, sync::Arc};
+use std::{fmt, path::{Path, PathBuf}, sync::Arc};
 
 use indexmap::IndexMap;
 use serde::Deserialize;
 use toml::de::{DeTable, DeValue, ValueDeserializer};
 
 use super::catalogue;
-use crate::diagnostic::{Diagnostic, Result, SourceFile, Span};
+use crate::{diagnostic::{Diagnostic, Result, SourceFile, Span}, files};
 
 /// The version of the file format.
-const FORMAT: i64 = 1;
+pub const FORMAT: i64 = 1;
 const MAX_EXTENDS_DEPTH: usize = 16;
-const MAX_FILE_BYTES: u64 = 1 << 20;
+const MAX_FILE_BYTES: usize = 1 << 20;
 
 /// Where a value came from. A file says so with one more part on the key: `count.published = 16`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,20 +63,21 @@ impl Setting {
 /// Settings by their dotted keys.
 pub type Settings = IndexMap<String, Setting, rustc_hash::FxBuildHasher>;
 
-/// A description's text, and the folder from which its `extends` counts if it is not built in.
-struct Document {
-    file: Arc<SourceFile>,
-    folder: Option<Box<Path>>,
+/// A description's text, and its path if it was read from a file.
+pub struct Document {
+    pub file: Arc<SourceFile>,
+    pub path: Option<PathBuf>,
 }
 
-/// Merges a description with all that it extends, then applies `KEY=VALUE` overrides.
-pub fn merge(name_or_path: &str, overrides: &[String]) -> Result<Settings> {
-    let mut layers = Vec::new();
-    let mut next = Some(open(name_or_path, Some(Path::new("")))?);
+/// Merges a description with all that it extends, then applies `KEY=VALUE` overrides. Also gives the files read.
+pub fn merge(document: Document, overrides: &[String]) -> Result<(Settings, Vec<PathBuf>)> {
+    let (mut layers, mut paths) = (Vec::new(), Vec::new());
+    let mut next = Some(document);
     while let Some(document) = next {
         let mut settings = parse(&document.file)?;
         next = settings.shift_remove("extends").map(|base| open_base(&base, &document, layers.len())).transpose()?;
         layers.push(settings);
+        paths.extend(document.path);
     }
     layers.push(parse(&catalogue::defaults())?);
     layers.reverse();
@@ -87,26 +88,26 @@ pub fn merge(name_or_path: &str, overrides: &[String]) -> Result<Settings> {
     for (layer, settings) in layers.into_iter().enumerate() {
         merged.extend(settings.into_iter().map(|(key, setting)| (key, Setting { layer, ..setting })));
     }
-    Ok(merged)
+    Ok((merged, paths))
 }
 
-fn open(name_or_path: &str, folder: Option<&Path>) -> Result<Document, Diagnostic> {
+/// Finds a built-in description, or else a file, counting from `folder`.
+pub fn open(name_or_path: &str, folder: &Path) -> Result<Document, Diagnostic> {
     if let Some(file) = catalogue::built_in(name_or_path) {
-        return Ok(Document { file, folder: None });
+        return Ok(Document { file, path: None });
     }
-    let path = folder.unwrap_or(Path::new("")).join(name_or_path);
-    let Some(metadata) = path.metadata().ok().filter(|metadata| metadata.is_file()) else {
+    let path = folder.join(name_or_path);
+    if !path.exists() {
         let names = catalogue::names();
         return Err(Diagnostic::error(format!("`{name_or_path}` is neither a built-in GPU nor a file"))
             .help(format!("the built-in GPUs are {}", names.join(", ")))
             .suggest(name_or_path, names));
-    };
-    if metadata.len() > MAX_FILE_BYTES {
-        return Err(Diagnostic::error(format!("{} is over 1 MiB, too large for a GPU description", path.display())));
     }
-    let text = std::fs::read_to_string(&path)
-        .map_err(|error| Diagnostic::error(format!("cannot read {}: {error}", path.display())))?;
-    Ok(Document { file: SourceFile::new(path.display().to_string(), text), folder: path.parent().map(Into::into) })
+    let text = files::read_text(&path)?;
+    if text.len() > MAX_FILE_BYTES {
+        return Err(files::cannot_read(&path, "it is larger than the limit of 1 MiB for a GPU description"));
+    }
+    Ok(Document { file: SourceFile::new(path.display().to_string(), text), path: Some(path) })
 }
 
 fn open_base(base: &Setting, from: &Document, depth: usize) -> Result<Document, Diagnostic> {
@@ -117,7 +118,8 @@ fn open_base(base: &Setting, from: &Document, depth: usize) -> Result<Document, 
         let message = format!("`extends` goes more than {MAX_EXTENDS_DEPTH} files deep");
         return Err(base.error(message, "does this description extend itself?"));
     }
-    open(name, from.folder.as_deref()).map_err(|error| error.at(&base.file, base.span, "named here"))
+    let folder = from.path.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
+open(name, folder).map_err(|error| error.at(&base.file, base.span, "named here"))
 }
 
 fn parse(file: &Arc<SourceFile>) -> Result<Settings, Diagnostic> {

@@ -9,6 +9,7 @@ mod peaks;
 mod reader;
 mod recipe;
 mod rules;
+mod show;
 #[cfg(test)]
 mod tests;
 

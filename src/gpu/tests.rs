@@ -48,6 +48,14 @@ fn peaks_are_the_published_ones() {
 }
 
 #[test]
+fn a_description_shown_whole_loads_as_itself() {
+    for name in Gpu::built_in_names() {
+        let text = Gpu::load(name, &["about.title=a \"b\"\nc".into()]).unwrap().to_toml();
+        assert_eq!(Gpu::parse(name, &text, &[]).unwrap().to_toml(), text);
+    }
+}
+
+#[test]
 fn targets_choose_a_gpu_of_their_time() {
     let names = [Some(10), Some(11), Some(13), Some(21), Some(30), None].map(Gpu::default_name);
     assert_eq!(names, ["8800gtx", "8800gtx", "gtx280", "gtx480", "h100", "h100"]);

@@ -199,7 +199,7 @@ impl Code {
             self.constants.insert_full((space, offset & !u64::from(gpu.fetch.constants.line_bytes - 1))).0
         });
         self.ops.push(Op {
-            action: action(gpu, instruction, !results.is_empty()),
+            action: action(gpu, instruction),
             first,
             rest,
             latency: cost.recipe.latency.unwrap_or(0),
@@ -220,10 +220,8 @@ fn constant_operand(instruction: &Instruction) -> Option<(Space, u64)> {
     })
 }
 
-fn action(gpu: &Gpu, instruction: &Instruction, has_result: bool) -> Action {
-    if let Some(space) = instruction.space() {
-        return Action::Memory(memory_op(gpu, instruction, space, has_result));
-    }
+fn action(gpu: &Gpu, instruction: &Instruction) -> Action {
+if let Some(op) = MemoryOp::of(gpu, instruction) { return Action::Memory(op); }
     match instruction.opcode {
         Opcode::Bar => Action::Barrier { waits: !instruction.has(Modifier::Arrive) },
         Opcode::Membar => Action::Fence { is_device_wide: !instruction.has(Modifier::Cta) },
@@ -238,7 +236,9 @@ fn action(gpu: &Gpu, instruction: &Instruction, has_result: bool) -> Action {
     }
 }
 
-fn memory_op(gpu: &Gpu, instruction: &Instruction, space: Space, has_result: bool) -> MemoryOp {
+impl MemoryOp {
+pub fn of(gpu: &Gpu, instruction: &Instruction) -> Option<Self> {
+let space = instruction.space()?;
     let form = match instruction.opcode {
         Opcode::Ldsm | Opcode::Stsm => Form::Matrix,
         Opcode::Ldgsts => Form::Copy,
@@ -252,13 +252,7 @@ fn memory_op(gpu: &Gpu, instruction: &Instruction, space: Space, has_result: boo
     };
     let is_coherent = instruction.is_ordered() && !instruction.has(Modifier::Cta);
     let is_cacheable = gpu.l1.caches_global_loads || instruction.has(Modifier::Nc);
-    MemoryOp {
-        space,
-        kind,
+    Some(Self { space, kind,
         form,
-        bytes: if form == Form::Matrix { 16 } else { instruction.ty().bytes() as u8 },
-        has_result,
-        uses_l1: is_cacheable && !is_coherent && !instruction.has(Modifier::Cg),
-        is_coherent,
-    }
-}
+        bytes: if form == Form::Matrix { 16 } else { instruction.ty().bytes() as u8 }, has_result: instruction.regs_written().next().is_some(),
+        uses_l1: is_cacheable && !is_coherent && !instruction.has(Modifier::Cg), is_coherent, }) } }

@@ -13,8 +13,9 @@ use super::{
     CYCLE_BITS, NEVER, Observer, Timing,
     code::Code,
     dispatcher::Dispatcher,
-    memory::MemorySystem,
-    sm::{ChipCaches, Footprints, Outside, Plan, Sm},
+    footprint::Footprints,
+memory::MemorySystem,
+    sm::{ChipCaches, Outside, Plan, Sm},
     usage::Usage,
 };
 use crate::{

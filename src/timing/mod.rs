@@ -8,6 +8,7 @@ mod code;
 mod device;
 mod dispatcher;
 mod dram;
+mod footprint;
 mod memory;
 mod observer;
 mod pool;
@@ -16,6 +17,7 @@ mod sm;
 mod usage;
 
 pub use device::{Controls, Device, Launch};
+pub use footprint::RequestCounter;
 pub use observer::*;
 
 /// The time of something that is not going to happen, or not yet known to.

@@ -5,7 +5,7 @@ use std::{
     collections::{BinaryHeap, VecDeque},
 };
 
-use super::{Outside, Plan, Sm, WarpMask, coalesce::Transaction, fetch, lsu::Passing, scoreboard::Stamp};
+use super::{Outside, Plan, Sm, WarpMask, fetch, lsu::Passing, scoreboard::Stamp};
 use crate::{
     diagnostic::Result,
     isa::{Pc, address::Space},
@@ -13,6 +13,7 @@ use crate::{
         AccessKind, CYCLE_BITS, Level, Load, NEVER, Observer, Unit,
         cache::{Cache, Evicted, Read, Sectors, Write},
         code::Form,
+footprint::Transaction,
         memory::{Purpose, Request},
         pool::Pool,
         port::{Port, Ticks},

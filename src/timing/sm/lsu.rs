@@ -2,8 +2,6 @@
 
 use super::{
     Outside, Sm,
-    banks::Passes,
-    footprint::{Addresses, Shape},
     scoreboard::Stamp,
 };
 use crate::{
@@ -11,7 +9,8 @@ use crate::{
     timing::{
         Access, AccessKind, Level, Observer,
         code::{Form, MemoryOp},
-        port::Ticks,
+        footprint::{Addresses, Shape},
+port::Ticks,
     },
     trace::{Detail, Pattern, lanes_of},
 };
@@ -63,27 +62,12 @@ impl Sm<'_> {
         passing.work
     }
 
-    /// Generic addresses may lead each lane into another space.
     #[inline(never)]
     fn access_listed<O: Observer>(&mut self, passing: &mut Passing, outside: &mut Outside<O>) {
         let warp = &self.warps[passing.warp];
-        let mut addresses = Addresses::collect(warp.steps.accesses(warp.step()));
-        let mut left = addresses.lanes;
-        while let Some(first) = lanes_of(left).next() {
-            let mut space = passing.op.space;
-            if space == Space::Generic {
-                (space, addresses.lanes) = (Space::resolve(addresses.of(first)).0, 0);
-                for lane in lanes_of(left) {
-                    let (own_space, address) = Space::resolve(addresses.of(lane));
-                    if own_space == space {
-                        addresses.lanes |= 1 << lane;
-                        addresses.by_lane[lane] = address;
-                    }
-                }
-            }
-            left &= !addresses.lanes;
-            self.access_space(passing, space, Shape::Listed(&addresses), outside);
-        }
+        Addresses::collect(warp.steps.accesses(warp.step())).for_each_space(passing.op.space, |space, addresses| {
+            self.access_space(passing, space, Shape::Listed(addresses), outside);
+        });
     }
 
     fn access_space<O: Observer>(
@@ -103,13 +87,13 @@ impl Sm<'_> {
 
     fn access_shared<O: Observer>(&mut self, passing: &mut Passing, shape: Shape, outside: &mut Outside<O>) {
         let (shared, costs, op) = (&self.plan.gpu.shared, &self.plan.costs, passing.op);
-        let may_merge = op.kind == AccessKind::Load && op.form == Form::Plain;
-        let Passes { taken, ideal } = outside.footprints.passes(shape, op.bytes.into(), may_merge);
+        let access = outside.footprints.in_banks(self.describe(passing, Space::Shared, shape), op, shape);
+let (taken, ideal) = (access.passes, access.ideal_passes);
         let rounds = if op.kind == AccessKind::Atomic { shape.with_addresses(most_on_one_address) } else { 0 };
         let atomic_work = costs.shared_atomic_round * rounds;
         let work = costs.bank_pass * taken + atomic_work;
         // The latency is that of a warp's words; wider values and conflicts add to it.
-        let for_words = self.plan.gpu.sm.warp_width / shared.banks;
+        let for_words = self.plan.gpu.sm.warp_width >> shared.banks.ilog2();
         let streaming = costs.bank_pass * ideal.saturating_sub(for_words) + atomic_work;
         let latency = u64::from(shared.latency) + u64::from(taken - ideal) * u64::from(shared.conflict_latency);
         let pc = self.warps[passing.warp].pc;
@@ -118,11 +102,7 @@ impl Sm<'_> {
         passing.work += work;
         self.shared_banks_busy += work;
         self.replay(passing.warp, taken - ideal + rounds.saturating_sub(1));
-        outside.observer.accessed(Access {
-            passes: taken,
-            ideal_passes: ideal,
-            ..self.describe(passing, Space::Shared, shape)
-        });
+        outside.observer.accessed(access);
     }
 
     /// The cache serves one address at a time.
@@ -133,15 +113,12 @@ impl Sm<'_> {
         shape: Shape,
         outside: &mut Outside<O>,
     ) {
-        let (mut passes, mut arrival) = (0, passing.start);
+        let (gpu, start) = (self.plan.gpu, passing.start);
+let (mut passes, mut arrival) = (0, start);
         let mut read = |address| {
             passes += 1;
             arrival = arrival.max(self.fetch.read_constant(
-                self.plan.gpu,
-                space,
-                address,
-                passing.start,
-                &mut outside.caches,
+                gpu, space, address, start, &mut outside.caches
             ));
         };
         match shape {
@@ -177,20 +154,17 @@ impl Sm<'_> {
     fn access_l1<O: Observer>(&mut self, passing: &mut Passing, space: Space, shape: Shape, outside: &mut Outside<O>) {
         let (gpu, costs, op) = (self.plan.gpu, &self.plan.costs, passing.op);
         let mut transactions = std::mem::take(&mut self.l1.transactions);
-        outside.footprints.transactions(shape, op.bytes.into(), &mut transactions);
+        let mut access = outside.footprints.in_lines(self.describe(passing, space, shape), op, shape, &mut transactions);
         let rounds = if op.kind == AccessKind::Atomic { shape.with_addresses(most_on_one_address) } else { 1 };
-        let mut access = Access { passes: transactions.len() as u32, ..self.describe(passing, space, shape) };
         let mut work = Ticks::default();
-        for transaction in transactions.drain(..) {
+        for &transaction in &transactions {
             let cycle = passing.start + (passing.work + work).whole_cycles();
             access.l1_hit_sectors += self.transact(passing, space, transaction, rounds as u8, cycle).count_ones();
-            access.sectors += transaction.sectors.count_ones();
             work += costs.transaction.max(costs.l1_sector * transaction.sectors.count_ones());
         }
         self.l1.transactions = transactions;
         self.l1.busy += work;
         passing.work += work;
-        access.ideal_passes = access.bytes.div_ceil(self.plan.largest_transaction(op.bytes.into())).min(access.passes);
         self.replay(passing.warp, access.passes - access.ideal_passes);
         self.send_requests(outside);
         outside.observer.accessed(access);
@@ -209,19 +183,8 @@ impl Sm<'_> {
     }
 
     fn describe(&self, passing: &Passing, space: Space, shape: Shape) -> Access {
-        let (warp, bytes) = (&self.warps[passing.warp], shape.lanes().count_ones() * u32::from(passing.op.bytes));
-        let kind = passing.op.kind;
-        Access {
-            warp: warp.id,
-            pc: warp.pc,
-            space,
-            kind,
-            bytes,
-            passes: 1,
-            ideal_passes: 1,
-            sectors: 0,
-            l1_hit_sectors: 0,
-        }
+        let warp = &self.warps[passing.warp];
+        shape.describe(warp.id, warp.pc, passing.op, space)
     }
 }
 

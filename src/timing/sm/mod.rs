@@ -3,11 +3,8 @@
 //! A warp is in one of three places: on the wheel, until the cycle at which its next instruction could issue; among
 //! the ready ones; or waiting for something whose time is not known yet, which will call `resume`.
 
-mod banks;
 mod block;
-mod coalesce;
 mod fetch;
-mod footprint;
 mod issue;
 mod l1;
 mod lsu;
@@ -24,7 +21,6 @@ use std::collections::VecDeque;
 use block::Block;
 pub use fetch::ChipCaches;
 use fetch::Fetch;
-pub use footprint::Footprints;
 use l1::L1;
 use pipeline::Pipelines;
 pub use plan::Plan;
@@ -36,7 +32,8 @@ use wheel::Wheel;
 use super::{
     NEVER, Observer, Unit, WarpId,
     dispatcher::{Dispatch, Dispatcher},
-    memory::MemorySystem,
+    footprint::Footprints,
+memory::MemorySystem,
     port::{Port, Ticks},
     usage::Usage,
 };

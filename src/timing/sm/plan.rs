@@ -1,7 +1,7 @@
 //! What is the same for every SM throughout a launch.
 
 use crate::{
-    gpu::{Coalescing, Gpu, Occupancy, SECTOR_BYTES},
+    gpu::{Gpu, Occupancy, SECTOR_BYTES},
     isa::LaunchShape,
     timing::{code::Code, port::Ticks},
 };
@@ -40,14 +40,5 @@ impl<'a> Plan<'a> {
             reply_sector: Ticks::of(sector / links.sm_reply_width),
         };
         Self { gpu, code, occupancy, warps_per_block: shape.warps_per_block(gpu.sm.warp_width) as usize, costs }
-    }
-
-    /// The most that one transaction can serve of an access of `bytes` a lane.
-    pub fn largest_transaction(&self, bytes: u32) -> u32 {
-        let memory = &self.gpu.memory;
-        match memory.coalescing {
-            Coalescing::InOrder | Coalescing::Segments => memory.line_bytes.min(16 * bytes),
-            Coalescing::SplitLines | Coalescing::Lines => memory.line_bytes,
-        }
     }
 }

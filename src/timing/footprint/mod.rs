@@ -2,16 +2,22 @@
 //!
 //! Most accesses follow a pattern, and the same few patterns recur at other addresses, so their answers are remembered.
 
+mod banks;
+mod coalesce;
+mod counter;
+
 use std::ops::Range;
 
+use banks::{Banks, Passes};
+use coalesce::Coalescer;
+pub use coalesce::Transaction;
+pub use counter::RequestCounter;
 use rustc_hash::FxHashMap;
 
-use super::{
-    banks::{Banks, Passes},
-    coalesce::{Coalescer, Transaction},
-};
+use super::{Access, AccessKind, WarpId, code::{Form, MemoryOp}};
 use crate::{
     gpu::Gpu,
+isa::{Pc, address::Space},
     trace::{LaneMask, Pattern, lanes_of},
 };
 
@@ -22,7 +28,7 @@ const MOST_REMEMBERED: usize = 1 << 12;
 /// The address of each lane that takes part.
 pub struct Addresses {
     pub lanes: LaneMask,
-    pub by_lane: [u64; LaneMask::BITS as usize],
+    by_lane: [u64; LaneMask::BITS as usize],
 }
 
 impl Addresses {
@@ -41,6 +47,26 @@ impl Addresses {
 
     pub fn of(&self, lane: usize) -> u64 {
         self.by_lane[lane]
+    }
+
+    /// Generic addresses may lead each lane into another space.
+    pub fn for_each_space(mut self, written: Space, mut each: impl FnMut(Space, &Self)) {
+        let mut left = self.lanes;
+        while let Some(first) = lanes_of(left).next() {
+            let mut space = written;
+            if written == Space::Generic {
+                (space, self.lanes) = (Space::resolve(self.of(first)).0, 0);
+                for lane in lanes_of(left) {
+                    let (own_space, address) = Space::resolve(self.of(lane));
+                    if own_space == space {
+                        self.lanes |= 1 << lane;
+                        self.by_lane[lane] = address;
+                    }
+                }
+            }
+            left &= !self.lanes;
+            each(space, &self);
+        }
     }
 
     /// Those that take part of each aligned run of so many lanes, for each run that has any.
@@ -78,6 +104,12 @@ impl Shape<'_> {
             Self::Pattern(_, lanes) => *lanes,
             Self::Listed(addresses) => addresses.lanes,
         }
+    }
+
+    /// The access, as if it took one pass.
+    pub fn describe(&self, warp: WarpId, pc: Pc, op: MemoryOp, space: Space) -> Access {
+        let bytes = self.lanes().count_ones() * u32::from(op.bytes);
+        Access { warp, pc, space, kind: op.kind, bytes, passes: 1, ideal_passes: 1, sectors: 0, l1_hit_sectors: 0 }
     }
 
     pub fn with_addresses<T>(&self, read: impl FnOnce(&Addresses) -> T) -> T {
@@ -122,7 +154,23 @@ impl Footprints {
         }
     }
 
-    pub fn passes(&mut self, shape: Shape, bytes: u32, may_merge: bool) -> Passes {
+    /// Fills in the passes of an access to shared memory.
+    pub fn in_banks(&mut self, access: Access, op: MemoryOp, shape: Shape) -> Access {
+        let may_merge = op.kind == AccessKind::Load && op.form == Form::Plain;
+        let Passes { taken, ideal } = self.passes(shape, op.bytes.into(), may_merge);
+        Access { passes: taken, ideal_passes: ideal, ..access }
+    }
+
+    /// Fills in the passes and sectors of an access to global or local memory, and replaces `out` with its transactions.
+    pub fn in_lines(&mut self, access: Access, op: MemoryOp, shape: Shape, out: &mut Vec<Transaction>) -> Access {
+        out.clear();
+        self.transactions(shape, op.bytes.into(), out);
+        let (passes, sectors) = (out.len() as u32, out.iter().map(|each| each.sectors.count_ones()).sum());
+        let ideal_passes = self.coalescer.fewest(access.bytes, op.bytes.into()).min(passes);
+        Access { passes, ideal_passes, sectors, ..access }
+    }
+
+    fn passes(&mut self, shape: Shape, bytes: u32, may_merge: bool) -> Passes {
         let (key, pattern, lanes) = match shape {
             Shape::Listed(addresses) => return self.banks.passes(addresses, bytes, may_merge),
             Shape::Pattern(pattern, lanes) => {
@@ -138,7 +186,7 @@ impl Footprints {
     }
 
     /// Adds the access's transactions to `out`.
-    pub fn transactions(&mut self, shape: Shape, bytes: u32, out: &mut Vec<Transaction>) {
+    fn transactions(&mut self, shape: Shape, bytes: u32, out: &mut Vec<Transaction>) {
         let (pattern, lanes) = match shape {
             Shape::Listed(addresses) => return self.coalescer.coalesce(addresses, bytes, out),
             Shape::Pattern(pattern, lanes) => (pattern, lanes),

@@ -1,6 +1,6 @@
 //! Coalescing: from a warp's addresses to transactions, by each generation's rule.
 
-use super::footprint::Addresses;
+use super::Addresses;
 use crate::{
     gpu::{Coalescing, SECTOR_BYTES},
     timing::cache::Sectors,
@@ -35,6 +35,15 @@ impl Coalescer {
                 Coalescing::SplitLines | Coalescing::Lines => self.lines(addresses, lanes, out),
             }
         }
+    }
+
+    /// The fewest transactions that could serve so many bytes, at `lane_bytes` a lane.
+    pub fn fewest(&self, bytes: u32, lane_bytes: u32) -> u32 {
+        let largest = match self.rule {
+            Coalescing::InOrder | Coalescing::Segments => (self.line_bytes as u32).min(HALF_WARP * lane_bytes),
+            Coalescing::SplitLines | Coalescing::Lines => self.line_bytes as u32,
+        };
+        (bytes + largest - 1) >> largest.ilog2()
     }
 
     fn in_order(&self, addresses: &Addresses, lanes: LaneMask, bytes: u64, out: &mut Vec<Transaction>) {

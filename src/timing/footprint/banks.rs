@@ -1,6 +1,6 @@
 //! Shared-memory banks: how many passes a warp's access takes, by each generation's rule.
 
-use super::footprint::Addresses;
+use super::Addresses;
 use crate::{
     gpu::BankRule,
     trace::{LaneMask, lanes_of},

@@ -1,0 +1,48 @@
+//! `warpsim gpus`
+
+use comfy_table::{CellAlignment, Table, presets};
+
+use super::terminal;
+use crate::{
+    diagnostic::Result,
+    gpu::{Class, Gpu},
+};
+
+/// List the built-in GPUs, or show one whole, as a file to edit
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A built-in name or a description file
+    gpu: Option<String>,
+    /// Override a key of the description
+    #[arg(long, value_name = "KEY=VALUE", requires = "gpu")]
+    set: Vec<String>,
+}
+
+impl Arguments {
+    pub fn run(self) -> Result<()> {
+        terminal::print(match self.gpu {
+            Some(gpu) => Gpu::load(&gpu, &self.set)?.to_toml(),
+            None => list()?,
+        })
+    }
+}
+
+fn list() -> Result<String> {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_header(["name", "board", "SMs", "MHz", "f32 Gflop/s", "L2 KiB", "GB/s", "DRAM"]);
+    for name in Gpu::built_in_names() {
+        let gpu = Gpu::load(name, &[])?;
+        table.add_row([
+            name.to_owned(),
+            gpu.about.title.clone(),
+            gpu.sm.count.to_string(),
+            gpu.sm.clock_mhz.to_string(),
+            format!("{:.0}", gpu.peak_flops(Class::Float) / 1e9),
+            (gpu.l2.cache.bytes / 1024).to_string(),
+            format!("{:.1}", gpu.peak_dram_bytes_per_second() / 1e9),
+            gpu.dram.standard,
+        ]);
+    }
+    table.column_iter_mut().skip(2).take(5).for_each(|column| column.set_cell_alignment(CellAlignment::Right));
+    Ok(format!("{}\n\n`warpsim gpus NAME` shows every key of one, with its unit and origin.\n", table.trim_fmt()))
+}

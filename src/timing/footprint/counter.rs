@@ -1,0 +1,47 @@
+//! Counts requests, sectors and wavefronts from steps alone, for runs without timing.
+
+use super::{Addresses, Footprints, Shape, Transaction};
+use crate::{
+    gpu::Gpu,
+    isa::{Kernel, address::Space},
+    timing::{Access, WarpId, code::MemoryOp},
+    trace::{Detail, Step, Steps},
+};
+
+pub struct RequestCounter {
+    /// By pc.
+    ops: Vec<Option<MemoryOp>>,
+    footprints: Footprints,
+ transactions: Vec<Transaction>,
+}
+
+impl RequestCounter {
+    pub fn new(gpu: &Gpu, kernel: &Kernel) -> Self {
+        let ops = kernel.code.iter().map(|instruction| MemoryOp::of(gpu, instruction)).collect();
+        Self { ops, footprints: Footprints::new(gpu), transactions: Vec::new() }
+    }
+
+    /// Announces the steps' global and shared accesses as timing would, but from no warp in particular and with no hits.
+    pub fn count(&mut self, steps: &Steps, mut accessed: impl FnMut(Access)) {
+        for step in &steps.steps {
+            let Some(op) = self.ops[step.pc as usize] else { continue };
+            match step.detail {
+                Detail::Pattern(pattern) if op.space != Space::Generic => {
+                    self.measure(step, op, op.space, Shape::Pattern(pattern, step.enabled), &mut accessed);
+                }
+                _ => Addresses::collect(steps.accesses(step)).for_each_space(op.space, |space, addresses| {
+                    self.measure(step, op, space, Shape::Listed(addresses), &mut accessed);
+                }),
+            }
+        }
+    }
+
+    fn measure(&mut self, step: &Step, op: MemoryOp, space: Space, shape: Shape, accessed: &mut impl FnMut(Access)) {
+        let access = shape.describe(WarpId { sm: 0, index: 0 }, step.pc, op, space);
+        match space {
+            Space::Shared => accessed(self.footprints.in_banks(access, op, shape)),
+            Space::Global => accessed(self.footprints.in_lines(access, op, shape, &mut self.transactions)),
+            _ => {}
+        }
+    }
+}
