@@ -29,7 +29,16 @@ impl Arguments {
 
 fn list() -> Result<String> {
     let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_header(["name", "board", "SMs", "MHz", "f32 Gflop/s", "L2 KiB", "GB/s", "DRAM"]);
+    table.load_style(presets::NOTHING).set_header([
+        "name",
+        "board",
+        "SMs",
+        "MHz",
+        "f32 Gflop/s",
+        "L2 KiB",
+        "GB/s",
+        "DRAM",
+    ]);
     for name in Gpu::built_in_names() {
         let gpu = Gpu::load(name, &[])?;
         table.add_row([

@@ -1,6 +1,7 @@
 //! The command line: a thin file for each command.
 
 mod completions;
+mod gpus;
 mod output;
 mod terminal;
 
@@ -25,12 +26,14 @@ Exit status: 0; 1 where a kernel faults or an expectation is not met; 2 where th
 
 #[derive(Subcommand)]
 enum Command {
+    Gpus(gpus::Arguments),
     Completions(completions::Arguments),
 }
 
 impl Command {
     fn run(self) -> Result<()> {
         match self {
+            Self::Gpus(arguments) => arguments.run(),
             Self::Completions(arguments) => arguments.run(),
         }
     }

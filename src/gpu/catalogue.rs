@@ -5,7 +5,12 @@ use std::{path::Path, sync::Arc};
 use include_dir::{Dir, include_dir};
 use serde::Deserialize;
 
-use super::{Gpu, layers::{self, Document}, reader::Reader, rules};
+use super::{
+    Gpu,
+    layers::{self, Document},
+    reader::Reader,
+    rules,
+};
 use crate::diagnostic::{Result, SourceFile};
 
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/isa/gpus");

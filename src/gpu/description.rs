@@ -41,8 +41,8 @@ pub struct Gpu {
     pub(crate) dram: Dram,
     /// Every key, in the order above.
     pub(crate) entries: Vec<Entry>,
-/// The files that were read for it.
-pub(crate) files: Vec<PathBuf>,
+    /// The files that were read for it.
+    pub(crate) files: Vec<PathBuf>,
 }
 
 impl Gpu {
@@ -65,7 +65,8 @@ impl Gpu {
             interconnect: Interconnect::read("interconnect", reader),
             l2: L2::read("l2", reader),
             dram: Dram::read("dram", reader),
-            entries: Vec::new(), files: Vec::new(),
+            entries: Vec::new(),
+            files: Vec::new(),
         }
     }
 

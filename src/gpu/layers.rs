@@ -1,13 +1,20 @@
 //! The layers of a description (defaults, the files that it extends, its own file, `--set`), merged key by key.
 
-use std::{fmt, path::{Path, PathBuf}, sync::Arc};
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use indexmap::IndexMap;
 use serde::Deserialize;
 use toml::de::{DeTable, DeValue, ValueDeserializer};
 
 use super::catalogue;
-use crate::{diagnostic::{Diagnostic, Result, SourceFile, Span}, files};
+use crate::{
+    diagnostic::{Diagnostic, Result, SourceFile, Span},
+    files,
+};
 
 /// The version of the file format.
 pub const FORMAT: i64 = 1;
@@ -119,7 +126,7 @@ fn open_base(base: &Setting, from: &Document, depth: usize) -> Result<Document, 
         return Err(base.error(message, "does this description extend itself?"));
     }
     let folder = from.path.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
-open(name, folder).map_err(|error| error.at(&base.file, base.span, "named here"))
+    open(name, folder).map_err(|error| error.at(&base.file, base.span, "named here"))
 }
 
 fn parse(file: &Arc<SourceFile>) -> Result<Settings, Diagnostic> {

@@ -221,7 +221,9 @@ fn constant_operand(instruction: &Instruction) -> Option<(Space, u64)> {
 }
 
 fn action(gpu: &Gpu, instruction: &Instruction) -> Action {
-if let Some(op) = MemoryOp::of(gpu, instruction) { return Action::Memory(op); }
+    if let Some(op) = MemoryOp::of(gpu, instruction) {
+        return Action::Memory(op);
+    }
     match instruction.opcode {
         Opcode::Bar => Action::Barrier { waits: !instruction.has(Modifier::Arrive) },
         Opcode::Membar => Action::Fence { is_device_wide: !instruction.has(Modifier::Cta) },
@@ -237,22 +239,29 @@ if let Some(op) = MemoryOp::of(gpu, instruction) { return Action::Memory(op); }
 }
 
 impl MemoryOp {
-pub fn of(gpu: &Gpu, instruction: &Instruction) -> Option<Self> {
-let space = instruction.space()?;
-    let form = match instruction.opcode {
-        Opcode::Ldsm | Opcode::Stsm => Form::Matrix,
-        Opcode::Ldgsts => Form::Copy,
-        _ => Form::Plain,
-    };
-    let kind = match instruction.opcode.effect() {
-        _ if form == Form::Copy => AccessKind::Load,
-        Effect::Load => AccessKind::Load,
-        Effect::Store => AccessKind::Store,
-        _ => AccessKind::Atomic,
-    };
-    let is_coherent = instruction.is_ordered() && !instruction.has(Modifier::Cta);
-    let is_cacheable = gpu.l1.caches_global_loads || instruction.has(Modifier::Nc);
-    Some(Self { space, kind,
-        form,
-        bytes: if form == Form::Matrix { 16 } else { instruction.ty().bytes() as u8 }, has_result: instruction.regs_written().next().is_some(),
-        uses_l1: is_cacheable && !is_coherent && !instruction.has(Modifier::Cg), is_coherent, }) } }
+    pub fn of(gpu: &Gpu, instruction: &Instruction) -> Option<Self> {
+        let space = instruction.space()?;
+        let form = match instruction.opcode {
+            Opcode::Ldsm | Opcode::Stsm => Form::Matrix,
+            Opcode::Ldgsts => Form::Copy,
+            _ => Form::Plain,
+        };
+        let kind = match instruction.opcode.effect() {
+            _ if form == Form::Copy => AccessKind::Load,
+            Effect::Load => AccessKind::Load,
+            Effect::Store => AccessKind::Store,
+            _ => AccessKind::Atomic,
+        };
+        let is_coherent = instruction.is_ordered() && !instruction.has(Modifier::Cta);
+        let is_cacheable = gpu.l1.caches_global_loads || instruction.has(Modifier::Nc);
+        Some(Self {
+            space,
+            kind,
+            form,
+            bytes: if form == Form::Matrix { 16 } else { instruction.ty().bytes() as u8 },
+            has_result: instruction.regs_written().next().is_some(),
+            uses_l1: is_cacheable && !is_coherent && !instruction.has(Modifier::Cg),
+            is_coherent,
+        })
+    }
+}

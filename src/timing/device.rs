@@ -14,7 +14,7 @@ use super::{
     code::Code,
     dispatcher::Dispatcher,
     footprint::Footprints,
-memory::MemorySystem,
+    memory::MemorySystem,
     sm::{ChipCaches, Outside, Plan, Sm},
     usage::Usage,
 };

@@ -12,7 +12,7 @@ pub struct RequestCounter {
     /// By pc.
     ops: Vec<Option<MemoryOp>>,
     footprints: Footprints,
- transactions: Vec<Transaction>,
+    transactions: Vec<Transaction>,
 }
 
 impl RequestCounter {

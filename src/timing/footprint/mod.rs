@@ -14,10 +14,13 @@ pub use coalesce::Transaction;
 pub use counter::RequestCounter;
 use rustc_hash::FxHashMap;
 
-use super::{Access, AccessKind, WarpId, code::{Form, MemoryOp}};
+use super::{
+    Access, AccessKind, WarpId,
+    code::{Form, MemoryOp},
+};
 use crate::{
     gpu::Gpu,
-isa::{Pc, address::Space},
+    isa::{Pc, address::Space},
     trace::{LaneMask, Pattern, lanes_of},
 };
 

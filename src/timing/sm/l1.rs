@@ -13,7 +13,7 @@ use crate::{
         AccessKind, CYCLE_BITS, Level, Load, NEVER, Observer, Unit,
         cache::{Cache, Evicted, Read, Sectors, Write},
         code::Form,
-footprint::Transaction,
+        footprint::Transaction,
         memory::{Purpose, Request},
         pool::Pool,
         port::{Port, Ticks},

@@ -1,16 +1,13 @@
 //! The load/store unit: sends an access to shared memory, the constant cache or the L1, and says how long that held it.
 
-use super::{
-    Outside, Sm,
-    scoreboard::Stamp,
-};
+use super::{Outside, Sm, scoreboard::Stamp};
 use crate::{
     isa::address::Space,
     timing::{
         Access, AccessKind, Level, Observer,
         code::{Form, MemoryOp},
         footprint::{Addresses, Shape},
-port::Ticks,
+        port::Ticks,
     },
     trace::{Detail, Pattern, lanes_of},
 };
@@ -88,7 +85,7 @@ impl Sm<'_> {
     fn access_shared<O: Observer>(&mut self, passing: &mut Passing, shape: Shape, outside: &mut Outside<O>) {
         let (shared, costs, op) = (&self.plan.gpu.shared, &self.plan.costs, passing.op);
         let access = outside.footprints.in_banks(self.describe(passing, Space::Shared, shape), op, shape);
-let (taken, ideal) = (access.passes, access.ideal_passes);
+        let (taken, ideal) = (access.passes, access.ideal_passes);
         let rounds = if op.kind == AccessKind::Atomic { shape.with_addresses(most_on_one_address) } else { 0 };
         let atomic_work = costs.shared_atomic_round * rounds;
         let work = costs.bank_pass * taken + atomic_work;
@@ -114,12 +111,10 @@ let (taken, ideal) = (access.passes, access.ideal_passes);
         outside: &mut Outside<O>,
     ) {
         let (gpu, start) = (self.plan.gpu, passing.start);
-let (mut passes, mut arrival) = (0, start);
+        let (mut passes, mut arrival) = (0, start);
         let mut read = |address| {
             passes += 1;
-            arrival = arrival.max(self.fetch.read_constant(
-                gpu, space, address, start, &mut outside.caches
-            ));
+            arrival = arrival.max(self.fetch.read_constant(gpu, space, address, start, &mut outside.caches));
         };
         match shape {
             Shape::Pattern(Pattern { base, stride: 0, row_stride: 0, .. }, _) => read(base),
@@ -154,7 +149,8 @@ let (mut passes, mut arrival) = (0, start);
     fn access_l1<O: Observer>(&mut self, passing: &mut Passing, space: Space, shape: Shape, outside: &mut Outside<O>) {
         let (gpu, costs, op) = (self.plan.gpu, &self.plan.costs, passing.op);
         let mut transactions = std::mem::take(&mut self.l1.transactions);
-        let mut access = outside.footprints.in_lines(self.describe(passing, space, shape), op, shape, &mut transactions);
+        let mut access =
+            outside.footprints.in_lines(self.describe(passing, space, shape), op, shape, &mut transactions);
         let rounds = if op.kind == AccessKind::Atomic { shape.with_addresses(most_on_one_address) } else { 1 };
         let mut work = Ticks::default();
         for &transaction in &transactions {

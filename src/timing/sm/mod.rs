@@ -33,7 +33,7 @@ use super::{
     NEVER, Observer, Unit, WarpId,
     dispatcher::{Dispatch, Dispatcher},
     footprint::Footprints,
-memory::MemorySystem,
+    memory::MemorySystem,
     port::{Port, Ticks},
     usage::Usage,
 };
