@@ -13,10 +13,7 @@ use scan::Outcome;
 
 use super::{
     analysis::{LiveRanges, Loops},
-    cfg::{
-        Cfg, Form,
-        words::{self, Class},
-    },
+    cfg::{Cfg, Form, words::Class},
     pipeline::Context,
 };
 use crate::isa::Reg;
@@ -34,9 +31,7 @@ pub fn run(cfg: &mut Cfg, context: &mut Context) {
     let place = |class| if class == Class::Register { &registers } else { &predicates };
     cfg.rename(|reg, class| Reg::new(place(class)[reg.index as usize].expect("every word has a place"), reg.words));
     calls::save(cfg, &saved);
-    for block in &mut cfg.blocks {
-        block.code.retain(|instruction| words::as_copy(instruction).is_none_or(|(to, from)| to != from));
-    }
+    cfg.drop_idle_copies();
     let count = |class| place(class).iter().flatten().max().map_or(0, |last| last + 1);
     cfg.form = Form::Physical { registers: count(Class::Register), predicates: count(Class::Predicate) };
     cfg.frame_bytes = cfg.frame_bytes.next_multiple_of(16);

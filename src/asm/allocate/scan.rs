@@ -6,7 +6,8 @@ use crate::{
         analysis::{LiveRanges, Loops, Segment},
         cfg::{
             Cfg,
-            words::{Class, as_copy, indices, of_pred, reads, writes},
+            forms::as_copy,
+            words::{Class, indices, of_pred, reads, writes},
         },
     },
     isa::Reg,

@@ -9,7 +9,8 @@ use crate::{
         analysis::LiveRanges,
         cfg::{
             Cfg,
-            words::{Class, bits_type, indices, make, rename_guard, rename_reads, rename_writes},
+            forms::{bits_type, make},
+            words::{Class, indices, rename_guard, rename_reads, rename_writes},
         },
     },
     isa::{Address, Instruction, Modifier, Opcode, Operand, Origin, Reg, Type},

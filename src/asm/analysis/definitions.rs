@@ -1,11 +1,13 @@
 //! From a value to the instruction that computes it, in single-assignment form.
 
+use super::Loops;
 use crate::{
     asm::cfg::{
-        Cfg, Site,
+        BlockId, Cfg, Site,
+        forms::{immediate, is_plain_integer},
         words::{named, words_read, words_written},
     },
-    isa::{Instruction, Operand},
+    isa::{Instruction, Opcode, Operand},
 };
 
 #[derive(Clone, Copy)]
@@ -55,6 +57,17 @@ impl Definitions {
     /// The [`Self::producer`], unless it is a phi.
     pub fn instruction<'a>(&self, cfg: &'a Cfg, operand: Operand) -> Option<(Site, &'a Instruction)> {
         self.producer(cfg, operand).filter(|&site| !cfg.is_phi(site)).map(|site| (site, &cfg[site]))
+    }
+
+    /// The `x` and `c` of a value that is `x + c`, if `x` can be read in `block` without keeping it beside a loop's next
+    /// value of it.
+    pub fn constant_sum(&self, cfg: &Cfg, loops: &Loops, operand: Operand, block: BlockId) -> Option<(Operand, u64)> {
+        let (site, sum) =
+            self.instruction(cfg, operand).filter(|(_, it)| it.opcode == Opcode::Iadd && is_plain_integer(it))?;
+        let [term, constant] = sum.sources[..] else { return None };
+        let steps =
+            self.producer(cfg, term).is_some_and(|phi| cfg.is_phi(phi) && cfg[phi].sources.contains(&sum.results[0]));
+        (!steps && loops.stays_inside(site.block(), block)).then_some((term, immediate(constant)?))
     }
 }
 

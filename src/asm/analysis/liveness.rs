@@ -8,7 +8,8 @@ use super::Lists;
 use crate::{
     asm::cfg::{
         Block, BlockId, Cfg,
-        words::{opposite, words_read, words_written},
+        forms::opposite,
+        words::{words_read, words_written},
     },
     isa::Guard,
 };

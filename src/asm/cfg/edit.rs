@@ -1,6 +1,6 @@
 //! Changes to the shape of the graph.
 
-use super::{Block, BlockId, Cfg, ENTRY, End};
+use super::{Block, BlockId, Cfg, ENTRY, End, forms::as_copy};
 
 impl Cfg {
     /// Adds a block, which the next [`Self::prune`] puts just before `place`.
@@ -36,6 +36,13 @@ impl Cfg {
             block.end.retarget(new_id);
             block.arrivals.iter_mut().for_each(|from| *from = new_id(*from));
         }
+    }
+
+    /// Drops the copies of registers into themselves.
+    pub fn drop_idle_copies(&mut self) {
+        self.blocks
+            .iter_mut()
+            .for_each(|block| block.code.retain(|it| as_copy(it).is_none_or(|(to, from)| to != from)));
     }
 
     /// Drops the sources of phis whose edges are gone.

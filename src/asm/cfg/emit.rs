@@ -2,10 +2,7 @@
 
 use std::mem::take;
 
-use super::{
-    BlockId, Cfg, ENTRY, End, Form,
-    words::{Class, opposite},
-};
+use super::{BlockId, Cfg, ENTRY, End, Form, forms::opposite, words::Class};
 use crate::isa::{Guard, Instruction, Kernel, Opcode, Origin, Pc, Reg, Value};
 
 /// Replaces the kernel's code and labels by those of `routines`.

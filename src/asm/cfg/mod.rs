@@ -5,6 +5,7 @@
 mod build;
 mod edit;
 mod emit;
+pub mod forms;
 mod graph;
 mod print;
 pub mod words;
@@ -102,6 +103,10 @@ impl Block {
             input: 0..0,
             goes_before: None,
         }
+    }
+
+    pub fn unlabelled(&self) -> Self {
+        Self { labels: Vec::new(), ..self.clone() }
     }
 
     /// The `EXIT`, `RET` or `TRAP` of a block that does nothing else. A branch to it is emitted as that, guarded.

@@ -1,7 +1,7 @@
 //! Operands seen as runs of words, in which a predicate is one word like any other.
 
 use super::{Block, Cfg};
-use crate::isa::{Guard, Instruction, Opcode, Operand, Origin, Pred, Reg, Type, Value};
+use crate::isa::{Guard, Instruction, Operand, Pred, Reg, Value};
 
 /// The words that an operand names.
 pub fn named(operand: Operand) -> Option<Reg> {
@@ -109,35 +109,4 @@ impl Cfg {
             .filter_map(|&operand| Some((named(operand)?, Class::of(operand))))
             .chain(guards.flatten().map(|guard| (of_pred(guard.pred), Class::Predicate)))
     }
-}
-
-/// The untyped type that fills an operand.
-pub fn bits_type(operand: Operand) -> Type {
-    match operand.reg().map(|reg| reg.words) {
-        None => Type::Pred,
-        Some(1) => Type::B32,
-        Some(2) => Type::B64,
-        Some(_) => Type::B128,
-    }
-}
-
-/// An instruction with one type and one result, made on behalf of the source at `origin`.
-pub fn make(opcode: Opcode, ty: Type, result: Operand, sources: &[Operand], origin: Origin) -> Instruction {
-    Instruction { origin, ..Instruction::new(opcode, &[ty], &[result], sources) }
-}
-
-/// A `MOV` into a predicate, a register or a pair.
-pub fn copy(to: Operand, from: Operand, origin: Origin) -> Instruction {
-    make(Opcode::Mov, bits_type(to), to, &[from], origin)
-}
-
-/// The result and source of an unguarded `MOV` that leaves its source's words as they are.
-pub fn as_copy(instruction: &Instruction) -> Option<(Reg, Reg)> {
-    let plain = instruction.opcode == Opcode::Mov && instruction.guard.is_none() && instruction.sources[0].is_plain();
-    plain.then(|| named(instruction.results[0]).zip(named(instruction.sources[0])))?
-}
-
-/// The guard that holds wherever `guard` does not.
-pub fn opposite(guard: Guard) -> Guard {
-    Guard { negated: !guard.negated, ..guard }
 }

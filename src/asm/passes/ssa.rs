@@ -7,20 +7,23 @@ use std::mem::take;
 
 use crate::{
     asm::{
-        analysis::{Dominators, Lists, Liveness},
+        analysis::{Dominators, Lists, Liveness, Loops},
         cfg::{
-            BlockId, Cfg, ENTRY, End, Form, Graph,
-            words::{Class, copy, indices, named, rename_guard, rename_reads, rename_writes, run_of},
+            BlockId, Cfg, End, Form, Graph,
+            forms::{as_copy, copy},
+            words::{Class, indices, named, rename_guard, rename_reads, rename_writes, run_of},
         },
     },
     isa::{Instruction, Operand, Origin, Reg},
 };
 
 pub fn construct(cfg: &mut Cfg) {
+    // Preheaders are easier to add now than between phis.
+    let dominators = Loops::with_preheaders(cfg).dominators;
     let graph = cfg.graph();
-    let dominators = Dominators::new(&graph, ENTRY);
     let variables = place_phis(cfg, &graph, &dominators);
-    let mut renamer = Renamer { current: vec![None; cfg.words as usize], undo: Vec::new(), code: Vec::new(), cfg };
+    let mut renamer =
+        Renamer { current: vec![None; take(&mut cfg.words) as usize], undo: Vec::new(), code: Vec::new(), cfg };
     let mut open: Vec<(BlockId, usize)> = Vec::new();
     for block in dominators.preorder() {
         while let Some((_, mark)) = open.pop_if(|&mut (above, _)| !dominators.dominates(above, block)) {
@@ -89,6 +92,11 @@ impl Renamer<'_> {
         phis.iter_mut().for_each(|phi| rename_writes(phi, &mut |reg, _| self.write(reg)));
         self.cfg[id].phis = phis;
         for mut instruction in take(&mut self.cfg[id].code) {
+            if let Some((to, from)) = as_copy(&instruction) {
+                // A copy only gives a value another name.
+                indices(to).zip(indices(from)).for_each(|(to, from)| self.set(to, self.current[from]));
+                continue;
+            }
             let (origin, is_guarded) = (instruction.origin, instruction.guard.is_some());
             rename_reads(&mut instruction, &mut |reg, class| self.read(reg, class, origin));
             rename_writes(&mut instruction, &mut |reg, class| {
@@ -137,10 +145,12 @@ impl Renamer<'_> {
     }
 
     fn assign(&mut self, old: Reg, new: Reg) -> Reg {
-        for (word, holder) in indices(old).zip(new.range()) {
-            self.undo.push((word, self.current[word].replace(holder)));
-        }
+        indices(old).zip(new.range()).for_each(|(word, holder)| self.set(word, Some(holder)));
         new
+    }
+
+    fn set(&mut self, word: usize, holder: Option<u32>) {
+        self.undo.push((word, std::mem::replace(&mut self.current[word], holder)));
     }
 }
 

@@ -1,0 +1,165 @@
+//! Unrolls innermost loops, and says for every loop what it did or why not.
+//!
+//! It works on code that has just left single-assignment form: blocks can be copied as they are, and each value but
+//! a phi's carrier still has one write to look up.
+
+mod copies;
+mod counter;
+
+use std::{cell::LazyCell, ops::RangeInclusive};
+
+use counter::Counter;
+
+use crate::{
+    asm::{
+        LoopName,
+        analysis::{Definitions, Loop, LoopId, Loops, Uniformity},
+        cfg::Cfg,
+        pipeline::Context,
+    },
+    isa::{Effect, Instruction, Opcode, Origin},
+};
+
+/// No loop grows past so many instructions.
+const MOST_INSTRUCTIONS: usize = 1 << 16;
+
+enum Plan {
+    Keep,
+    /// Every copy keeps its exit tests.
+    Repeat(u32),
+    /// Copies without exit tests, and then the loop itself for the remaining trips.
+    Count(u32, Counter),
+}
+
+pub fn run(cfg: &mut Cfg, context: &mut Context) {
+    let loops = Loops::with_preheaders(cfg);
+    for &block in &loops.irreducible {
+        let message = "this cycle has several entries, so it is not treated as a loop".into();
+        context.remark(first_origin(cfg, block), message, "one of its entries");
+    }
+    if loops.all.is_empty() {
+        return;
+    }
+    let (definitions, graph) = (Definitions::new(cfg), &*cfg);
+    let uniformity = LazyCell::new(|| Uniformity::new(graph));
+    let mut plans = Vec::new();
+    for (id, this) in loops.all.iter().enumerate() {
+        let body = Body { cfg, definitions: &definitions, loops: &loops, id, this };
+        let (plan, message) = body.plan(context, |counter| uniformity.diverges[counter.exit]);
+        context.remark(first_origin(cfg, this.header), message, "the loop starts here");
+        plans.push(plan);
+    }
+    drop(uniformity);
+    for (this, plan) in loops.all.iter().zip(plans) {
+        match plan {
+            Plan::Keep => {}
+            Plan::Repeat(factor) => copies::repeat(cfg, this, factor),
+            Plan::Count(factor, counter) => copies::count(cfg, this, factor, &counter),
+        }
+    }
+    cfg.prune();
+}
+
+fn first_origin(cfg: &Cfg, block: usize) -> Origin {
+    cfg[block].code.first().map_or(cfg[block].end_origin, |first| first.origin)
+}
+
+/// One loop, with what is known of the code around it.
+struct Body<'a> {
+    cfg: &'a Cfg,
+    definitions: &'a Definitions,
+    loops: &'a Loops,
+    id: LoopId,
+    this: &'a Loop,
+}
+
+impl Body<'_> {
+    fn code(&self) -> impl Iterator<Item = &Instruction> {
+        self.this.blocks.iter().flat_map(|&block| &self.cfg[block].code)
+    }
+
+    fn plan(&self, context: &mut Context, diverges: impl Fn(&Counter) -> bool) -> (Plan, String) {
+        let keep = |reason: &str| (Plan::Keep, format!("not unrolled: {reason}"));
+        if !self.this.is_innermost {
+            return keep("it holds another loop");
+        }
+        let (named, general) = self.requests(context);
+        if named.is_none() && self.this.blocks.iter().any(|&block| self.cfg[block].keep_rolled) {
+            return keep("it is under `.pragma \"nounroll\"`");
+        }
+        let is_shared =
+            |it: &Instruction| it.opcode.effect() != Effect::Pure && (it.is_ordered() || it.space().is_none());
+        let counter = self.counter().and_then(|counter| match self.code().find(|it| is_shared(it)) {
+            Some(it) if diverges(&counter) => {
+                Err(format!("lanes may leave at different trips, and must reach line {} together", it.origin.line))
+            }
+            _ => Ok(counter),
+        });
+        let factor = match (named.or(general), &counter) {
+            (Some(1), _) => return keep("`--unroll` asks for 1"),
+            (Some(factor), _) => factor,
+            (None, Err(reason)) => return keep(reason),
+            (None, Ok(counter)) => match self.why_not_by_default(counter, context) {
+                Some(reason) => return keep(&format!("it is counted, but {reason}; `--unroll N` would unroll it")),
+                None => context.gpu.compiler.unroll,
+            },
+        };
+        if (self.code().count() + self.this.blocks.len()) * factor as usize > MOST_INSTRUCTIONS {
+            return keep(&format!("{factor} copies would have more than {MOST_INSTRUCTIONS} instructions"));
+        }
+        match counter {
+            Ok(counter) => {
+                let message = format!(
+                    "unrolled {factor} times without the exit tests between, then a loop for the remaining trips"
+                );
+                (Plan::Count(factor, counter), message)
+            }
+            Err(reason) => (Plan::Repeat(factor), format!("unrolled {factor} times with every exit test: {reason}")),
+        }
+    }
+
+    /// The factors of the last `--unroll` that names this loop, and of the last one that names none.
+    fn requests(&self, context: &mut Context) -> (Option<u32>, Option<u32>) {
+        let (mut named, mut general) = (None, None);
+        for (unroll, used) in context.options.unroll.iter().zip(&mut context.unroll_used) {
+            let applies = match &unroll.name {
+                LoopName::Every => true,
+                LoopName::Label(label) => self.this.blocks.iter().any(|&block| self.cfg[block].labels.contains(label)),
+                LoopName::Line(line) => self.lines(&context.program.source.text).contains(line),
+            };
+            if applies {
+                *used = true;
+                *if unroll.name == LoopName::Every { &mut general } else { &mut named } = Some(unroll.factor);
+            }
+        }
+        (named, general)
+    }
+
+    /// From its label to its last instruction.
+    fn lines(&self, text: &str) -> RangeInclusive<u32> {
+        let first = first_origin(self.cfg, self.this.header);
+        let earlier = text.get(..first.span.start as usize).unwrap_or_default().rsplit('\n').skip(1);
+        let lead = earlier.take_while(|line| !line.contains(';') || line.contains(".pragma")).count() as u32;
+        let ends = self.this.blocks.iter().map(|&block| self.cfg[block].end_origin.line);
+        first.line.saturating_sub(lead)..=ends.fold(first.line, u32::max)
+    }
+
+    /// The GPU's compiler unrolls only small loops, and only to overlap their loads.
+    fn why_not_by_default(&self, counter: &Counter, context: &Context) -> Option<&'static str> {
+        let compiler = &context.gpu.compiler;
+        let work = || self.code().filter(|it| it.opcode != Opcode::Mov);
+        if compiler.unroll == 1 {
+            Some("this GPU's compiler unrolls nothing by itself")
+        } else if counter.constant_step().is_none() {
+            Some("its step is not a constant")
+        } else if !work().any(|it| matches!(it.opcode, Opcode::Ldg | Opcode::Ld) && !it.is_ordered()) {
+            Some("it has no loads from global memory to overlap")
+        } else if work().any(|it| it.opcode.effect() == Effect::Atomic || it.opcode == Opcode::Call) {
+            Some("loads cannot pass its atomics or calls")
+        } else if work().map(|it| context.slots(it)).sum::<u32>() > compiler.unrolled_slots {
+            Some("it is long already")
+        } else {
+            None
+        }
+    }
+}
