@@ -17,6 +17,9 @@ mod timing;
 
 mod files;
 mod launch;
+mod report;
+mod simulation;
+mod vectors;
 
 mod cli;
 

@@ -1,8 +1,18 @@
 //! The command line: a thin file for each command.
 
+mod asm;
 mod completions;
+mod delivery;
+mod emu;
+mod examples;
+mod flags;
 mod gpus;
+mod init;
+mod metrics;
 mod output;
+mod replay;
+mod run;
+mod supervisor;
 mod terminal;
 
 use std::process::ExitCode;
@@ -20,23 +30,34 @@ struct Arguments {
 }
 
 const AFTER_HELP: &str = "\
-To start: warpsim examples --write . && warpsim run examples/saxpy/saxpy.toml
+To start: warpsim examples saxpy --write . && warpsim run examples/saxpy/saxpy.toml
 
 Exit status: 0; 1 where a kernel faults or an expectation is not met; 2 where the input is refused.";
 
-#[derive(Subcommand)]
-enum Command {
-    Gpus(gpus::Arguments),
-    Completions(completions::Arguments),
+/// Each command is a module's `Arguments`, whose doc comment is its help and whose `run` does it.
+macro_rules! commands {
+    ($($variant:ident $module:ident,)*) => {
+        #[derive(Subcommand)]
+        enum Command { $($variant($module::Arguments),)* }
+
+        impl Command {
+            fn run(self) -> Result<()> {
+                match self { $(Self::$variant(arguments) => arguments.run(),)* }
+            }
+        }
+    };
 }
 
-impl Command {
-    fn run(self) -> Result<()> {
-        match self {
-            Self::Gpus(arguments) => arguments.run(),
-            Self::Completions(arguments) => arguments.run(),
-        }
-    }
+commands! {
+    Run run,
+    Emu emu,
+    Replay replay,
+    Asm asm,
+    Init init,
+    Examples examples,
+    Gpus gpus,
+    Metrics metrics,
+    Completions completions,
 }
 
 /// Runs the command that the process's arguments name.
@@ -44,6 +65,8 @@ pub fn main() -> ExitCode {
     let Err(error) = Arguments::parse().command.run() else { return ExitCode::SUCCESS };
     terminal::explain(&error.diagnostics);
     ExitCode::from(match error.kind() {
+        // What a shell reports of a process that SIGINT ended.
+        _ if supervisor::was_interrupted() => 130,
         ErrorKind::Faulted => 1,
         ErrorKind::Refused => 2,
     })

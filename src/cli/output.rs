@@ -61,6 +61,10 @@ impl Outputs {
         Ok(Output { path: path.to_owned(), target })
     }
 
+    pub fn has_stdout(&self) -> bool {
+        self.claimed.iter().any(|path| is_stdout(path))
+    }
+
     pub fn claim_optional(&mut self, path: &Option<PathBuf>) -> Result<Option<Output>> {
         path.as_deref().map(|path| self.claim(path)).transpose()
     }
@@ -96,10 +100,6 @@ impl Target {
 impl Output {
     pub fn path(&self) -> &Path {
         &self.path
-    }
-
-    pub fn is_stdout(&self) -> bool {
-        matches!(self.target, Target::Stdout)
     }
 
     pub fn write_all(&self, contents: impl AsRef<[u8]>) -> Result<()> {

@@ -14,7 +14,6 @@ mod printf;
 mod rows;
 pub mod semantics;
 mod spin;
-mod vectors;
 mod whereabouts;
 
 pub use cosimulation::Cosimulation;

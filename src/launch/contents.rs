@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Element, Number, npy::NpyFile};
-use crate::diagnostic::Diagnostic;
+use crate::{diagnostic::Diagnostic, vectors::with_widest};
 
 /// A description of `count` elements.
 #[derive(Clone, Debug)]
@@ -176,24 +176,15 @@ fn write_bits(out: &mut [u8], element: Element, bits: impl FnMut(u64) -> u64) {
 }
 
 /// Sets each element, in order, to the low bytes of `bits(index)`.
-fn tabulate<const BYTES: usize>(out: &mut [u8], bits: impl FnMut(u64) -> u64) {
-    #[inline(always)]
-    fn plain<const BYTES: usize>(out: &mut [u8], mut bits: impl FnMut(u64) -> u64) {
-        for (index, element) in out.as_chunks_mut::<BYTES>().0.iter_mut().enumerate() {
-            element.copy_from_slice(&bits(index as u64).to_le_bytes()[..BYTES]);
-        }
-    }
-    // Only AVX-512 multiplies and converts vectors of 64-bit integers.
-    #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx512dq") {
-        #[target_feature(enable = "avx512dq")]
-        fn wide<const BYTES: usize>(out: &mut [u8], bits: impl FnMut(u64) -> u64) {
-            plain::<BYTES>(out, bits);
-        }
-        // SAFETY: the processor has the one feature that `wide` enables.
-        return unsafe { wide::<BYTES>(out, bits) };
-    }
-    plain::<BYTES>(out, bits);
+fn tabulate<const BYTES: usize>(out: &mut [u8], mut bits: impl FnMut(u64) -> u64) {
+    with_widest(
+        #[inline(always)]
+        move || {
+            for (index, element) in out.as_chunks_mut::<BYTES>().0.iter_mut().enumerate() {
+                element.copy_from_slice(&bits(index as u64).to_le_bytes()[..BYTES]);
+            }
+        },
+    );
 }
 
 #[cfg(test)]

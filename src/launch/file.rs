@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 
 use super::{Argument, Array, Contents, Expectation};
 use crate::{
-    diagnostic::{Diagnostic, Result, SourceFile, Span},
+    diagnostic::{Diagnostic, Error, Result, SourceFile, Span},
     files,
     isa::{Extent, LaunchShape},
 };
@@ -87,6 +87,12 @@ impl LaunchFile {
         files.chain([self.source.value.as_path()])
     }
 
+    /// In all launches together.
+    pub fn blocks(&self) -> u64 {
+        let each = self.launches.iter().map(|launch| launch.grid.value.count().saturating_mul(launch.repeat.into()));
+        each.fold(0, u64::saturating_add)
+    }
+
     pub fn error(&self, span: Span, message: impl Into<String>) -> Diagnostic {
         self.place(span, Diagnostic::error(message))
     }
@@ -94,6 +100,11 @@ impl LaunchFile {
     /// Points a diagnostic that has no place of its own into this file.
     pub fn place(&self, span: Span, diagnostic: Diagnostic) -> Diagnostic {
         if diagnostic.file.is_some() { diagnostic } else { diagnostic.at(&self.text, span, "here") }
+    }
+
+    pub fn place_all(&self, span: Span, mut error: Error) -> Error {
+        error.diagnostics = error.diagnostics.into_iter().map(|diagnostic| self.place(span, diagnostic)).collect();
+        error
     }
 
     /// Checks what depends on the buffers' sizes, which a sweep may change after parsing.

@@ -2,8 +2,9 @@
 
 use super::Executor;
 use crate::{
-    emu::{decode::Place, rows::LANES, vectors::with_widest},
+    emu::{decode::Place, rows::LANES},
     trace::{Detail, LaneMask, Pattern, lanes_of},
+    vectors::with_widest,
 };
 
 impl Executor<'_> {

@@ -15,11 +15,11 @@ use super::{
     fault::{Cause, Fault},
     launch::Context,
     rows::{LANES, Rows, Slot},
-    vectors::with_widest,
 };
 use crate::{
     isa::Pc,
     trace::{Detail, LaneMask, Step, Steps},
+    vectors::with_widest,
 };
 
 type Attempt<T = ()> = Result<T, Box<Fault>>;

@@ -1,0 +1,90 @@
+//! `warpsim asm`
+
+use std::{fmt::Write, path::PathBuf};
+
+use super::{
+    flags::{AssemblyFlags, GpuFlags},
+    output::Outputs,
+    terminal,
+};
+use crate::{
+    diagnostic::{Diagnostic, Result, Severity},
+    gpu::Gpu,
+    isa::{Extent, Kernel, LaunchShape},
+    report::words::{counted, percent, plain_name},
+    simulation::{Assembly, Module},
+};
+
+/// Check and assemble a source; print its machine code, or write an object
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// PTX, .sass text, or a .cu file for nvcc
+    file: PathBuf,
+    /// Write an object in place of the listing
+    #[arg(short, long, value_name = "OBJECT")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    gpu: GpuFlags,
+    #[command(flatten)]
+    assembly: AssemblyFlags,
+    /// Say what each kernel needs, its occupancy, and what was done with each loop
+    #[arg(short, long)]
+    verbose: bool,
+    /// Print the code after a pass, or after `all`, on standard error
+    #[arg(long, value_name = "PASS")]
+    print_after: Vec<String>,
+}
+
+impl Arguments {
+    pub fn run(self) -> Result<()> {
+        let choices = self.gpu.with(Assembly { print_after: self.print_after, ..self.assembly.assembly() });
+        let module = Module::read(&self.file)?;
+        let gpu = choices.load_gpu(Some(module.target()))?;
+        let output = Outputs::sparing(gpu.files.iter().chain([&self.file])).claim_optional(&self.output)?;
+        let assembled = module.assemble(&gpu, &choices.assembly, None)?;
+        let program = &assembled.program;
+        terminal::note(&assembled.printed);
+        terminal::explain(&assembled.diagnostics);
+        let unsupported = program.unsupported.iter().map(|(_, why)| why.clone());
+        if program.kernels.is_empty() && !program.unsupported.is_empty() {
+            return Err(crate::diagnostic::Error::refused(unsupported.collect()));
+        }
+        terminal::explain(
+            &unsupported.map(|why| Diagnostic { severity: Severity::Warning, ..why }).collect::<Vec<_>>(),
+        );
+        if self.verbose || !choices.assembly.unroll.is_empty() {
+            terminal::explain(&assembled.remarks);
+        }
+        if self.verbose {
+            program.kernels.iter().for_each(|kernel| terminal::note(needs(kernel, &gpu)));
+        }
+        match output {
+            Some(output) => output.write_all(program.to_object()?),
+            None => terminal::print(program.to_string()),
+        }
+    }
+}
+
+/// What `ptxas -v` would say, and the occupancy that follows for each block size.
+fn needs(kernel: &Kernel, gpu: &Gpu) -> String {
+    let mut text = format!(
+        "{} for {}: {}, {}, {}; {} bytes of stack frame, {} bytes spilled, {} bytes of shared memory\n",
+        plain_name(&kernel.name),
+        gpu.name,
+        counted(kernel.code.len() as u64, "instruction"),
+        counted(kernel.registers.into(), "register"),
+        counted(kernel.predicates.into(), "predicate"),
+        kernel.routines.first().map_or(0, |routine| routine.frame_bytes),
+        kernel.spill_bytes,
+        kernel.shared_bytes,
+    );
+    let most = kernel.max_threads.unwrap_or(u32::MAX).min(gpu.limits.threads_per_block);
+    let usual = [64, 128, 256, 512].into_iter().filter(|&threads| threads < most).chain([most]);
+    let blocks = kernel.required_block.map_or_else(|| usual.map(|x| Extent([x, 1, 1])).collect(), |block| vec![block]);
+    for block in blocks {
+        let occupancy = gpu.occupancy(kernel, &LaunchShape { grid: Extent([1; 3]), block, dynamic_shared_bytes: 0 });
+        let (threads, fraction, limiter) = (block.count(), percent(occupancy.fraction), occupancy.limiter.name());
+        let _ = writeln!(text, "  occupancy with blocks of {threads:4}: {fraction:>4}, limited by {limiter}");
+    }
+    text
+}

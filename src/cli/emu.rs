@@ -1,0 +1,65 @@
+//! `warpsim emu`
+
+use std::{num::NonZeroUsize, path::PathBuf, thread};
+
+use super::{
+    delivery::{BufferFlags, ReportFlags},
+    flags::{AssemblyFlags, GpuFlags, LaunchFlags},
+    output::Outputs,
+    supervisor::Supervisor,
+    terminal,
+};
+use crate::{
+    diagnostic::Result,
+    simulation::{Purpose, Recording, Simulation},
+};
+
+/// Run a launch for its results, without timing
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    gpu: GpuFlags,
+    #[command(flatten)]
+    assembly: AssemblyFlags,
+    /// Threads to run blocks on [default: one for each core]
+    #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    jobs: Option<u16>,
+    /// Stop a launch after so many warp instructions, and say where its warps are
+    #[arg(long, value_name = "N")]
+    max_instructions: Option<u64>,
+    /// Record what every warp does, for `warpsim replay`
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    trace: Option<PathBuf>,
+    #[command(flatten)]
+    buffers: BufferFlags,
+    #[command(flatten)]
+    report: ReportFlags,
+    #[command(flatten)]
+    launch: LaunchFlags,
+}
+
+impl Arguments {
+    pub fn run(self) -> Result<()> {
+        let choices = self.gpu.with(self.assembly.assembly());
+        let simulation = Simulation::new(self.launch.load()?, &choices, Purpose::Results)?;
+        terminal::explain(&simulation.warnings);
+        let mut outputs = Outputs::sparing(simulation.inputs());
+        let trace = outputs.claim_optional(&self.trace)?;
+        let buffers = self.buffers.claim(&simulation.file, &mut outputs)?;
+        let report = self.report.claim(&mut outputs)?;
+        let supervisor = Supervisor {
+            blocks: simulation.file.blocks(),
+            jobs: self.jobs.map_or_else(|| thread::available_parallelism().map_or(1, NonZeroUsize::get), usize::from),
+            max_instructions: self.max_instructions,
+            prints_to_stderr: report.stdout_is_taken,
+        };
+        let counts = self.report.wants_counts();
+        let finished = supervisor.watch(|controls| match &trace {
+            Some(trace) => trace.stream(|out| {
+                simulation.emulate(controls, Recording { counts, trace: Some((out, &trace.path().to_string_lossy())) })
+            }),
+            None => simulation.emulate(controls, Recording { counts, trace: None }),
+        })?;
+        buffers.deliver(&finished, &simulation.program, &report)
+    }
+}

@@ -1,0 +1,124 @@
+//! Groups of flags that several commands take.
+
+use std::path::{Path, PathBuf};
+
+use crate::{
+    asm::{Level, Unroll},
+    diagnostic::{Diagnostic, Result, SourceFile},
+    isa::Extent,
+    launch::{LaunchFile, template::Sketch},
+    simulation::{Assembly, Choices, TimingOptions},
+};
+
+/// A launch file, or a source and the flags that stand in for one.
+#[derive(clap::Args)]
+pub struct LaunchFlags {
+    /// A launch file; or a source (.ptx, .cu, .sass or an object) with --grid, --block and --arg
+    #[arg(value_name = "LAUNCH")]
+    path: PathBuf,
+    /// Blocks in the grid [default: 1]
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = extent, help_heading = WITHOUT_FILE)]
+    grid: Option<Extent>,
+    /// Threads in a block [default: 32]
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = extent, help_heading = WITHOUT_FILE)]
+    block: Option<Extent>,
+    /// The next argument: 7, 2.5, u64:7, x=f32[1024], x=f32[1024]:random (or :iota, :1.5), x=f32:1,2,3 or x=data.npy
+    #[arg(long = "arg", value_name = "ARGUMENT", allow_hyphen_values = true, help_heading = WITHOUT_FILE)]
+    arguments: Vec<String>,
+    /// The kernel, where the source has several
+    #[arg(long, value_name = "NAME", help_heading = WITHOUT_FILE)]
+    kernel: Option<String>,
+    /// Dynamic shared memory for each block
+    #[arg(long, value_name = "BYTES", help_heading = WITHOUT_FILE)]
+    shared_bytes: Option<u32>,
+}
+
+const WITHOUT_FILE: &str = "Without a launch file";
+
+impl LaunchFlags {
+    pub fn load(&self) -> Result<LaunchFile> {
+        let has_flags = self.grid.or(self.block).is_some()
+            || !self.arguments.is_empty()
+            || self.kernel.is_some()
+            || self.shared_bytes.is_some();
+        let ends_in = |endings: &[&str]| {
+            self.path.extension().is_some_and(|end| endings.iter().any(|ending| end.eq_ignore_ascii_case(ending)))
+        };
+        if has_flags && ends_in(&["toml"]) {
+            let message =
+                "--grid, --block, --arg, --kernel and --shared-bytes go with a source, not with a launch file";
+            return Err(Diagnostic::error(message).help("edit the file, or vary it with `warpsim sweep`").into());
+        }
+        if !has_flags && !ends_in(&["ptx", "cu", "sass", "o", "cubin"]) {
+            return LaunchFile::read(&self.path);
+        }
+        let sketch = Sketch {
+            source: &self.path,
+            kernel: self.kernel.as_deref(),
+            grid: self.grid.unwrap_or(Extent([1, 1, 1])),
+            block: self.block.unwrap_or(Extent([32, 1, 1])),
+            shared_bytes: self.shared_bytes.unwrap_or(0),
+            arguments: &self.arguments,
+        };
+        LaunchFile::parse(&SourceFile::new("<the flags, as a launch file>", sketch.text()?), Path::new(""))
+    }
+}
+
+/// `16`, `16,8` or `16x8x2`.
+pub fn extent(text: &str) -> Result<Extent, String> {
+    let sizes: Result<Vec<std::num::NonZeroU32>, _> = text.split([',', 'x']).map(|size| size.trim().parse()).collect();
+    let sizes = sizes.ok().filter(|sizes| sizes.len() <= 3).ok_or("expected one, two or three sizes above zero")?;
+    Ok(Extent([0, 1, 2].map(|axis| sizes.get(axis).map_or(1, |size| size.get()))))
+}
+
+#[derive(clap::Args)]
+pub struct GpuFlags {
+    /// A built-in GPU (see `warpsim gpus`), or the path of a description
+    #[arg(long, value_name = "GPU")]
+    pub gpu: Option<String>,
+    /// Override a key of the description, such as sm.count=4
+    #[arg(long = "set", value_name = "KEY=VALUE")]
+    pub overrides: Vec<String>,
+}
+
+impl GpuFlags {
+    pub fn with(&self, assembly: Assembly) -> Choices {
+        Choices { gpu: self.gpu.clone(), overrides: self.overrides.clone(), assembly }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct AssemblyFlags {
+    /// 0 keeps the code as it is written; 1 optimises
+    #[arg(short = 'O', value_name = "LEVEL", default_value_t = 1, value_parser = clap::value_parser!(u8).range(0..=1))]
+    level: u8,
+    /// Unroll every innermost loop N times, or one loop as LABEL=N or LINE=N
+    #[arg(long, value_name = "[LOOP=]N")]
+    unroll: Vec<Unroll>,
+    /// Spill to local memory rather than use more registers than this
+    #[arg(long, value_name = "N")]
+    max_registers: Option<u32>,
+}
+
+impl AssemblyFlags {
+    pub fn assembly(&self) -> Assembly {
+        let level = if self.level == 0 { Level::AsWritten } else { Level::Optimised };
+        Assembly { level, unroll: self.unroll.clone(), max_registers: self.max_registers, print_after: Vec::new() }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct TimingFlags {
+    /// Empty the caches before each launch, as Nsight Compute does
+    #[arg(long)]
+    cold: bool,
+    /// Stop a launch after so many cycles, and say where its warps are
+    #[arg(long, value_name = "N")]
+    max_cycles: Option<u64>,
+}
+
+impl TimingFlags {
+    pub fn options(&self) -> TimingOptions {
+        TimingOptions { cold: self.cold, max_cycles: self.max_cycles }
+    }
+}

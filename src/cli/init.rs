@@ -1,0 +1,46 @@
+//! `warpsim init`
+
+use std::path::{self, PathBuf};
+
+use super::{
+    output::{Outputs, cannot_write, is_stdout},
+    terminal,
+};
+use crate::{
+    diagnostic::Result,
+    launch::template,
+    simulation::{Module, kernel_named},
+};
+
+/// Write a launch file for a kernel, to edit
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// PTX, .sass text, an object, or a .cu file for nvcc
+    source: PathBuf,
+    /// The kernel, where the source has several
+    #[arg(long, value_name = "NAME")]
+    kernel: Option<String>,
+    /// Where to write it; `-` is standard output [default: beside the source, ending in .toml]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+impl Arguments {
+    pub fn run(self) -> Result<()> {
+        let module = Module::read(&self.source)?;
+        let kernel = kernel_named(module.program(), self.kernel.as_deref())?;
+        let path = self.output.unwrap_or_else(|| self.source.with_extension("toml"));
+        let draft = |source| template::draft(source, kernel, module.program().address_bits / 8);
+        if is_stdout(&path) {
+            return terminal::print(draft(&self.source));
+        }
+        if path.exists() {
+            return Err(cannot_write(&path, "it exists, and may hold your edits; remove it, or name another with -o"));
+        }
+        let absolute = |relative| path::absolute(relative).map_err(|error| cannot_write(&path, error));
+        let (source, written) = (absolute(&self.source)?, absolute(&path)?);
+        let from_file = written.parent().and_then(|folder| source.strip_prefix(folder).ok()).unwrap_or(&source);
+        Outputs::default().claim(&path)?.write_all(draft(from_file))?;
+        terminal::print(format!("Wrote {0}. Edit it, then: warpsim run {0}\n", path.display()))
+    }
+}

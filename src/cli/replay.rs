@@ -1,0 +1,43 @@
+//! `warpsim replay`
+
+use std::path::PathBuf;
+
+use super::{
+    delivery::ReportFlags,
+    flags::{GpuFlags, TimingFlags},
+    output::Outputs,
+    supervisor::Supervisor,
+    terminal,
+};
+use crate::{
+    diagnostic::Result,
+    simulation::{Assembly, replay, replay_gpu},
+    trace::Trace,
+};
+
+/// Time a trace from `warpsim emu --trace`, with no source at hand
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Its GPU is the default
+    trace: PathBuf,
+    #[command(flatten)]
+    gpu: GpuFlags,
+    #[command(flatten)]
+    timing: TimingFlags,
+    #[command(flatten)]
+    report: ReportFlags,
+}
+
+impl Arguments {
+    pub fn run(self) -> Result<()> {
+        let mut trace = Trace::open(&self.trace)?;
+        let gpu = replay_gpu(&trace, &self.gpu.with(Assembly::default()))?;
+        let delivery = self.report.claim(&mut Outputs::sparing(gpu.files.iter().chain([&self.trace])))?;
+        let blocks = trace.launches().iter().map(|launch| launch.shape.grid.count()).fold(0, u64::saturating_add);
+        let supervisor = Supervisor { blocks, jobs: 1, max_instructions: None, prints_to_stderr: true };
+        let (report, warnings) =
+            supervisor.watch(|controls| replay(&mut trace, &gpu, controls, self.timing.options()))?;
+        terminal::explain(&warnings);
+        delivery.deliver(&report, &trace.program)
+    }
+}

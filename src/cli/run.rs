@@ -1,0 +1,55 @@
+//! `warpsim run`
+
+use super::{
+    delivery::{BufferFlags, ReportFlags},
+    flags::{AssemblyFlags, GpuFlags, LaunchFlags, TimingFlags},
+    output::Outputs,
+    supervisor::Supervisor,
+    terminal,
+};
+use crate::{
+    diagnostic::Result,
+    simulation::{Purpose, Simulation},
+};
+
+/// Run a launch for its results, its cycles, and what bounds them
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    gpu: GpuFlags,
+    #[command(flatten)]
+    assembly: AssemblyFlags,
+    #[command(flatten)]
+    timing: TimingFlags,
+    /// Stop a launch after so many warp instructions, and say where its warps are
+    #[arg(long, value_name = "N")]
+    max_instructions: Option<u64>,
+    #[command(flatten)]
+    buffers: BufferFlags,
+    #[command(flatten)]
+    report: ReportFlags,
+    #[command(flatten)]
+    launch: LaunchFlags,
+}
+
+impl Arguments {
+    pub fn run(self) -> Result<()> {
+        let choices = self.gpu.with(self.assembly.assembly());
+        let simulation = Simulation::new(self.launch.load()?, &choices, Purpose::Timing)?;
+        terminal::explain(&simulation.warnings);
+        if !choices.assembly.unroll.is_empty() {
+            terminal::explain(&simulation.remarks);
+        }
+        let mut outputs = Outputs::sparing(simulation.inputs());
+        let buffers = self.buffers.claim(&simulation.file, &mut outputs)?;
+        let report = self.report.claim(&mut outputs)?;
+        let supervisor = Supervisor {
+            blocks: simulation.file.blocks(),
+            jobs: 1,
+            max_instructions: self.max_instructions,
+            prints_to_stderr: report.stdout_is_taken,
+        };
+        let finished = supervisor.watch(|controls| simulation.run(controls, self.timing.options()))?;
+        buffers.deliver(&finished, &simulation.program, &report)
+    }
+}

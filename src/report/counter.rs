@@ -1,0 +1,41 @@
+//! Fills a [`Profile`] from the emulator's steps alone, with the counts that need no timing.
+
+use super::{LaunchReport, Profile};
+use crate::{
+    gpu::{Gpu, Pipeline},
+    isa::{Kernel, LaunchShape},
+    timing::{Issue, Observer, RequestCounter, WarpId},
+    trace::Steps,
+};
+
+pub struct Counter<'a> {
+    gpu: &'a Gpu,
+    kernel: &'a Kernel,
+    /// By pc: how many instructions the GPU runs for it.
+    slots: Vec<u32>,
+    requests: RequestCounter,
+    profile: Profile,
+}
+
+impl<'a> Counter<'a> {
+    pub fn new(gpu: &'a Gpu, kernel: &'a Kernel) -> Self {
+        let slots = kernel.code.iter().map(|instruction| gpu.cost(instruction).recipe.slots()).collect();
+        Self { gpu, kernel, slots, requests: RequestCounter::new(gpu, kernel), profile: Profile::new(gpu, kernel) }
+    }
+
+    pub fn count(&mut self, steps: &Steps) {
+        self.requests.count(steps, |access| self.profile.accessed(access));
+        let warp = WarpId { sm: 0, index: 0 };
+        for step in &steps.steps {
+            let (pc, active, enabled) = (step.pc, step.active, step.enabled);
+            for slot in 0..self.slots[pc as usize] {
+                let is_first = slot == 0;
+                self.profile.issued(Issue { warp, pc, cycle: 0, pipeline: Pipeline::Alu, active, enabled, is_first });
+            }
+        }
+    }
+
+    pub fn report(&self, shape: &LaunchShape) -> LaunchReport {
+        self.profile.report(self.gpu, self.kernel, shape, None)
+    }
+}

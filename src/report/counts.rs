@@ -1,0 +1,180 @@
+//! The raw counts of one SM, or of several together, from which every metric follows.
+
+use std::ops::{AddAssign, Index, IndexMut};
+
+use crate::{
+    isa::address::Space,
+    timing::{Access, AccessKind},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Count {
+    WarpInstructions,
+    ThreadInstructions,
+    Branches,
+    DivergentBranches,
+    F32Operations,
+    F64Operations,
+    Warps,
+    Blocks,
+    WarpCycles,
+    /// From an SM's first warp to the end of its last.
+    ActiveCycles,
+    L2ReadSectors,
+    L2WriteSectors,
+    L2HitSectors,
+    DramReadBytes,
+    DramWriteBytes,
+    DramBursts,
+    DramRowHits,
+}
+
+const COUNTS: usize = Count::DramRowHits as usize + 1;
+
+/// The requests of one kind to one space.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Flow {
+    pub requests: u64,
+    pub bytes: u64,
+    pub passes: u64,
+    pub ideal_passes: u64,
+    pub sectors: u64,
+    pub l1_hit_sectors: u64,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Counts {
+    scalars: [u64; COUNTS],
+    /// By space, then by kind.
+    flows: [[Flow; 3]; Space::Generic as usize + 1],
+    /// Of global loads.
+    pub latencies: Histogram,
+}
+
+impl Counts {
+    pub fn flow(&self, space: Space, kind: AccessKind) -> &Flow {
+        &self.flows[space as usize][kind as usize]
+    }
+
+    pub fn add_access(&mut self, access: &Access) {
+        self.flows[access.space as usize][access.kind as usize] += Flow {
+            requests: 1,
+            bytes: access.bytes.into(),
+            passes: access.passes.into(),
+            ideal_passes: access.ideal_passes.into(),
+            sectors: access.sectors.into(),
+            l1_hit_sectors: access.l1_hit_sectors.into(),
+        };
+    }
+}
+
+impl Index<Count> for Counts {
+    type Output = u64;
+
+    fn index(&self, count: Count) -> &u64 {
+        &self.scalars[count as usize]
+    }
+}
+
+impl IndexMut<Count> for Counts {
+    fn index_mut(&mut self, count: Count) -> &mut u64 {
+        &mut self.scalars[count as usize]
+    }
+}
+
+impl AddAssign for Flow {
+    fn add_assign(&mut self, other: Self) {
+        self.requests += other.requests;
+        self.bytes += other.bytes;
+        self.passes += other.passes;
+        self.ideal_passes += other.ideal_passes;
+        self.sectors += other.sectors;
+        self.l1_hit_sectors += other.l1_hit_sectors;
+    }
+}
+
+impl AddAssign<&Self> for Counts {
+    fn add_assign(&mut self, other: &Self) {
+        add_each(&mut self.scalars, &other.scalars);
+        add_each(self.flows.as_flattened_mut(), other.flows.as_flattened());
+        self.latencies.total += other.latencies.total;
+        self.latencies.make_room(other.latencies.buckets.len());
+        add_each(&mut self.latencies.buckets, &other.latencies.buckets);
+    }
+}
+
+fn add_each<T: AddAssign + Copy>(sums: &mut [T], terms: &[T]) {
+    sums.iter_mut().zip(terms).for_each(|(sum, &term)| *sum += term);
+}
+
+/// Values kept to their leading bits, so that a percentile is within 2%. The mean is exact.
+#[derive(Clone, Debug, Default)]
+pub struct Histogram {
+    buckets: Vec<u64>,
+    total: u64,
+}
+
+impl Histogram {
+    /// The bits that follow the leading one.
+    const PRECISION: u32 = 6;
+
+    pub fn add(&mut self, value: u64) {
+        let dropped = (value | 1).ilog2().saturating_sub(Self::PRECISION);
+        let bucket = ((dropped as usize) << Self::PRECISION) + (value >> dropped) as usize;
+        self.make_room(bucket + 1);
+        self.buckets[bucket] += 1;
+        self.total += value;
+    }
+
+    fn make_room(&mut self, buckets: usize) {
+        if self.buckets.len() < buckets {
+            self.buckets.resize(buckets, 0);
+        }
+    }
+
+    /// The least value and the count of each bucket that is not empty.
+    pub fn buckets(&self) -> impl Iterator<Item = (u64, u64)> {
+        self.buckets.iter().enumerate().filter(|&(_, &count)| count > 0).map(|(bucket, &count)| {
+            let dropped = (bucket >> Self::PRECISION).saturating_sub(1);
+            (((bucket - (dropped << Self::PRECISION)) as u64) << dropped, count)
+        })
+    }
+
+    fn count(&self) -> u64 {
+        self.buckets.iter().sum()
+    }
+
+    pub fn mean(&self) -> f64 {
+        ratio(self.total, self.count())
+    }
+
+    pub fn percentile(&self, percent: u64) -> u64 {
+        let (rank, mut seen) = ((self.count() * percent).div_ceil(100), 0);
+        let reached = self.buckets().find(|&(_, count)| {
+            seen += count;
+            seen >= rank
+        });
+        reached.map_or(0, |(least, _)| least)
+    }
+}
+
+/// Zero where there is nothing to divide by, since JSON has no NaN.
+pub fn ratio(part: u64, whole: u64) -> f64 {
+    if whole == 0 { 0.0 } else { part as f64 / whole as f64 }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn percentiles_are_within_two_percent() {
+        let mut histogram = Histogram::default();
+        (1..=100_000).for_each(|value| histogram.add(value));
+        assert_eq!(histogram.mean(), 50_000.5);
+        for percent in [1, 50, 95, 100] {
+            let (exact, found) = (percent * 1000, histogram.percentile(percent));
+            assert!(found <= exact && found as f64 > 0.98 * exact as f64, "{found} for {exact}");
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! Each loop's cycles a trip and loads in flight.
+
+use std::{cmp::Reverse, collections::BTreeMap};
+
+use super::{LoopReport, Site, counts::ratio};
+use crate::{
+    asm::outline,
+    isa::{Kernel, Opcode, Pc},
+};
+
+/// The loops that ran, the one with the most warp cycles first.
+pub fn loops(kernel: &Kernel, instructions: &[Site]) -> Vec<LoopReport> {
+    let goes_back = |site: &&Site| {
+        let instruction = &kernel.code[site.pc as usize];
+        instruction.opcode == Opcode::Bra && instruction.target().is_some_and(|target| target <= site.pc)
+    };
+    let mut routines: Vec<_> = instructions.iter().filter(goes_back).map(|site| kernel.routine_at(site.pc)).collect();
+    routines.dedup();
+    let mut bodies = BTreeMap::<Pc, Vec<&Site>>::new();
+    for piece in routines.into_iter().flat_map(|routine| outline(kernel, routine)) {
+        let [start, end] =
+            [piece.code.start, piece.code.end].map(|pc| instructions.partition_point(|site| site.pc < pc));
+        piece.loops.iter().for_each(|&header| bodies.entry(header).or_default().extend(&instructions[start..end]));
+    }
+    let mut loops: Vec<_> = bodies.iter().filter_map(|(&header, body)| measure(kernel, header, body)).collect();
+    loops.sort_by_key(|report| Reverse(report.warp_cycles));
+    loops
+}
+
+fn measure(kernel: &Kernel, header: Pc, body: &[&Site]) -> Option<LoopReport> {
+    let unrolled = unrolling(kernel, header);
+    let trips = body.iter().find(|site| site.pc == header)?.executions.saturating_mul(unrolled.into());
+    let total = |count: fn(&Site) -> u64| body.iter().map(|site| count(site)).sum::<u64>();
+    let warp_cycles = total(Site::warp_cycles);
+    let lines = || body.iter().map(|site| site.line).filter(|&line| line > 0);
+    Some(LoopReport {
+        header,
+        first_line: lines().min().unwrap_or(0),
+        last_line: lines().max().unwrap_or(0),
+        unrolled,
+        trips,
+        cycles_per_trip: ratio(warp_cycles, trips),
+        instructions_per_trip: ratio(total(|site| site.warp_instructions), trips),
+        // Little's law.
+        loads_in_flight: ratio(total(|site| site.global.load_cycles), warp_cycles),
+        warp_cycles,
+    })
+}
+
+/// The assembler labels an unrolled loop's header `NAME$xFACTOR`, which survives in objects and traces.
+fn unrolling(kernel: &Kernel, header: Pc) -> u32 {
+    let names = kernel.labels.iter().filter(|&&(_, pc)| pc == header);
+    names.filter_map(|(name, _)| name.rsplit_once("$x")?.1.parse().ok()).fold(1, u32::max)
+}
+
+impl LoopReport {
+    /// `lines 24-29`
+    pub fn place(&self) -> String {
+        match (self.first_line, self.last_line) {
+            (first, last) if first == last => format!("line {first}"),
+            (first, last) => format!("lines {first}-{last}"),
+        }
+    }
+}

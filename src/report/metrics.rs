@@ -1,0 +1,286 @@
+//! Every counter, defined once: its formula, unit and level, and its names in nvprof and Nsight Compute.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::counts::{Count::*, Counts, Flow, ratio};
+use crate::{
+    diagnostic::Diagnostic,
+    gpu::{Gpu, SECTOR_BYTES},
+    isa::address::Space::{self, Const, Global, Local, Shared},
+    timing::AccessKind::{self, Atomic, Load, Store},
+};
+
+/// How much must be simulated before a metric has a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Needs {
+    /// An emulation whose steps are looked at.
+    Steps,
+    Timing,
+}
+
+pub struct Metric {
+    pub name: &'static str,
+    pub unit: &'static str,
+    /// What is counted: a thread, a warp, a request, a sector and so on.
+    pub level: &'static str,
+    /// Empty where the profiler has no such metric.
+    pub nvprof: &'static str,
+    pub nsight: &'static str,
+    pub meaning: &'static str,
+    pub needs: Needs,
+    formula: fn(&Scope) -> f64,
+}
+
+/// The counts of some SMs over a launch.
+pub(super) struct Scope<'a> {
+    pub gpu: &'a Gpu,
+    pub counts: &'a Counts,
+    pub sms: u64,
+    pub cycles: u64,
+}
+
+impl Scope<'_> {
+    fn count(&self, count: super::counts::Count) -> f64 {
+        self.counts[count] as f64
+    }
+
+    fn flow(&self, space: Space, kind: AccessKind) -> &Flow {
+        self.counts.flow(space, kind)
+    }
+
+    fn per_second(&self, count: u64) -> f64 {
+        ratio(count, self.cycles) * self.gpu.cycles_per_second()
+    }
+
+    fn coalescing(&self, kind: AccessKind) -> f64 {
+        let flow = self.flow(Global, kind);
+        percent(flow.bytes, flow.sectors * u64::from(SECTOR_BYTES))
+    }
+
+    fn conflicts(&self, kind: AccessKind) -> f64 {
+        let flow = self.flow(Shared, kind);
+        flow.passes.saturating_sub(flow.ideal_passes) as f64
+    }
+
+    fn l1_hit_percent(&self) -> f64 {
+        let loads = [Global, Local].map(|space| self.flow(space, Load));
+        percent(loads.iter().map(|flow| flow.l1_hit_sectors).sum(), loads.iter().map(|flow| flow.sectors).sum())
+    }
+}
+
+fn percent(part: u64, whole: u64) -> f64 {
+    100.0 * ratio(part, whole)
+}
+
+macro_rules! metrics {
+    ($($needs:ident { $(#[doc = $meaning:literal] $name:ident: $unit:literal, $level:literal, $nvprof:literal,
+        $nsight:literal, $formula:expr;)* })*) => {
+        pub const METRICS: &[Metric] = &[$($(Metric {
+            name: stringify!($name),
+            unit: $unit,
+            level: $level,
+            nvprof: $nvprof,
+            nsight: $nsight,
+            meaning: $meaning.trim_ascii(),
+            needs: Needs::$needs,
+            formula: $formula,
+        },)*)*];
+    };
+}
+
+metrics! {
+    Steps {
+        /// Machine instructions, counted once for a whole warp. One that the GPU runs as a sequence counts as all of it.
+        warp_instructions: "instructions", "warp", "inst_executed", "smsp__inst_executed.sum",
+            |s| s.count(WarpInstructions);
+        /// The active lanes of each warp instruction, whatever its guard: up to a warp's width times `warp_instructions`.
+        thread_instructions: "instructions", "thread", "", "smsp__thread_inst_executed.sum",
+            |s| s.count(ThreadInstructions);
+        /// The share of a warp's lanes that are active in the mean instruction.
+        lane_efficiency_percent: "%", "thread", "warp_execution_efficiency",
+            "smsp__thread_inst_executed_per_inst_executed.pct",
+            |s| percent(s.counts[ThreadInstructions], s.counts[WarpInstructions] * u64::from(s.gpu.sm.warp_width));
+        /// Branch instructions.
+        branches: "branches", "warp", "branch", "smsp__sass_branch_targets.sum", |s| s.count(Branches);
+        /// Branches that some of the active lanes take, but not all.
+        divergent_branches: "branches", "warp", "divergent_branch", "smsp__sass_branch_targets_threads_divergent.sum",
+            |s| s.count(DivergentBranches);
+        /// The share of branches that do not diverge.
+        branch_efficiency_percent: "%", "warp", "branch_efficiency",
+            "smsp__sass_average_branch_targets_threads_uniform.pct",
+            |s| 100.0 - percent(s.counts[DivergentBranches], s.counts[Branches]);
+        /// Adds and multiplies of f32; a multiply-add is two.
+        f32_operations: "operations", "thread", "flop_count_sp", "", |s| s.count(F32Operations);
+        /// Adds and multiplies of f64; a multiply-add is two.
+        f64_operations: "operations", "thread", "flop_count_dp", "", |s| s.count(F64Operations);
+        /// Warp instructions that load from global memory.
+        global_load_requests: "requests", "request", "global_load_requests",
+            "l1tex__t_requests_pipe_lsu_mem_global_op_ld.sum", |s| s.flow(Global, Load).requests as f64;
+        /// The 32-byte sectors that the transactions of global loads cover.
+        global_load_sectors: "sectors", "sector", "gld_transactions", "l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum",
+            |s| s.flow(Global, Load).sectors as f64;
+        /// The bytes that global loads ask for, against those of their sectors. Lanes that share a word take it past 100.
+        global_load_efficiency_percent: "%", "sector", "gld_efficiency",
+            "smsp__sass_average_data_bytes_per_sector_mem_global_op_ld.pct", |s| s.coalescing(Load);
+        /// Warp instructions that store to global memory.
+        global_store_requests: "requests", "request", "global_store_requests",
+            "l1tex__t_requests_pipe_lsu_mem_global_op_st.sum", |s| s.flow(Global, Store).requests as f64;
+        /// The 32-byte sectors that the transactions of global stores cover.
+        global_store_sectors: "sectors", "sector", "gst_transactions", "l1tex__t_sectors_pipe_lsu_mem_global_op_st.sum",
+            |s| s.flow(Global, Store).sectors as f64;
+        /// The bytes that global stores write, against those of their sectors.
+        global_store_efficiency_percent: "%", "sector", "gst_efficiency",
+            "smsp__sass_average_data_bytes_per_sector_mem_global_op_st.pct", |s| s.coalescing(Store);
+        /// Warp instructions that update global memory atomically, reductions included.
+        global_atomic_requests: "requests", "request", "global_atomic_requests", "",
+            |s| s.flow(Global, Atomic).requests as f64;
+        /// Warp instructions that load from local memory: spills, arrays and the stack.
+        local_load_requests: "requests", "request", "local_load_requests",
+            "l1tex__t_requests_pipe_lsu_mem_local_op_ld.sum", |s| s.flow(Local, Load).requests as f64;
+        /// Warp instructions that store to local memory.
+        local_store_requests: "requests", "request", "local_store_requests",
+            "l1tex__t_requests_pipe_lsu_mem_local_op_st.sum", |s| s.flow(Local, Store).requests as f64;
+        /// Warp instructions that load from constant memory through an address.
+        constant_load_requests: "requests", "request", "", "", |s| s.flow(Const, Load).requests as f64;
+        /// Warp instructions that load from shared memory.
+        shared_load_requests: "requests", "request", "inst_executed_shared_loads",
+            "smsp__inst_executed_op_shared_ld.sum", |s| s.flow(Shared, Load).requests as f64;
+        /// Passes of loads through the shared-memory banks.
+        shared_load_wavefronts: "wavefronts", "wavefront", "shared_load_transactions",
+            "l1tex__data_pipe_lsu_wavefronts_mem_shared_op_ld.sum", |s| s.flow(Shared, Load).passes as f64;
+        /// The wavefronts of shared loads beyond the fewest that their bytes could take.
+        shared_load_bank_conflicts: "wavefronts", "wavefront", "shared_ld_bank_conflict",
+            "l1tex__data_bank_conflicts_pipe_lsu_mem_shared_op_ld.sum", |s| s.conflicts(Load);
+        /// Warp instructions that store to shared memory.
+        shared_store_requests: "requests", "request", "inst_executed_shared_stores",
+            "smsp__inst_executed_op_shared_st.sum", |s| s.flow(Shared, Store).requests as f64;
+        /// Passes of stores through the shared-memory banks.
+        shared_store_wavefronts: "wavefronts", "wavefront", "shared_store_transactions",
+            "l1tex__data_pipe_lsu_wavefronts_mem_shared_op_st.sum", |s| s.flow(Shared, Store).passes as f64;
+        /// The wavefronts of shared stores beyond the fewest that their bytes could take.
+        shared_store_bank_conflicts: "wavefronts", "wavefront", "shared_st_bank_conflict",
+            "l1tex__data_bank_conflicts_pipe_lsu_mem_shared_op_st.sum", |s| s.conflicts(Store);
+    }
+    Timing {
+        /// Blocks that ran.
+        blocks: "blocks", "block", "sm_cta_launched", "sm__ctas_launched.sum", |s| s.count(Blocks);
+        /// Warps that ran.
+        warps: "warps", "warp", "warps_launched", "smsp__warps_launched.sum", |s| s.count(Warps);
+        /// The cycles of every resident warp together. Each has one stall reason.
+        warp_cycles: "cycles", "warp", "active_warps", "smsp__warps_active.sum", |s| s.count(WarpCycles);
+        /// From an SM's first warp to the end of its last, as a mean over SMs.
+        sm_active_cycles: "cycles/SM", "SM", "", "sm__cycles_active.avg", |s| ratio(s.counts[ActiveCycles], s.sms);
+        /// Warp instructions a cycle for each SM, over the whole launch with its overhead.
+        ipc: "instructions/cycle", "warp", "", "sm__inst_executed.avg.per_cycle_elapsed",
+            |s| ratio(s.counts[WarpInstructions], s.cycles * s.sms);
+        /// Warp instructions a cycle for each SM, while it is active.
+        active_ipc: "instructions/cycle", "warp", "ipc", "sm__inst_executed.avg.per_cycle_active",
+            |s| ratio(s.counts[WarpInstructions], s.counts[ActiveCycles]);
+        /// The warps on an active SM, against those that it has room for.
+        achieved_occupancy_percent: "%", "warp", "achieved_occupancy",
+            "sm__warps_active.avg.pct_of_peak_sustained_active",
+            |s| percent(s.counts[WarpCycles], s.counts[ActiveCycles] * u64::from(s.gpu.sm.warps));
+        /// `f32_operations` over the launch's time.
+        f32_flops_per_second: "operations/s", "thread", "", "", |s| s.per_second(s.counts[F32Operations]);
+        /// `f64_operations` over the launch's time.
+        f64_flops_per_second: "operations/s", "thread", "", "", |s| s.per_second(s.counts[F64Operations]);
+        /// The mean time of a global load, or of an atomic whose result is used, from its issue to its last lane's data.
+        global_load_latency_cycles: "cycles/request", "request", "", "", |s| s.counts.latencies.mean();
+        /// The median of that time, within 2%.
+        global_load_latency_p50_cycles: "cycles", "request", "", "", |s| s.counts.latencies.percentile(50) as f64;
+        /// The time that 95% of global loads keep to, within 2%.
+        global_load_latency_p95_cycles: "cycles", "request", "", "", |s| s.counts.latencies.percentile(95) as f64;
+        /// The time that 99% of global loads keep to, within 2%.
+        global_load_latency_p99_cycles: "cycles", "request", "", "", |s| s.counts.latencies.percentile(99) as f64;
+        /// The share of the sectors of global and local loads that the L1 has, or is fetching already.
+        l1_load_hit_percent: "%", "sector", "global_hit_rate", "l1tex__t_sector_pipe_lsu_mem_global_op_ld_hit_rate.pct",
+            |s| s.l1_hit_percent();
+        /// Sectors that SMs read from the memory partitions.
+        l2_read_sectors: "sectors", "sector", "l2_tex_read_transactions", "lts__t_sectors_srcunit_tex_op_read.sum",
+            |s| s.count(L2ReadSectors);
+        /// Sectors that SMs write to the memory partitions.
+        l2_write_sectors: "sectors", "sector", "l2_tex_write_transactions", "lts__t_sectors_srcunit_tex_op_write.sum",
+            |s| s.count(L2WriteSectors);
+        /// The share of those reads and writes that the L2 has, or is fetching already.
+        l2_hit_percent: "%", "sector", "l2_tex_hit_rate", "lts__t_sector_hit_rate.pct",
+            |s| percent(s.counts[L2HitSectors], s.counts[L2ReadSectors] + s.counts[L2WriteSectors]);
+        /// Bytes read from DRAM.
+        dram_read_bytes: "bytes", "burst", "dram_read_bytes", "dram__bytes_read.sum", |s| s.count(DramReadBytes);
+        /// Bytes written to DRAM. What stays in the L2 at the launch's end is not among them.
+        dram_write_bytes: "bytes", "burst", "dram_write_bytes", "dram__bytes_write.sum", |s| s.count(DramWriteBytes);
+        /// DRAM's reads and writes over the launch's time.
+        dram_bytes_per_second: "bytes/s", "burst", "", "dram__bytes.sum.per_second",
+            |s| s.per_second(s.counts[DramReadBytes] + s.counts[DramWriteBytes]);
+        /// The share of DRAM bursts that find their row opened by an earlier request.
+        dram_row_hit_percent: "%", "burst", "", "", |s| percent(s.counts[DramRowHits], s.counts[DramBursts]);
+    }
+}
+
+impl Metric {
+    /// Finds a metric by its own name, else by a profiler's, in any case.
+    pub fn named(name: &str) -> Result<&'static Self, Diagnostic> {
+        let found = (0..3).find_map(|nth| METRICS.iter().find(|metric| metric.names()[nth].eq_ignore_ascii_case(name)));
+        found.filter(|_| !name.is_empty()).ok_or_else(|| {
+            let error = Diagnostic::error(format!("there is no metric named `{name}`"));
+            error.help("`warpsim metrics` lists them").suggest(name, METRICS.iter().flat_map(Self::names))
+        })
+    }
+
+    pub fn names(&self) -> [&'static str; 3] {
+        [self.name, self.nvprof, self.nsight]
+    }
+
+    /// Whether its values are counts, not ratios.
+    fn is_whole(&self) -> bool {
+        !self.unit.contains(['%', '/'])
+    }
+}
+
+/// A value for each of [`METRICS`] that was simulated.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(from = "Map<String, Value>", into = "Map<String, Value>")]
+pub struct Metrics(Box<[Option<f64>]>);
+
+impl Metrics {
+    pub(super) fn none() -> Self {
+        Map::new().into()
+    }
+
+    pub(super) fn of(scope: &Scope, simulated: Needs) -> Self {
+        Self(METRICS.iter().map(|metric| (metric.needs <= simulated).then(|| (metric.formula)(scope))).collect())
+    }
+
+    /// By its own name.
+    pub fn get(&self, name: &str) -> Option<f64> {
+        self.0[METRICS.iter().position(|metric| metric.name == name)?]
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&'static Metric, Value)> {
+        METRICS.iter().zip(&self.0).filter_map(|(metric, &value)| {
+            value.map(|value| (metric, if metric.is_whole() { (value as u64).into() } else { value.into() }))
+        })
+    }
+}
+
+/// By name; one that was not simulated is 0.
+impl std::ops::Index<&str> for Metrics {
+    type Output = f64;
+
+    fn index(&self, name: &str) -> &f64 {
+        let position = METRICS.iter().position(|metric| metric.name == name).expect("the code names a defined metric");
+        self.0[position].as_ref().unwrap_or(&0.0)
+    }
+}
+
+impl From<Metrics> for Map<String, Value> {
+    fn from(metrics: Metrics) -> Self {
+        metrics.iter().map(|(metric, value)| (metric.name.to_owned(), value)).collect()
+    }
+}
+
+impl From<Map<String, Value>> for Metrics {
+    fn from(values: Map<String, Value>) -> Self {
+        Self(METRICS.iter().map(|metric| values.get(metric.name)?.as_f64()).collect())
+    }
+}

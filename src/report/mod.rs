@@ -1,0 +1,25 @@
+//! Views of what the timing model announces. They change nothing.
+
+mod advice;
+mod annotate;
+mod blame;
+mod case;
+mod counter;
+mod counts;
+pub mod csv;
+mod loops;
+pub mod metrics;
+mod model;
+mod profile;
+mod summary;
+mod text;
+mod units;
+mod verdict;
+pub mod words;
+
+pub use annotate::{Listing, annotate};
+pub use counter::Counter;
+pub use model::*;
+pub use profile::Profile;
+pub use text::Style;
+pub use words::plain_name;

@@ -1,0 +1,261 @@
+//! The report, as `--json` writes it. Within a schema, keys are only ever added.
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use super::metrics::Metrics;
+use crate::{
+    gpu::Gpu,
+    isa::{Extent, Pc},
+};
+
+pub const SCHEMA: u32 = 1;
+
+/// Warp cycles by reason, under Nsight Compute's names. Reasons with none are left out.
+pub type Stalls = IndexMap<String, u64>;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Report {
+    pub schema: u32,
+    pub gpu: String,
+    pub gpu_title: String,
+    /// Whether there is timing, from a description that has not been calibrated.
+    pub provisional: bool,
+    pub expectations: Vec<Check>,
+    pub launches: Vec<LaunchReport>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Check {
+    pub buffer: String,
+    pub met: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LaunchReport {
+    pub kernel: String,
+    pub grid: Extent,
+    pub block: Extent,
+    pub registers: u32,
+    pub spill_bytes: u32,
+    /// Static and dynamic, for each block.
+    pub shared_bytes: u32,
+    pub occupancy: OccupancyReport,
+    pub metrics: Metrics,
+    /// Absent under `emu`.
+    #[serde(flatten)]
+    pub timing: Option<TimingReport>,
+    /// The source lines that ran, in order.
+    pub lines: Vec<Site>,
+    /// The machine instructions that ran, in order.
+    pub instructions: Vec<Site>,
+}
+
+/// What an SM can hold of a launch.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OccupancyReport {
+    pub blocks_per_sm: u32,
+    pub warps_per_sm: u32,
+    /// Of the warps that the SM has room for.
+    pub fraction: f64,
+    pub limiter: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TimingReport {
+    /// Of the SM's clock, with the launch overhead.
+    pub cycles: u64,
+    pub seconds: f64,
+    pub overhead_cycles: u64,
+    pub verdict: Verdict,
+    pub peaks: Peaks,
+    /// The busiest first.
+    pub units: Vec<UnitReport>,
+    /// The greatest first. They sum to the metric `warp_cycles`, as do `blame` and the launch's `lines`.
+    pub stalls: Stalls,
+    /// The greatest first.
+    pub blame: Vec<Blame>,
+    /// The one with the most warp cycles first.
+    pub loops: Vec<LoopReport>,
+    /// Global loads by latency: each bucket's least latency, and its count.
+    pub load_latencies: Vec<(u64, u64)>,
+    pub sms: Vec<Metrics>,
+}
+
+/// What a launch's time depends on most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Bound {
+    Latency,
+    Occupancy,
+    Tail,
+    LaunchOverhead,
+    BlockDispatch,
+    Issue,
+    Pipeline,
+    SharedBanks,
+    L1,
+    Interconnect,
+    L2,
+    Dram,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Verdict {
+    pub bound: Bound,
+    /// The bound in a few words, such as "the sfu pipeline".
+    pub limit: String,
+    pub evidence: Vec<String>,
+    pub advice: Vec<String>,
+    /// Settings for `--set` that ease the limit, so that the verdict can be put to the test.
+    pub relief: Vec<String>,
+}
+
+/// The most that the GPU can do.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Peaks {
+    pub ipc: f64,
+    pub f32_flops_per_second: f64,
+    pub f64_flops_per_second: f64,
+    pub dram_bytes_per_second: f64,
+}
+
+/// How busy a kind of hardware was, as a fraction of the cycles after the launch overhead.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct UnitReport {
+    pub unit: String,
+    /// The mean of its copies.
+    pub busy: f64,
+    pub busiest: f64,
+}
+
+/// The warp cycles that one line spent for one reason, waiting for one other line.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Blame {
+    pub line: u32,
+    pub reason: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Culprit>,
+    pub cycles: u64,
+    /// For each time that a warp ran the line.
+    pub cycles_each: f64,
+}
+
+/// The instruction whose result was awaited.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Culprit {
+    pub line: u32,
+    pub opcode: String,
+    pub level: Supplier,
+}
+
+/// What made a result; for a load of several lines, the farthest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Supplier {
+    Pipeline,
+    Constant,
+    Shared,
+    L1,
+    L2,
+    Dram,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LoopReport {
+    pub header: Pc,
+    pub first_line: u32,
+    pub last_line: u32,
+    /// How many of the source's trips one trip of the machine code makes.
+    pub unrolled: u32,
+    /// Trips of the source's loop, summed over warps. The figures below are for one warp and one such trip.
+    pub trips: u64,
+    pub cycles_per_trip: f64,
+    pub instructions_per_trip: f64,
+    /// The mean number of its loads from global or local memory that a warp has outstanding.
+    pub loads_in_flight: f64,
+    /// With those of the loops within it.
+    pub warp_cycles: u64,
+}
+
+/// What happened at one instruction, or at all those of a line.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Site {
+    /// For a line, that of its first instruction.
+    pub pc: Pc,
+    pub line: u32,
+    /// How often a warp ran it.
+    pub executions: u64,
+    pub warp_instructions: u64,
+    pub thread_instructions: u64,
+    #[serde(default, skip_serializing_if = "Stalls::is_empty")]
+    pub stalls: Stalls,
+    /// In global and local memory.
+    #[serde(default, skip_serializing_if = "Requests::is_empty")]
+    pub global: Requests,
+    #[serde(default, skip_serializing_if = "Requests::is_empty")]
+    pub shared: Requests,
+}
+
+/// A site's requests to one kind of memory.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Requests {
+    pub requests: u64,
+    /// What the lanes asked for.
+    pub bytes: u64,
+    /// Transactions, or wavefronts through the banks.
+    pub passes: u64,
+    /// The fewest that those bytes could take.
+    pub ideal_passes: u64,
+    pub sectors: u64,
+    /// Requests that a warp can wait for, and the sum of their latencies.
+    pub loads: u64,
+    pub load_cycles: u64,
+}
+
+impl Report {
+    pub fn new(gpu: &Gpu, launches: Vec<LaunchReport>) -> Self {
+        Self {
+            schema: SCHEMA,
+            gpu: gpu.name.clone(),
+            gpu_title: gpu.about.title.clone(),
+            provisional: gpu.about.provisional && launches.iter().any(|launch| launch.timing.is_some()),
+            expectations: Vec::new(),
+            launches,
+        }
+    }
+
+    pub fn write_json(&self, out: &mut dyn std::io::Write) -> std::io::Result<()> {
+        serde_json::to_writer_pretty(&mut *out, self)?;
+        writeln!(out)
+    }
+}
+
+impl Site {
+    pub fn warp_cycles(&self) -> u64 {
+        self.stalls.values().sum()
+    }
+}
+
+impl Requests {
+    pub fn is_empty(&self) -> bool {
+        self.requests == 0
+    }
+
+    /// The passes beyond the fewest possible.
+    pub fn excess(&self) -> u64 {
+        self.passes.saturating_sub(self.ideal_passes)
+    }
+}
+
+impl std::ops::AddAssign for Requests {
+    fn add_assign(&mut self, other: Self) {
+        self.requests += other.requests;
+        self.bytes += other.bytes;
+        self.passes += other.passes;
+        self.ideal_passes += other.ideal_passes;
+        self.sectors += other.sectors;
+        self.loads += other.loads;
+        self.load_cycles += other.load_cycles;
+    }
+}

@@ -1,0 +1,85 @@
+//! From what a [`Profile`] heard to a launch's report.
+
+use super::{
+    LaunchReport, OccupancyReport, Peaks, Profile, TimingReport, blame,
+    case::Case,
+    counts::Counts,
+    loops,
+    metrics::{Metrics, Needs, Scope},
+    units,
+};
+use crate::{
+    gpu::{Class, Gpu},
+    isa::{Kernel, LaunchShape},
+    timing::Timing,
+};
+
+impl LaunchReport {
+    /// What is known without running it.
+    pub fn uncounted(gpu: &Gpu, kernel: &Kernel, shape: &LaunchShape) -> Self {
+        let occupancy = gpu.occupancy(kernel, shape);
+        Self {
+            kernel: kernel.name.clone(),
+            grid: shape.grid,
+            block: shape.block,
+            registers: kernel.registers,
+            spill_bytes: kernel.spill_bytes,
+            shared_bytes: kernel.shared_bytes.saturating_add(shape.dynamic_shared_bytes),
+            occupancy: OccupancyReport {
+                blocks_per_sm: occupancy.blocks_per_sm,
+                warps_per_sm: occupancy.warps_per_sm,
+                fraction: occupancy.fraction,
+                limiter: occupancy.limiter.name().to_owned(),
+            },
+            metrics: Metrics::none(),
+            lines: Vec::new(),
+            instructions: Vec::new(),
+            timing: None,
+        }
+    }
+}
+
+impl Profile {
+    /// The report of a launch that was timed, or else only emulated.
+    pub fn report(&self, gpu: &Gpu, kernel: &Kernel, shape: &LaunchShape, timing: Option<&Timing>) -> LaunchReport {
+        let (cycles, simulated) = timing.map_or((0, Needs::Steps), |timing| (timing.cycles, Needs::Timing));
+        let metrics = |counts: &Counts, sms| Metrics::of(&Scope { gpu, counts, sms, cycles }, simulated);
+        let (totals, instructions) = (self.totals(), blame::instructions(self, kernel));
+        let launch = LaunchReport {
+            metrics: metrics(&totals, gpu.sm.count.into()),
+            lines: blame::group(kernel, &instructions, |site| Some(site.line)).into_values().collect(),
+            instructions,
+            ..LaunchReport::uncounted(gpu, kernel, shape)
+        };
+        let Some(timing) = timing else { return launch };
+        let (stalls, blame) = (blame::stalls(&launch.lines), blame::waits(self, kernel, &launch.lines));
+        let loops = loops::loops(kernel, &launch.instructions);
+        let sms: Vec<_> = self.sms.iter().map(|sm| metrics(&sm.counts, 1)).collect();
+        let loads = units::loads(timing);
+        let case =
+            Case { gpu, kernel, launch: &launch, timing, loads: &loads, stalls: &stalls, blame: &blame, loops: &loops };
+        let timing = TimingReport {
+            cycles,
+            seconds: cycles as f64 / gpu.cycles_per_second(),
+            overhead_cycles: timing.overhead_cycles,
+            verdict: case.verdict(),
+            peaks: peaks(gpu),
+            units: loads.iter().map(units::Load::report).collect(),
+            stalls,
+            blame,
+            loops,
+            load_latencies: totals.latencies.buckets().collect(),
+            sms,
+        };
+        LaunchReport { timing: Some(timing), ..launch }
+    }
+}
+
+fn peaks(gpu: &Gpu) -> Peaks {
+    Peaks {
+        ipc: gpu.peak_ipc(),
+        f32_flops_per_second: gpu.peak_flops(Class::Float),
+        f64_flops_per_second: gpu.peak_flops(Class::Double),
+        dram_bytes_per_second: gpu.peak_dram_bytes_per_second(),
+    }
+}

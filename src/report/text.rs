@@ -1,0 +1,224 @@
+//! The report for a terminal: the verdict first, in one screen a launch.
+
+use std::fmt::Write;
+
+use indexmap::IndexMap;
+
+use super::{
+    LaunchReport, LoopReport, Report, TimingReport,
+    counts::ratio,
+    words::{counted, duration, figure, grouped, percent, plain_name, table},
+};
+
+/// Lists leave out what has a smaller share than this.
+const WORTH_SHOWING: f64 = 0.03;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Style {
+    pub colour: bool,
+    /// Shows every launch, where otherwise each kernel's longest stands for the rest.
+    pub every_launch: bool,
+    /// Adds every metric.
+    pub metrics: bool,
+}
+
+impl Style {
+    fn bold(self, text: &str) -> String {
+        if self.colour { format!("\x1b[1m{text}\x1b[0m") } else { text.to_owned() }
+    }
+
+    /// Lines under a heading in the margin; nothing if there are none.
+    fn section(self, out: &mut String, heading: &str, lines: impl IntoIterator<Item = String>) {
+        for (nth, line) in lines.into_iter().enumerate() {
+            let margin = if nth == 0 { self.bold(&format!("{heading:11}")) } else { " ".repeat(11) };
+            let _ = writeln!(out, "  {margin} {line}");
+        }
+    }
+}
+
+impl Report {
+    pub fn text(&self, style: Style) -> String {
+        let mut out = String::new();
+        let provisional = if self.provisional { "; not calibrated, so the timing is provisional" } else { "" };
+        style.section(&mut out, "GPU", [format!("{} ({}){provisional}", self.gpu_title, self.gpu)]);
+        style.section(&mut out, "Results", self.results());
+        if self.launches.len() > 1 {
+            out += &self.overview();
+        }
+        for (index, launch) in self.shown(style.every_launch) {
+            let count = self.launches.len();
+            let which = if count > 1 { format!(" (launch {} of {count})", index + 1) } else { String::new() };
+            let (blocks, threads) = (counted(launch.grid.count(), "block"), counted(launch.block.count(), "thread"));
+            let _ = writeln!(out, "\n{}: {blocks} of {threads}{which}", style.bold(&plain_name(&launch.kernel)));
+            launch.describe(&mut out, style);
+        }
+        out
+    }
+
+    /// The launches that stand for all, by their positions.
+    pub fn shown(&self, every_launch: bool) -> Vec<(usize, &LaunchReport)> {
+        if every_launch {
+            return self.launches.iter().enumerate().collect();
+        }
+        let longest = |launches: Vec<_>| launches.into_iter().rev().max_by_key(|&(_, launch)| cycles(launch));
+        self.by_kernel().into_values().filter_map(longest).collect()
+    }
+
+    fn by_kernel(&self) -> IndexMap<&str, Vec<(usize, &LaunchReport)>> {
+        let mut kernels = IndexMap::<_, Vec<_>>::new();
+        for (index, launch) in self.launches.iter().enumerate() {
+            kernels.entry(launch.kernel.as_str()).or_default().push((index, launch));
+        }
+        kernels
+    }
+
+    fn results(&self) -> impl Iterator<Item = String> {
+        [(false, "NOT as expected"), (true, "as expected")].into_iter().filter_map(|(met, outcome)| {
+            let names: Vec<_> =
+                self.expectations.iter().filter(|it| it.met == met).map(|it| it.buffer.as_str()).collect();
+            let verb = if names.len() == 1 { "is" } else { "are" };
+            (!names.is_empty()).then(|| format!("{} {verb} {outcome}", names.join(", ")))
+        })
+    }
+
+    /// A row for each kernel, and one for all together.
+    fn overview(&self) -> String {
+        let all: Vec<_> = self.launches.iter().collect();
+        let total: u64 = all.iter().copied().map(cycles).sum();
+        if total == 0 {
+            return String::new();
+        }
+        let row = |name: String, launches: &[&LaunchReport]| {
+            let timings = || launches.iter().filter_map(|launch| launch.timing.as_ref());
+            let sum = timings().map(|timing| timing.cycles).sum();
+            let time = duration(timings().map(|timing| timing.seconds).sum());
+            [format!("  {name}"), grouped(launches.len() as u64), grouped(sum), time, percent(ratio(sum, total))]
+        };
+        let kernels = self.by_kernel();
+        let of_kernel = |(name, launches): (&&str, &Vec<(usize, &LaunchReport)>)| {
+            row(plain_name(name), &launches.iter().map(|&(_, launch)| launch).collect::<Vec<_>>())
+        };
+        let rows = kernels.iter().map(of_kernel).chain((kernels.len() > 1).then(|| row("all".into(), &all)));
+        format!("\n{}", table(&["  kernel", ">launches", ">cycles", ">time", ">share"], rows))
+    }
+}
+
+fn cycles(launch: &LaunchReport) -> u64 {
+    launch.timing.as_ref().map_or(0, |timing| timing.cycles)
+}
+
+impl LaunchReport {
+    fn describe(&self, out: &mut String, style: Style) {
+        match &self.timing {
+            Some(timing) => self.describe_timing(timing, out, style),
+            None => style.section(out, "Occupancy", self.residency()),
+        }
+        if style.metrics {
+            let row = |(metric, value): (&super::metrics::Metric, serde_json::Value)| {
+                let value = value.as_u64().map_or_else(|| figure(value.as_f64().unwrap_or_default()), grouped);
+                [metric.name.to_owned(), value, metric.unit.to_owned()]
+            };
+            let rows = table(&["name", ">value", "unit"], self.metrics.iter().map(row));
+            style.section(out, "Metrics", rows.lines().skip(1).map(String::from));
+        }
+    }
+
+    fn describe_timing(&self, timing: &TimingReport, out: &mut String, style: Style) {
+        let TimingReport { cycles, seconds, overhead_cycles, verdict, .. } = timing;
+        let (time, overhead) = (duration(*seconds), percent(ratio(*overhead_cycles, *cycles)));
+        let share = |cycles: u64| ratio(cycles, self.metrics["warp_cycles"] as u64);
+        style.section(
+            out,
+            "Time",
+            [format!("{}, {time}, of which {overhead} is launch overhead", style.bold(&counted(*cycles, "cycle")))],
+        );
+        style.section(
+            out,
+            "Bound by",
+            [style.bold(&verdict.limit)].into_iter().chain(verdict.evidence.iter().cloned()),
+        );
+        style.section(out, "Try", verdict.advice.iter().cloned());
+        let relief: Vec<_> = verdict.relief.iter().map(|setting| format!("--set {setting}")).collect();
+        style.section(out, "To confirm", relief.chunks(3).map(|settings| settings.join(" ")));
+        out.push('\n');
+        style.section(out, "Throughput", [self.throughput(timing)]);
+        style.section(out, "Busiest", shares(timing.units.iter().map(|unit| (&unit.unit, unit.busy))));
+        style.section(out, "Loads", self.loads());
+        style.section(out, "Occupancy", self.residency());
+        style.section(out, "Warp time", shares(timing.stalls.iter().map(|(reason, &cycles)| (reason, share(cycles)))));
+        let waits = timing.blame.iter().filter(|blame| blame.is_wait() && share(blame.cycles) >= WORTH_SHOWING);
+        style.section(
+            out,
+            "Waits",
+            waits.take(3).map(|wait| format!("{} ({})", wait.sentence(), percent(share(wait.cycles)))),
+        );
+        let loops = timing.loops.iter().filter(|it| share(it.warp_cycles) >= WORTH_SHOWING);
+        style.section(
+            out,
+            "Loops",
+            loops.take(3).map(|it| format!("{} ({})", it.sentence(), percent(share(it.warp_cycles)))),
+        );
+    }
+
+    fn throughput(&self, timing: &TimingReport) -> String {
+        let peaks = &timing.peaks;
+        let rates = [
+            ("DRAM", "dram_bytes_per_second", peaks.dram_bytes_per_second, " GB/s", 1e9),
+            ("f32", "f32_flops_per_second", peaks.f32_flops_per_second, " GFLOP/s", 1e9),
+            ("f64", "f64_flops_per_second", peaks.f64_flops_per_second, " GFLOP/s", 1e9),
+            ("IPC", "ipc", peaks.ipc, "", 1.0),
+        ];
+        let used = rates.iter().filter(|(_, metric, ..)| self.metrics[metric] > 0.0);
+        let shown = used.map(|(name, metric, peak, unit, scale)| {
+            format!("{name} {} of {}{unit}", figure(self.metrics[metric] / scale), figure(peak / scale))
+        });
+        shown.collect::<Vec<_>>().join(", ")
+    }
+
+    fn loads(&self) -> Option<String> {
+        let [mean, late] =
+            ["global_load_latency_cycles", "global_load_latency_p95_cycles"].map(|name| self.metrics[name]);
+        let mut text = format!("{} cycles in the mean, 95% within {}", figure(mean), figure(late));
+        for (cache, metric) in [("L1", "l1_load_hit_percent"), ("L2", "l2_hit_percent")] {
+            if self.metrics[metric] > 0.0 {
+                let _ = write!(text, "; {cache} hits {}", percent(self.metrics[metric] / 100.0));
+            }
+        }
+        (mean > 0.0).then_some(text)
+    }
+
+    fn residency(&self) -> [String; 2] {
+        let occupancy = &self.occupancy;
+        let achieved = self.metrics.get("achieved_occupancy_percent");
+        let achieved = achieved.map(|achieved| format!("; {} achieved", percent(achieved / 100.0))).unwrap_or_default();
+        let (possible, warps) = (percent(occupancy.fraction), counted(occupancy.warps_per_sm.into(), "warp"));
+        let mut needs = format!("{} a thread", counted(self.registers.into(), "register"));
+        for (bytes, what) in [(self.spill_bytes, "spilled"), (self.shared_bytes, "of shared memory a block")] {
+            if bytes > 0 {
+                let _ = write!(needs, ", {} {what}", counted(bytes.into(), "byte"));
+            }
+        }
+        [format!("{possible} possible ({warps} an SM, limited by {}){achieved}", occupancy.limiter), needs]
+    }
+}
+
+impl LoopReport {
+    fn sentence(&self) -> String {
+        let (cycles, instructions) = (figure(self.cycles_per_trip), figure(self.instructions_per_trip));
+        let mut text = format!("{}: {cycles} cycles and {instructions} instructions a trip", self.place());
+        if self.loads_in_flight > 0.0 {
+            let _ = write!(text, ", {} loads in flight", figure(self.loads_in_flight));
+        }
+        if self.unrolled > 1 {
+            let _ = write!(text, ", unrolled {} times", self.unrolled);
+        }
+        text
+    }
+}
+
+/// The first few of a list that starts with its greatest.
+fn shares<'a>(parts: impl Iterator<Item = (&'a String, f64)>) -> Option<String> {
+    let shown = parts.filter(|&(_, share)| share >= WORTH_SHOWING).take(4);
+    let shown: Vec<_> = shown.map(|(name, share)| format!("{name} {}", percent(share))).collect();
+    (!shown.is_empty()).then(|| shown.join(", "))
+}

@@ -1,0 +1,106 @@
+//! The hardware that can limit a launch: what each unit is called, how busy it was, and which keys would widen it.
+
+use super::{Bound, UnitReport};
+use crate::{
+    gpu::{Gpu, Pipeline},
+    timing::{Timing, Unit},
+};
+
+/// The fractions of a launch, after its overhead, for which a unit's copies were at work.
+#[derive(Clone, Copy)]
+pub struct Load {
+    pub unit: Unit,
+    pub mean: f64,
+    pub busiest: f64,
+}
+
+/// Every unit's load, the greatest mean first.
+pub fn loads(timing: &Timing) -> Vec<Load> {
+    let share = |cycles: f64| (cycles / (timing.cycles - timing.overhead_cycles).max(1) as f64).min(1.0);
+    let loads = timing.busy.iter().map(|busy| Load {
+        unit: busy.unit,
+        mean: share(busy.mean_cycles),
+        busiest: share(busy.max_cycles),
+    });
+    let mut loads: Vec<_> = loads.collect();
+    loads.sort_by(|a, b| b.mean.total_cmp(&a.mean));
+    loads
+}
+
+impl Load {
+    pub fn report(&self) -> UnitReport {
+        UnitReport { unit: self.name(), busy: self.mean, busiest: self.busiest }
+    }
+
+    pub fn name(&self) -> String {
+        match self.unit {
+            Unit::Pipeline(pipeline) => return format!("{pipeline} pipeline"),
+            Unit::Issue => "instruction issue",
+            Unit::SharedBanks => "shared-memory banks",
+            Unit::L1 => "L1 transactions",
+            Unit::SmPorts => "SM ports",
+            Unit::PartitionPorts => "partition ports",
+            Unit::L2 => "L2 bandwidth",
+            Unit::DramBus => "DRAM bandwidth",
+            Unit::DramActivates => "DRAM row activation",
+            Unit::BlockDispatch => "block dispatch",
+        }
+        .to_owned()
+    }
+
+    pub fn bound(&self) -> Bound {
+        match self.unit {
+            Unit::Issue => Bound::Issue,
+            Unit::Pipeline(_) => Bound::Pipeline,
+            Unit::SharedBanks => Bound::SharedBanks,
+            Unit::L1 => Bound::L1,
+            Unit::SmPorts | Unit::PartitionPorts => Bound::Interconnect,
+            Unit::L2 => Bound::L2,
+            Unit::DramBus | Unit::DramActivates => Bound::Dram,
+            Unit::BlockDispatch => Bound::BlockDispatch,
+        }
+    }
+
+    /// Whether its copies are in the memory partitions, so that addresses decide which of them is busy.
+    pub fn is_in_partitions(&self) -> bool {
+        matches!(self.unit, Unit::PartitionPorts | Unit::L2 | Unit::DramBus | Unit::DramActivates)
+    }
+
+    /// Whether it is a part of the load/store pipeline's work.
+    pub fn is_within(&self, other: &Self) -> bool {
+        other.unit == Unit::Pipeline(Pipeline::Lsu) && matches!(self.unit, Unit::SharedBanks | Unit::L1)
+    }
+
+    /// Settings that make it twice as fast.
+    pub fn relief(&self, gpu: &Gpu) -> Vec<String> {
+        let (doubled, halved): (&[&str], &[&str]) = match self.unit {
+            Unit::Pipeline(pipeline) => return scaled(gpu, &[&format!("pipeline.{pipeline}.lanes")], &[]),
+            Unit::Issue if gpu.sm.issue_interval > 1 => (&[], &["sm.issue_interval"]),
+            Unit::Issue => (&["sm.schedulers"], &[]),
+            Unit::SharedBanks => (&[], &["shared.pass_cycles", "shared.atomic_cycles", "memory.replay_cycles"]),
+            Unit::L1 => (&["l1.bytes_per_cycle"], &["memory.transaction_cycles", "memory.replay_cycles"]),
+            Unit::SmPorts => (&["interconnect.sm_request_width", "interconnect.sm_reply_width"], &[]),
+            Unit::PartitionPorts => {
+                (&["interconnect.partition_request_width", "interconnect.partition_reply_width"], &[])
+            }
+            Unit::L2 => (&["l2.bytes_per_cycle"], &["l2.request_cycles", "l2.atomic_cycles"]),
+            Unit::DramBus | Unit::DramActivates => (&["dram.clock_mhz", "dram.timing.clock_mhz"], &[]),
+            Unit::BlockDispatch => (&[], &["launch.block_interval", "launch.warp_interval"]),
+        };
+        scaled(gpu, doubled, halved)
+    }
+}
+
+/// `KEY=VALUE` for each of the keys that doubling or halving changes.
+pub fn scaled(gpu: &Gpu, doubled: &[&str], halved: &[&str]) -> Vec<String> {
+    let factors = doubled.iter().map(|key| (key, 2.0)).chain(halved.iter().map(|key| (key, 0.5)));
+    let setting = |(key, factor): (&&str, f64)| {
+        let (old, new) = match gpu.entries.iter().find(|entry| entry.key == *key)?.value {
+            toml::Value::Integer(old) => (old as f64, (old as f64 * factor).ceil()),
+            toml::Value::Float(old) => (old, old * factor),
+            _ => return None,
+        };
+        (new != old).then(|| format!("{key}={new}"))
+    };
+    factors.filter_map(setting).collect()
+}

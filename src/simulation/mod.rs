@@ -1,0 +1,106 @@
+//! Ties a launch file, a GPU and the assembler to the emulator and the timing model. Nothing here prints.
+
+mod emulate;
+mod module;
+mod plan;
+mod time;
+
+use std::path::PathBuf;
+
+pub use emulate::Recording;
+pub use module::{Assembly, Module};
+pub use plan::{Buffers, Plan, kernel_named};
+pub use time::{TimingOptions, replay, replay_gpu};
+
+use crate::{
+    diagnostic::{Diagnostic, Error, Result},
+    gpu::Gpu,
+    isa::Program,
+    launch::LaunchFile,
+    report::Report,
+};
+
+/// What the command line says beside the launch file.
+#[derive(Clone, Debug, Default)]
+pub struct Choices {
+    /// A built-in name or a path. It wins over the launch file's.
+    pub gpu: Option<String>,
+    /// Each `KEY=VALUE`.
+    pub overrides: Vec<String>,
+    pub assembly: Assembly,
+}
+
+/// What a simulation is for, which decides the GPU where none is named.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// The newest GPU, whose limits are the widest. A block's registers need not fit it.
+    Results,
+    /// A GPU as old as the source's `.target`.
+    Timing,
+}
+
+/// A launch file, assembled for a GPU.
+pub struct Simulation {
+    pub file: LaunchFile,
+    pub gpu: Gpu,
+    pub program: Program,
+    /// From the assembler.
+    pub warnings: Vec<Diagnostic>,
+    /// What the assembler did with each loop.
+    pub remarks: Vec<Diagnostic>,
+}
+
+/// What a simulation leaves when no kernel faults.
+pub struct Finished {
+    pub report: Report,
+    pub buffers: Buffers,
+    pub warnings: Vec<Diagnostic>,
+    /// An error for each expectation that is not met.
+    pub unmet: Vec<Diagnostic>,
+}
+
+impl Simulation {
+    pub fn new(file: LaunchFile, choices: &Choices, purpose: Purpose) -> Result<Self> {
+        let module = Module::of(&file)?;
+        let target = (purpose == Purpose::Timing).then(|| module.target());
+        let gpu = choose_gpu(&file, choices, target)?;
+        Self::assemble(file, module, gpu, &choices.assembly)
+    }
+
+    /// Assembles those of the module's kernels that the file launches.
+    pub fn assemble(file: LaunchFile, module: Module, gpu: Gpu, assembly: &Assembly) -> Result<Self> {
+        let launched = file.launches.iter().map(|launch| plan::find_kernel(&file, launch, module.program()));
+        let kernels = launched.map(|found| found.map(|kernel| kernel.name.clone())).collect::<Result<_, _>>()?;
+        let assembled = module.assemble(&gpu, assembly, Some(kernels))?;
+        Ok(Self { file, gpu, program: assembled.program, warnings: assembled.diagnostics, remarks: assembled.remarks })
+    }
+
+    /// The files that it was made from.
+    pub fn inputs(&self) -> Vec<PathBuf> {
+        let described = self.gpu.files.iter().cloned();
+        self.file.inputs().map(Into::into).chain([self.file.text.name.clone().into()]).chain(described).collect()
+    }
+}
+
+/// The GPU that the choices name, or else the file, or else the one for `.target sm_NN`, or else the newest.
+pub fn choose_gpu(file: &LaunchFile, choices: &Choices, target: Option<u32>) -> Result<Gpu> {
+    let (None, Some(named)) = (&choices.gpu, &file.gpu) else { return choices.load_gpu(target) };
+    let is_built_in = Gpu::built_in_names().iter().any(|name| name.eq_ignore_ascii_case(&named.value));
+    let beside = file.folder.join(&named.value);
+    let name = if is_built_in || !beside.exists() { named.value.as_str().into() } else { beside.to_string_lossy() };
+    Gpu::load(&name, &choices.overrides).map_err(|error| file.place_all(named.span, error))
+}
+
+impl Choices {
+    /// The GPU that they name, or else the one for `.target sm_NN`, or else the newest.
+    pub fn load_gpu(&self, target: Option<u32>) -> Result<Gpu> {
+        Gpu::load(&self.gpu.clone().unwrap_or_else(|| Gpu::default_name(target)), &self.overrides)
+    }
+}
+
+impl Finished {
+    /// Fails where an expectation is not met.
+    pub fn check(&self) -> Result<()> {
+        if self.unmet.is_empty() { Ok(()) } else { Err(Error::faulted(self.unmet.clone())) }
+    }
+}
