@@ -89,6 +89,6 @@ fn enumeration(name: &str, spellings: &[&str]) -> String {
     )
 }
 
-fn variant(spelling: &str) -> String {
+pub fn variant(spelling: &str) -> String {
     spelling[..1].to_uppercase() + &spelling[1..].to_lowercase()
 }

@@ -4,6 +4,7 @@
 mod diagnostic;
 
 mod isa;
+mod syntax;
 
 mod gpu;
 

@@ -3,6 +3,7 @@
 mod allocate;
 mod analysis;
 mod cfg;
+pub mod lower;
 mod options;
 mod outline;
 mod passes;

@@ -61,7 +61,7 @@ impl Module {
     }
 
     pub fn from_ptx(source: &Arc<SourceFile>) -> Result<Self> {
-        let (program, warnings) = asm::sass::assemble(source)?; // front: asm::lower::lower(source)?
+        let (program, warnings) = asm::lower::lower(source)?;
         Ok(Self { program, warnings, is_assembled: false })
     }
 

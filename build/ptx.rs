@@ -1,0 +1,126 @@
+//! Turns `isa/ptx.toml` into the table that PTX instructions are checked against. That file explains the notation.
+
+use std::{collections::BTreeMap, error::Error, fmt::Write};
+
+use serde::Deserialize;
+
+use crate::machine::variant;
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+type Sets = BTreeMap<String, String>;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Entry {
+    does: String,
+    forms: Vec<String>,
+}
+
+pub fn generate(table: &str) -> Result<String> {
+    let mut table: toml::Table = toml::from_str(table)?;
+    let take = |name: &str| -> Result<Sets> { Ok(table.get(name).ok_or(name)?.clone().try_into()?) };
+    let (sets, unsupported) = (take("sets")?, take("unsupported")?);
+    table.retain(|name, _| name != "sets" && name != "unsupported");
+
+    let mut code = "pub static UNSUPPORTED: &[(&str, &[&str])] = &[\n".to_owned();
+    for (feature, spellings) in &unsupported {
+        writeln!(code, "({feature:?}, &{:?}),", spellings.split_whitespace().collect::<Vec<_>>())?;
+    }
+    code += "];\npub static ENTRIES: &[Entry] = &[\n";
+    for (family, opcodes) in table {
+        for (names, entry) in opcodes.try_into::<toml::Table>()? {
+            let Entry { does, forms } = entry.try_into()?;
+            let forms = forms.iter().map(|text| form(text, &sets).map_err(|error| format!("{text}: {error}").into()));
+            let (forms, family) = (forms.collect::<Result<String>>()?, variant(&family));
+            let names: Vec<_> = names.split_whitespace().collect();
+            writeln!(
+                code,
+                "Entry {{ family: Family::{family}, names: &{names:?}, does: {does:?}, forms: &[{forms}] }},"
+            )?;
+        }
+    }
+    Ok(code + "];\n")
+}
+
+fn form(text: &str, sets: &Sets) -> Result<String> {
+    let mut fields = text.split(';').map(str::trim);
+    let [spelling, operands, machine, until] = [(); 4].map(|()| fields.next().unwrap_or_default());
+    let (modifiers, types) = spelling.split_once('/').unwrap_or((spelling, ""));
+
+    let mut code = "Form { groups: &[".to_owned();
+    for group in modifiers.split_whitespace() {
+        let (choices, optional) = (choices(group.trim_end_matches('?'), sets)?, group.ends_with('?'));
+        write!(code, "Group {{ choices: &{choices:?}, optional: {optional} }},")?;
+    }
+    code += "], types: &[";
+    for slot in types.split_whitespace() {
+        write!(code, "&[{}],", paths("Type", choices(slot, sets)?))?;
+    }
+    code += "], operands: &[";
+    let (results, sources) = operands.split_once('=').unwrap_or(("", operands));
+    for (list, is_result) in [(results, true), (sources, false)] {
+        for operand in list.split(',').map(str::trim).filter(|operand| !operand.is_empty()) {
+            for (index, half) in operand.split('|').enumerate() {
+                code += &formal(half, is_result, index > 0)?;
+            }
+        }
+    }
+    let mut machine = machine.split('.').filter(|word| !word.is_empty());
+    let machine = machine.next().map_or("None".into(), |opcode| {
+        format!("Some((Opcode::{}, Modifiers::of(&[{}])))", variant(opcode), paths("Modifier", machine))
+    });
+    let until = until.split_once(' ').map_or("None".into(), |(target, version)| {
+        format!(
+            "Some(Dialect {{ target: {}, version: ({}) }})",
+            target.trim_start_matches("sm_"),
+            version.replace('.', ",")
+        )
+    });
+    Ok(format!("{code}], machine: {machine}, until: {until} }},\n"))
+}
+
+fn formal(text: &str, is_result: bool, after_bar: bool) -> Result<String> {
+    let (text, presence) = match (text.split_once(" if "), text.strip_suffix('?')) {
+        (Some((text, modifier)), _) => (text, format!("With({modifier:?})")),
+        (None, Some(text)) => (text, "Optional".into()),
+        (None, None) => (text, "Required".into()),
+    };
+    let (name, kind) = text.split_once(':').unwrap_or((text, "T"));
+    let typing = |text: &str| {
+        let (text, wider) = (text.trim_end_matches('+'), text.ends_with('+'));
+        let source = match text {
+            "T" => "First".into(),
+            "S" => "Second".into(),
+            "W" => "Widened".into(),
+            fixed => format!("Fixed(Type::{})", variant(fixed)),
+        };
+        format!("Typing::{source}, {wider}")
+    };
+    let kind = match kind {
+        "*" => "Other".into(),
+        "I" => "Constant".into(),
+        "[]" => "Address(None)".into(),
+        _ if kind.starts_with('[') => format!("Address(Some(Space::{}))", variant(kind.trim_matches(['[', ']']))),
+        _ if kind.starts_with('{') => format!("Vector({})", typing(kind.trim_matches(['{', '}']))),
+        _ => format!("Value({})", typing(kind)),
+    };
+    Ok(format!(
+        "Formal {{ name: {name:?}, kind: Kind::{kind}, presence: Presence::{presence}, \
+         is_result: {is_result}, after_bar: {after_bar} }},"
+    ))
+}
+
+fn choices<'a>(group: &'a str, sets: &'a Sets) -> Result<Vec<&'a str>> {
+    let mut all = Vec::new();
+    for choice in group.split('|') {
+        match choice.strip_prefix('$') {
+            Some(set) => all.extend(choices(sets.get(set).ok_or(format!("no set {set}"))?, sets)?),
+            None => all.push(choice),
+        }
+    }
+    Ok(all)
+}
+
+fn paths<'a>(enumeration: &str, spellings: impl IntoIterator<Item = &'a str>) -> String {
+    spellings.into_iter().map(|spelling| format!("{enumeration}::{},", variant(spelling))).collect()
+}

@@ -1,0 +1,12 @@
+//! The lowering of the forms for which `isa/ptx.toml` names no single machine instruction, by family.
+
+mod arithmetic;
+mod call;
+mod compare;
+mod control;
+mod matrix;
+mod memory;
+mod moves;
+mod sync;
+mod video;
+mod wmma;

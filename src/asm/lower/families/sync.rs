@@ -1,0 +1,70 @@
+//! Barriers, and the warp-level instructions of old that name no members.
+
+use crate::{
+    asm::lower::{
+        Outcome,
+        builder::{Builder, op},
+        instruction::Checked,
+    },
+    isa::{Modifier, Opcode, Operand, Type, Value},
+};
+
+impl Builder<'_, '_> {
+    pub fn synchronisation(&mut self, it: &Checked) -> Outcome {
+        match it.opcode {
+            "bar" | "barrier" => self.barrier(it)?,
+            "mbarrier" => self.barrier_object(it)?,
+            _ => {
+                let mut instruction = it.as_machine(if it.opcode == "shfl" { Opcode::Shfl } else { Opcode::Vote });
+                instruction.sources.push(self.compute(op(Opcode::Activemask, &[], &[])));
+                self.emit(instruction);
+            }
+        }
+        Ok(())
+    }
+
+    fn barrier(&mut self, it: &Checked) -> Outcome {
+        let (barrier, threads) = (it.get("barrier"), it.optional("threads").unwrap_or(Operand::imm(0)));
+        if matches!(barrier.value, Value::Imm(16..)) {
+            return Err(self.source.error(it.written("barrier").span, "a block has the barriers 0 to 15"));
+        }
+        if matches!(threads.value, Value::Imm(count) if count % 32 != 0) {
+            return Err(self.source.error(it.written("threads").span, "a barrier counts threads in multiples of 32"));
+        }
+        let sources: Vec<_> = [barrier, threads].into_iter().chain(it.optional("c")).collect();
+        let ty = it.types.first().copied().unwrap_or(Type::U32);
+        self.assign_all(it.elements("d"), it.op(Opcode::Bar, &[ty], &sources));
+        Ok(())
+    }
+
+    fn barrier_object(&mut self, it: &Checked) -> Outcome {
+        if it.has("pending_count") {
+            return Err(self.source.unsupported(it.span, "the pending counts of barrier objects"));
+        }
+        let at = it.place("at").shared_address();
+        let on_object = |action, value| op(Opcode::Mbar, &[Type::B64], &[at, value]).with(action);
+        let operand = |this: &mut Self, name| {
+            it.optional(name)
+                .map(|word| if word.reg().is_some_and(|reg| reg.words == 1) { this.widen(word) } else { word })
+        };
+        if let Some(mut bytes) = operand(self, "bytes") {
+            if it.has("complete_tx") {
+                bytes = self.compute(op(Opcode::Iadd, &[Type::S64], &[Operand::imm(0), bytes.negate()]));
+            }
+            self.emit(on_object(Modifier::Expect, bytes));
+        }
+        let count = operand(self, "count").unwrap_or(Operand::imm(1));
+        if let Some(state) = operand(self, "state") {
+            let test = on_object(Modifier::Test, state);
+            let over = self.compute(if it.has("parity") { test.with(Modifier::Parity) } else { test });
+            let is_over = op(Opcode::Isetp, &[Type::U64], &[over, Operand::imm(0)]).with(Modifier::Ne);
+            self.assign(it.get("p"), is_over);
+        } else if it.has("init") {
+            self.emit(on_object(Modifier::Init, count));
+        } else if let Some(state) = it.optional("d") {
+            let arrive = on_object(Modifier::Arrive, count);
+            self.assign(state, if it.has("arrive_drop") { arrive.with(Modifier::Drop) } else { arrive });
+        }
+        Ok(())
+    }
+}

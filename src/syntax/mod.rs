@@ -1,0 +1,150 @@
+//! PTX text to a syntax tree.
+
+mod actions;
+pub mod ast;
+mod constant;
+mod recovery;
+mod token;
+
+use std::sync::Arc;
+
+use logos::Logos;
+
+use self::{
+    actions::Actions,
+    recovery::Context,
+    token::{Flaw, Token},
+};
+use crate::diagnostic::{Diagnostic, Error, Result, SourceFile, Span};
+pub use constant::Constant;
+
+lalrpop_util::lalrpop_mod!(
+    #[allow(clippy::all)]
+    grammar,
+    "/ptx.rs"
+);
+
+/// A run stops after this many errors.
+pub const MAX_ERRORS: usize = 20;
+const MAX_SOURCE_BYTES: usize = 64 << 20;
+const MAX_NESTING: u32 = 200;
+
+type Located = (u32, Token, u32);
+
+/// A module's items, and the errors that left enough of it to be worth checking.
+pub struct Parsed<'s> {
+    pub items: Vec<ast::Item<'s>>,
+    pub errors: Vec<Diagnostic>,
+}
+
+pub fn parse(file: &Arc<SourceFile>) -> Result<Parsed<'_>> {
+    let mut tokens = tokenise(file)?;
+    let mut errors = Vec::new();
+    loop {
+        let mut actions = Actions::new(&file.text);
+        let outcome = grammar::ModuleParser::new().parse(&mut actions, tokens.iter().copied());
+        let Actions { mistakes, mut failures, lost_declarations, .. } = actions;
+        let items = outcome.map_err(|failure| failures.push(failure)).ok();
+        let context = Context { file, tokens: &tokens };
+
+        // Parsing again with the `;` in its place keeps the statement after it, which recovery would skip.
+        if let Some(index) = failures.iter().find_map(|failure| context.missing_semicolon(failure))
+            && errors.len() < MAX_ERRORS
+        {
+            let last = context.span(index - 1);
+            errors.push(Diagnostic::error("missing `;`").at(file, last, "a `;` belongs after this"));
+            tokens.insert(index, (last.end, Token::Semicolon, last.end));
+            continue;
+        }
+
+        let mistakes =
+            mistakes.iter().take(MAX_ERRORS).map(|&(span, text)| Diagnostic::error(text).at(file, span, "here"));
+        let sound = mistakes.len() == 0 && !lost_declarations;
+        errors.extend(mistakes.chain(failures.iter().map(|failure| context.explain(failure))));
+        return match items {
+            Some(items) if sound => Ok(Parsed { items, errors }),
+            _ => Err(refusal(errors)),
+        };
+    }
+}
+
+/// The first errors, in the order of the file.
+pub fn refusal(mut errors: Vec<Diagnostic>) -> Error {
+    let place = |error: &Diagnostic| error.labels.first().map(|(span, _)| span.start);
+    errors.sort_by_key(place);
+    errors.dedup_by_key(|error| place(error));
+    errors.truncate(MAX_ERRORS);
+    Error::refused(errors)
+}
+
+fn tokenise(file: &Arc<SourceFile>) -> Result<Vec<Located>> {
+    if file.text.len() > MAX_SOURCE_BYTES {
+        let limit = MAX_SOURCE_BYTES >> 20;
+        return Err(Diagnostic::error(format!("{} is larger than the limit of {limit} MiB", file.name)).into());
+    }
+    // NVRTC ends its output with a NUL.
+    let text = file.text.trim_end_matches(|it: char| it == '\0' || it.is_ascii_whitespace());
+    let (mut tokens, mut errors, mut depth) = (Vec::new(), Vec::new(), 0u32);
+    for (token, range) in Token::lexer(text).spanned() {
+        let span = Span::from(range.start..(range.end..).find(|&end| text.is_char_boundary(end)).unwrap_or(range.end));
+        if tokens.is_empty() && !matches!(token, Ok(Token::Version) | Err(Flaw::OpenComment)) {
+            return Err(not_ptx(file, span).into());
+        }
+        match token {
+            Ok(Token::OpenBrace | Token::OpenBracket | Token::OpenParenthesis) => depth += 1,
+            Ok(Token::CloseBrace | Token::CloseBracket | Token::CloseParenthesis) => depth = depth.saturating_sub(1),
+            Ok(_) => {}
+            Err(flaw) => errors.push(explain(file, flaw, span)),
+        }
+        if depth > MAX_NESTING {
+            errors
+                .push(Diagnostic::error(format!("brackets nest more than {MAX_NESTING} deep")).at(file, span, "here"));
+        }
+        if depth > MAX_NESTING
+            || errors.len() >= MAX_ERRORS
+            || matches!(token, Err(Flaw::OpenComment | Flaw::OpenSection))
+        {
+            break;
+        }
+        tokens.extend(token.map(|token| (span.start, token, span.end)));
+    }
+    match (errors.is_empty(), tokens.is_empty()) {
+        (false, _) => Err(refusal(errors)),
+        (true, true) => Err(Diagnostic::error(format!("{} holds no PTX", file.name)).into()),
+        (true, false) => Ok(tokens),
+    }
+}
+
+fn explain(file: &Arc<SourceFile>, flaw: Flaw, span: Span) -> Diagnostic {
+    let error = |message: &str, label: &str| Diagnostic::error(message).at(file, span, label);
+    match (flaw, file.text[span.range()].chars().next().unwrap_or_default()) {
+        (Flaw::OpenComment, _) => error("a comment is never closed", "this has no `*/`"),
+        (Flaw::OpenSection, _) => error("a section is never closed", "this has no `}`"),
+        (_, '"') => error("a string is never closed", "this has no closing quote on its line"),
+        (_, '#') => error("PTX has no preprocessor", "here").help("run the file through `cpp -P` first"),
+        (_, other) => error(&format!("stray character `{}`", other.escape_default()), "this cannot stand in PTX"),
+    }
+}
+
+/// Says what a file is that does not start as PTX does.
+fn not_ptx(file: &Arc<SourceFile>, first: Span) -> Diagnostic {
+    let has = |marks: &[&str]| marks.iter().any(|mark| file.text.contains(mark));
+    let (what, help) = if file.text.starts_with("\x7fELF") {
+        ("a cubin or another ELF file", "take its PTX with `cuobjdump -ptx`, or compile with `nvcc -ptx`")
+    } else if has(&[".version", ".entry", ".target"]) {
+        ("", "")
+    } else if has(&["__global__", "__device__", "#include"]) {
+        ("CUDA source", "compile it with `nvcc -ptx` first")
+    } else if has(&["__kernel", "kernel void"]) {
+        ("OpenCL source", "compile it with `clang -target nvptx64 -S` first")
+    } else if has(&["target triple", "target datalayout"]) {
+        ("LLVM IR", "compile it with `llc -march=nvptx64` first")
+    } else {
+        ("", "")
+    };
+    if what.is_empty() {
+        let error = Diagnostic::error("a PTX module starts with `.version`").at(file, first, "expected `.version`");
+        return error.help("begin with `.version 8.0`, `.target sm_80` and `.address_size 64`");
+    }
+    Diagnostic::error(format!("{} is {what}, not PTX", file.name)).help(help)
+}
