@@ -1,29 +1,62 @@
-//! A GPU simulator: assembles, emulates and times PTX kernels.
+//! A GPU simulator: assembles, emulates and times PTX kernels, with no GPU.
+//!
+//! The `warpsim` command does most of what people want; this library lets a `cargo test` hold a kernel to its results and
+//! its speed. [`Simulation::open`] runs a launch file, and [`Simulation::new`] a [`Program`] assembled from a string:
+//!
+//! ```
+//! use warpsim::{Gpu, Program, Simulation};
+//!
+//! const PTX: &str = "
+//!     .version 7.8
+//!     .target sm_75
+//!     .address_size 64
+//!     .entry square(.param .u64 data) {
+//!         .reg .u32 i;
+//!         .reg .u64 at;
+//!         .reg .f32 x;
+//!         mov.u32 i, %tid.x;
+//!         ld.param.u64 at, [data];
+//!         mad.wide.u32 at, i, 4, at;
+//!         ld.global.f32 x, [at];
+//!         mul.f32 x, x, x;
+//!         st.global.f32 [at], x;
+//!     }";
+//!
+//! const LAUNCH: &str = r#"
+//!     buffers.data = { type = "f32", count = 4 }
+//!     launch = [{ grid = 1, block = 4, args = ["data"] }]"#;
+//!
+//! let program = Program::assemble(PTX, &Gpu::load("gtx480")?)?;
+//! let outcome = Simulation::new(&program, LAUNCH)?.buffer("data", &[1.0f32, 2.0, 3.0, 4.0])?.run()?;
+//!
+//! assert_eq!(outcome.buffer::<f32>("data")?, [1.0, 4.0, 9.0, 16.0]);
+//! assert_eq!(outcome.report().metric(0, "global_load_requests"), Some(1.0));
+//! assert!(outcome.report().cycles() < Some(20_000), "{}", outcome.report());
+//! # Ok::<(), warpsim::Error>(())
+//! ```
+//!
+//! An [`Error`] prints as the command line's messages do, source excerpt included, also through `unwrap`.
 #![allow(dead_code, unused_imports)]
+#![warn(missing_docs)]
 
-mod diagnostic;
-
-mod isa;
-mod syntax;
-
-mod gpu;
-
-mod trace;
-
-mod emu;
-
+mod api;
 mod asm;
-
-mod timing;
-
+mod cli;
+mod diagnostic;
+mod emu;
 mod files;
+mod gpu;
+mod isa;
 mod launch;
 mod report;
 mod simulation;
+mod syntax;
+mod timing;
+mod trace;
 mod vectors;
 
-mod cli;
-
+pub use api::{Gpu, Outcome, Program, Report, Scalar, Simulation};
 /// The binary's entry point, and no part of the API.
 #[doc(hidden)]
 pub use cli::main as command_line;
+pub use diagnostic::{Error, ErrorKind};

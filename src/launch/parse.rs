@@ -1,6 +1,9 @@
 //! From TOML to a [`LaunchFile`]. Each entry is read apart from the others, so that one run reports several mistakes.
 
-use std::{path::Path, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use indexmap::IndexMap;
 
@@ -25,21 +28,38 @@ type Buffers = IndexMap<String, Located<Array>>;
 impl LaunchFile {
     /// Reads a launch file whose paths are relative to `folder`.
     pub fn parse(text: &Arc<SourceFile>, folder: &Path) -> Result<Self> {
-        let file = read_document(text, |top| launch_file(top, text, folder))??;
+        Self::parse_with(text, folder, |top| {
+            let source = top.required("source")?;
+            Ok(source.locate(folder.join(source.string()?)))
+        })
+    }
+
+    /// Reads one for a program that is at hand already.
+    pub fn parse_without_source(text: &Arc<SourceFile>) -> Result<Self> {
+        Self::parse_with(text, Path::new(""), |top| Ok(Located { value: PathBuf::new(), span: top.span }))
+    }
+
+    fn parse_with(
+        text: &Arc<SourceFile>,
+        folder: &Path,
+        source: impl Fn(Table) -> Parsed<Located<PathBuf>>,
+    ) -> Result<Self> {
+        let file = read_document(text, |top| {
+            top.optional("version", version)?;
+            top.only(&["version", "source", "gpu", "buffers", "symbols", "launch", "expect"])?;
+            launch_file(top, text, folder, source(top)?)
+        })??;
         file.check_sizes()?;
         Ok(file)
     }
 }
 
-fn launch_file(top: Table, text: &Arc<SourceFile>, folder: &Path) -> Result<LaunchFile> {
-    top.optional("version", version)?;
-    top.only(&["version", "source", "gpu", "buffers", "symbols", "launch", "expect"])?;
-    let source = top.required("source")?;
+fn launch_file(top: Table, text: &Arc<SourceFile>, folder: &Path, source: Located<PathBuf>) -> Result<LaunchFile> {
     let buffers = section(top, "buffers", |name, node| buffer_name(name, node).and_then(|()| array(node, folder)))?;
     Ok(LaunchFile {
         text: Arc::clone(text),
         folder: folder.to_owned(),
-        source: source.locate(folder.join(source.string()?)),
+        source,
         gpu: top.optional("gpu", Node::name)?,
         symbols: section(top, "symbols", |_, node| array(node, folder))?,
         launches: launches(top, &buffers)?,

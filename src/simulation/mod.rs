@@ -39,6 +39,13 @@ pub enum Purpose {
     Timing,
 }
 
+impl Purpose {
+    /// The `.target` that picks the GPU, if one does.
+    pub fn target(self, module: &Module) -> Option<u32> {
+        (self == Self::Timing).then(|| module.target())
+    }
+}
+
 /// A launch file, assembled for a GPU.
 pub struct Simulation {
     pub file: LaunchFile,
@@ -62,8 +69,7 @@ pub struct Finished {
 impl Simulation {
     pub fn new(file: LaunchFile, choices: &Choices, purpose: Purpose) -> Result<Self> {
         let module = Module::of(&file)?;
-        let target = (purpose == Purpose::Timing).then(|| module.target());
-        let gpu = choose_gpu(&file, choices, target)?;
+        let gpu = choose_gpu(&file, choices, purpose.target(&module))?;
         Self::assemble(file, module, gpu, &choices.assembly)
     }
 

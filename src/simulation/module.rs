@@ -43,21 +43,21 @@ impl Module {
     pub fn read(path: &Path) -> Result<Self> {
         let (name, bytes) = (path.display().to_string(), files::read_bytes(path)?);
         if Program::is_object(&bytes) {
-            return Ok(Self {
-                program: Program::from_object(&name, &bytes)?,
-                warnings: Vec::new(),
-                is_assembled: true,
-            });
+            return Ok(Self::assembled(Program::from_object(&name, &bytes)?, Vec::new()));
         }
         let text = |name, bytes: &[u8]| SourceFile::new(name, String::from_utf8_lossy(bytes));
         match path.extension().map(|extension| extension.to_ascii_lowercase()) {
             Some(extension) if extension == "cu" => Self::from_ptx(&text(format!("{name}.ptx"), &compile_cuda(path)?)),
             Some(extension) if extension == "sass" => {
                 let (program, warnings) = asm::sass::assemble(&text(name, &bytes))?;
-                Ok(Self { program, warnings, is_assembled: true })
+                Ok(Self::assembled(program, warnings))
             }
             _ => Self::from_ptx(&text(name, &bytes)),
         }
+    }
+
+    pub fn assembled(program: Program, warnings: Vec<Diagnostic>) -> Self {
+        Self { program, warnings, is_assembled: true }
     }
 
     pub fn from_ptx(source: &Arc<SourceFile>) -> Result<Self> {
