@@ -65,13 +65,15 @@ classes! {
     Function "function" "An approximate reciprocal, reciprocal root, logarithm or tanh.",
     Sine "sine" "An approximate sine or cosine.",
     Exponential "exponential" "An approximate power of two.",
+    SubnormalScaling "subnormal_scaling" "Added to an approximate f32 function or quotient that does not flush subnormals.",
     Half "half" "Arithmetic on 16-bit floats.",
     Double "double" "An f64 add, multiply, multiply-add or comparison.",
     DoubleDivide "double_divide" "An f64 quotient or reciprocal.",
     DoubleSquareRoot "double_square_root" "An f64 square root.",
     ConvertInteger "convert_integer" "A conversion between integers.",
-    Convert "convert" "A conversion to or from a float.",
-    Convert64 "convert64" "The same with a 64-bit side.",
+    Convert "convert" "Any other conversion to or from a float.",
+    ConvertWord "convert_word" "A 32-bit integer to f32, or f32 to 16-bit floats.",
+    Convert64 "convert64" "A conversion of a float with a 64-bit side.",
     Shuffle "shuffle" "A shuffle.",
     Vote "vote" "A vote or an election.",
     Match "match" "Matching values across the warp.",
@@ -111,6 +113,9 @@ impl Gpu {
             part.count *= times;
             part.slowdown *= scale;
         }
+        if needs_scaling(instruction, class) {
+            recipe = self.with_scaling(recipe);
+        }
         let is_pure = instruction.opcode.effect() == Effect::Pure;
         if is_pure && instruction.has(Modifier::Paired) {
             recipe = Recipe::default();
@@ -123,6 +128,15 @@ impl Gpu {
 
     pub(crate) fn has_scalar_unit(&self) -> bool {
         self.pipeline(Pipeline::Scalar).lanes > 0.0
+    }
+
+    fn with_scaling(&self, mut recipe: Recipe) -> Recipe {
+        let scaling = self.recipe(Class::SubnormalScaling);
+        if scaling.slots() > 0 {
+            recipe.latency = Some(self.latency_of(&recipe) + self.latency_of(scaling));
+            recipe.parts.insert_many(0, scaling.parts.iter().copied());
+        }
+        recipe
     }
 
     /// Long sequences, such as division, have no scalar form.
@@ -198,6 +212,8 @@ fn classify(instruction: &Instruction) -> (Class, u32) {
         Op::Mufu => Function,
         Op::I2i | Op::I2ip => ConvertInteger,
         Op::I2f | Op::F2i | Op::F2f if instruction.types.iter().any(|ty| ty.bits() == 64) => Convert64,
+        Op::I2f if ty == Type::F32 && instruction.types[1].bits() == 32 => ConvertWord,
+        Op::F2f if ty != Type::F32 && instruction.types[1] == Type::F32 => ConvertWord,
         Op::I2f | Op::F2i | Op::F2f => Convert,
         Op::Shfl | Op::Movm => Shuffle,
         Op::Vote | Op::Elect => Vote,
@@ -219,6 +235,15 @@ fn classify(instruction: &Instruction) -> (Class, u32) {
         Op::Bsync => Join,
     };
     (class, 1)
+}
+
+/// The special-function unit flushes subnormals, so a small operand is scaled up first and the result back down.
+fn needs_scaling(instruction: &Instruction, class: Class) -> bool {
+    use Class::*;
+    let keeps_subnormals = !instruction.has(Modifier::Ftz) && !instruction.has(Modifier::Tanh);
+    matches!(class, Function | Exponential | SquareRootFast | FloatDivideFast)
+        && instruction.ty() == Type::F32
+        && keeps_subnormals
 }
 
 fn classify_multiply(instruction: &Instruction) -> (Class, u32) {

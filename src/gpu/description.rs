@@ -130,6 +130,8 @@ section! { Sm {
     warp_interval: u32 [1..=1000] = "cycles",
     /// Loads from beyond the SM that the scoreboard can track for one warp.
     scoreboard_entries: u32 [1..=1024],
+    /// Added to the wait for a predicate that guards an instruction, as a branch's does.
+    guard_latency: u32 [CYCLES] = "cycles",
     /// From a taken branch to the warp's next instruction.
     taken_branch_latency: u32 [CYCLES] = "cycles",
     /// From a branch that no lane takes to the warp's next instruction.
@@ -193,6 +195,8 @@ section! {
     Compiler {
         /// Whether a float multiply and the add that uses it issue as one instruction.
         fuses_multiply_add: bool,
+        /// Whether an integer atomic whose lanes all name one address is done once for the whole warp.
+        combines_atomics: bool,
         /// Whether an instruction can take a parameter or a constant straight from its bank.
         constant_operands: bool,
         /// Registers that every thread has besides those in its code, such as a stack pointer.
@@ -221,11 +225,13 @@ policy! {
     Pipeline {
         Alu "alu",
         Fma "fma",
+        Imad "imad",
         Fp64 "fp64",
         Sfu "sfu",
         Tensor "tensor",
         Scalar "scalar",
         Branch "branch",
+        Adu "adu",
         Lsu "lsu",
     }
 }
@@ -273,7 +279,9 @@ section! { Shared {
     latency: u32 [SOME_CYCLES] = "cycles",
     /// Added to that by each further pass.
     conflict_latency: u32 [CYCLES] = "cycles",
-    /// Each round of an atomic, in which one lane for each address goes ahead.
+    /// Whether the banks do integer atomics themselves, at a pass for each round.
+    integer_atomics: bool,
+    /// Each round of any other atomic, in which one lane for each address goes ahead.
     atomic_cycles: f64 [PART_CYCLES] = "cycles",
 }}
 
@@ -340,6 +348,8 @@ section! { L1 {
     fill_bytes: u32 [32..=256] = "bytes",
     /// Data read or written each cycle.
     bytes_per_cycle: f64 [WIDTH] = "bytes/cycle",
+    /// Whether the data lies in the shared memory's banks, so that an access takes as many passes as it would there.
+    banked: bool,
     /// Whether plain global loads are cached, or only local and non-coherent ones.
     caches_global_loads: bool,
     /// What a global store does.
@@ -364,6 +374,8 @@ section! {
         instruction_bytes: u32 [1..=16] = "bytes",
         /// Instruction lines requested ahead of the one in use.
         prefetch_lines: u32 [0..=16] = "lines",
+        /// Whether a launch puts its code and its parameters in the third level before it starts.
+        preloads: bool,
         /// From a request that misses every level to its answer.
         miss_latency: u32 [CYCLES] = "cycles",
     } with { instructions: FetchCache, constants: FetchCache, l2: FetchCache, l3: FetchCache, }
@@ -433,6 +445,8 @@ section! { L2 {
     bytes_per_cycle: f64 [WIDTH] = "bytes/cycle",
     /// The least time that a slice spends on a request.
     request_cycles: f64 [PART_CYCLES] = "cycles",
+    /// Added to the time for its data by each store.
+    write_cycles: f64 [PART_CYCLES] = "cycles",
     /// Each sector of an atomic, and each further lane on one address.
     atomic_cycles: f64 [PART_CYCLES] = "cycles",
     /// What a store does.

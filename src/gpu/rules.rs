@@ -59,7 +59,7 @@ fn check_recipes(gpu: &Gpu, rules: &mut Rules) {
     use Class::*;
     for &class in Class::ALL.iter().filter(|&&class| class != Uniform || gpu.has_scalar_unit()) {
         let (recipe, key) = (gpu.recipe(class), class.key());
-        let may_be_free = matches!(class, SetJoin | Join | Move | Special | ConvertInteger);
+        let may_be_free = matches!(class, SetJoin | Join | Move | Special | ConvertInteger | SubnormalScaling);
         rules.require(may_be_free || recipe.slots() > 0, &[&key], "this class must take a slot");
         if matches!(class, Access | SharedAtomic | GlobalAtomic | MatrixAccess | AsyncCopy | BarrierObject) {
             let ends_in_lsu = recipe.parts.last().is_none_or(|part| part.pipeline == Pipeline::Lsu);

@@ -61,6 +61,18 @@ pub enum Form {
     Copy,
 }
 
+/// What an atomic does, as far as its cost depends on that.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Update {
+    /// Adds one to an integer and wants no result, so lanes on one address need only be counted.
+    Count,
+    /// An integer operation whose lanes could be combined beforehand.
+    Associative,
+    /// Any other integer operation.
+    Integer,
+    Float,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct MemoryOp {
     pub space: Space,
@@ -73,6 +85,7 @@ pub struct MemoryOp {
     pub uses_l1: bool,
     /// Whether it must see other SMs' stores, and so goes to its address's own partition.
     pub is_coherent: bool,
+    pub update: Update,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -98,6 +111,8 @@ pub struct Op {
     /// Sources, and results too, since an earlier write must land first.
     pub awaits: Entries<6>,
     pub results: Entries<2>,
+    /// Its guard's entry, and how much later than other operands that is ready.
+    pub guard: (u16, u32),
     /// Whether the warp's earlier accesses must be answered first.
     pub releases: bool,
     /// Its line of the instruction cache, counted from the kernel's start.
@@ -205,6 +220,7 @@ impl Code {
             latency: cost.recipe.latency.unwrap_or(0),
             awaits: Entries::new(awaits, ALWAYS_READY),
             results: Entries::new(results, DISCARDED),
+            guard: instruction.guard.map_or((ALWAYS_READY, 0), |guard| (predicate(guard.pred), gpu.sm.guard_latency)),
             releases: instruction.has(Modifier::Release) && !instruction.has(Modifier::Cta),
             line,
             constant: constant as u32,
@@ -262,6 +278,26 @@ impl MemoryOp {
             has_result: instruction.regs_written().next().is_some(),
             uses_l1: is_cacheable && !is_coherent && !instruction.has(Modifier::Cg),
             is_coherent,
+            update: Update::of(instruction),
         })
+    }
+}
+
+impl Update {
+    fn of(instruction: &Instruction) -> Self {
+        let adds_one =
+            instruction.has(Modifier::Add) && instruction.sources.get(1).is_some_and(|a| a.value == Value::Imm(1));
+        if instruction.ty().is_float() {
+            Self::Float
+        } else if adds_one && instruction.regs_written().next().is_none() {
+            Self::Count
+        } else if [Modifier::Exch, Modifier::Cas, Modifier::Inc, Modifier::Dec]
+            .into_iter()
+            .any(|it| instruction.has(it))
+        {
+            Self::Integer
+        } else {
+            Self::Associative
+        }
     }
 }

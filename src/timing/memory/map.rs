@@ -56,6 +56,12 @@ impl Map {
         if request.kind == AccessKind::Load && !request.is_coherent { (near, false) } else { (home, home != near) }
     }
 
+    /// In a split L2, the near slice that a write for a far one passes through.
+    pub fn slice_on_the_way(&self, request: &Request, slice: usize) -> Option<usize> {
+        let may_pass = self.sharing == Sharing::Split && request.kind != AccessKind::Load;
+        may_pass.then(|| self.near_slice(request.sm, slice)).filter(|&near| near != slice)
+    }
+
     /// A slice that may hold a copy of what this SM writes to a partition.
     pub fn stale_slice(&self, sm: u16, partition: usize) -> Option<usize> {
         match self.sharing {

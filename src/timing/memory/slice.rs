@@ -20,6 +20,7 @@ pub struct SliceSpec {
     sector_out: Ticks,
     sector_in_banks: Ticks,
     least_in_banks: Ticks,
+    store: Ticks,
     atomic: Ticks,
     latency: u64,
     pub far_latency: u64,
@@ -39,6 +40,7 @@ impl SliceSpec {
             sector_out: Ticks::of(sector / links.partition_reply_width),
             sector_in_banks: Ticks::of(sector / l2.bytes_per_cycle),
             least_in_banks: Ticks::of(l2.request_cycles),
+            store: Ticks::of(l2.write_cycles),
             atomic: Ticks::of(l2.atomic_cycles),
             latency: l2.latency.into(),
             far_latency: l2.far_latency.into(),
@@ -55,7 +57,8 @@ impl SliceSpec {
         let sectors = request.sectors.count_ones();
         let work = match request.kind {
             AccessKind::Atomic => self.atomic * (sectors + u32::from(request.rounds) - 1),
-            AccessKind::Load | AccessKind::Store => self.sector_in_banks * sectors,
+            AccessKind::Load => self.sector_in_banks * sectors,
+            AccessKind::Store => self.sector_in_banks * sectors + self.store,
         };
         work.max(self.least_in_banks)
     }
@@ -157,7 +160,11 @@ impl MemorySystem {
             let request = self.requests[id];
             slice.queue.pop_front();
             slice.request_port.reserve(now, self.spec.header + self.spec.sector_in * request.sectors_out());
-            slice.banks.reserve(now, self.spec.time_in_banks(&request));
+            let work = self.spec.time_in_banks(&request);
+            slice.banks.reserve(now, work);
+            if let Some(near) = self.map.slice_on_the_way(&request, index) {
+                self.slices[near].banks.reserve(now, work);
+            }
             let hits = self.serve(index, id, now);
             if !matches!(request.purpose, Purpose::FillSlice(_) | Purpose::Relay { .. }) {
                 let (count, is_write) = (request.sectors.count_ones(), request.kind != AccessKind::Load);
@@ -228,7 +235,12 @@ impl MemorySystem {
     fn write(&mut self, request: &Request, now: u64) {
         let home = self.map.home(request.line);
         let tag = self.map.tag(request.line, home);
-        if let Some(stale) = self.map.stale_slice(request.sm, home.partition) {
+        let on_the_way = self.map.slice_on_the_way(request, home.partition);
+        if let Some(near) = on_the_way.filter(|_| request.kind == AccessKind::Store) {
+            let (Write::Kept { evicted } | Write::Passed { evicted }) =
+                self.slices[near].cache.write(tag, request.sectors, WritePolicy::Through);
+            self.write_back(near, evicted, request, now);
+        } else if let Some(stale) = self.map.stale_slice(request.sm, home.partition) {
             self.slices[stale].cache.invalidate(tag);
         }
         let evicted = match self.slices[home.partition].cache.write(tag, request.sectors, self.spec.writes) {

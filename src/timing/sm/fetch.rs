@@ -9,6 +9,7 @@ use crate::{
 
 /// Each kernel's code, the module's constants and each launch's parameters have a region of this size to themselves.
 const REGION_SHIFT: u32 = 32;
+const CONSTANTS_REGION: u64 = 0;
 
 /// One level, which is looked up by address.
 pub struct Level {
@@ -131,7 +132,7 @@ impl Fetch {
     }
 
     pub fn read_constant(&mut self, gpu: &Gpu, space: Space, address: u64, now: u64, chip: &mut ChipCaches) -> u64 {
-        let region = if space == Space::Param { chip.parameter_region } else { 0 };
+        let region = if space == Space::Param { chip.parameter_region } else { CONSTANTS_REGION };
         let address = region << REGION_SHIFT | address;
         self.constants.read(address, now, || read_beyond(&mut self.second_level, gpu, chip, address, now))
     }
@@ -154,5 +155,7 @@ impl Fetch {
 }
 
 fn read_beyond(second_level: &mut Level, gpu: &Gpu, chip: &mut ChipCaches, address: u64, now: u64) -> u64 {
-    second_level.read(address, now, || chip.fetch.read(address, now, || now + u64::from(gpu.fetch.miss_latency)))
+    let is_preloaded = gpu.fetch.preloads && address >> REGION_SHIFT != CONSTANTS_REGION;
+    let missed = now + if is_preloaded { 0 } else { u64::from(gpu.fetch.miss_latency) };
+    second_level.read(address, now, || chip.fetch.read(address, now, || missed))
 }

@@ -5,7 +5,7 @@ use crate::{
     isa::address::Space,
     timing::{
         Access, AccessKind, Level, Observer,
-        code::{Form, MemoryOp},
+        code::{Form, MemoryOp, Update},
         footprint::{Addresses, Shape},
         port::Ticks,
     },
@@ -85,8 +85,14 @@ impl Sm<'_> {
     fn access_shared<O: Observer>(&mut self, passing: &mut Passing, shape: Shape, outside: &mut Outside<O>) {
         let (shared, costs, op) = (&self.plan.gpu.shared, &self.plan.costs, passing.op);
         let access = outside.footprints.in_banks(self.describe(passing, Space::Shared, shape), op, shape);
-        let (taken, ideal) = (access.passes, access.ideal_passes);
-        let rounds = if op.kind == AccessKind::Atomic { shape.with_addresses(most_on_one_address) } else { 0 };
+        let (mut taken, ideal, mut rounds) = (access.passes, access.ideal_passes, 0);
+        if op.kind == AccessKind::Atomic {
+            match op.update {
+                Update::Count if shared.integer_atomics => {}
+                Update::Associative | Update::Integer if shared.integer_atomics => taken += self.rounds(op, shape) - 1,
+                _ => rounds = self.rounds(op, shape),
+            }
+        }
         let atomic_work = costs.shared_atomic_round * rounds;
         let work = costs.bank_pass * taken + atomic_work;
         // The latency is that of a warp's words; wider values and conflicts add to it.
@@ -151,7 +157,7 @@ impl Sm<'_> {
         let mut transactions = std::mem::take(&mut self.l1.transactions);
         let mut access =
             outside.footprints.in_lines(self.describe(passing, space, shape), op, shape, &mut transactions);
-        let rounds = if op.kind == AccessKind::Atomic { shape.with_addresses(most_on_one_address) } else { 1 };
+        let rounds = if op.kind == AccessKind::Atomic { self.rounds(op, shape) } else { 1 };
         let mut work = Ticks::default();
         for &transaction in &transactions {
             let cycle = passing.start + (passing.work + work).whole_cycles();
@@ -159,6 +165,13 @@ impl Sm<'_> {
             work += costs.transaction.max(costs.l1_sector * transaction.sectors.count_ones());
         }
         self.l1.transactions = transactions;
+        if gpu.l1.banked {
+            let Access { passes, ideal_passes, .. } = outside.footprints.in_banks(access, op, shape);
+            work = work.max(costs.bank_pass * passes);
+            let latency = gpu.l1.latency + (passes - ideal_passes) * gpu.shared.conflict_latency + ideal_passes - 1;
+            let pc = self.warps[passing.warp].pc;
+            passing.done = passing.done.max(Stamp::loaded(passing.start + u64::from(latency), Level::L1, pc));
+        }
         self.l1.busy += work;
         passing.work += work;
         self.replay(passing.warp, access.passes - access.ideal_passes);
@@ -170,6 +183,14 @@ impl Sm<'_> {
             self.shared_banks_busy += costs.bank_pass * passes;
             passing.work += costs.bank_pass * passes;
         }
+    }
+
+    /// The turns that an atomic's lanes take on the address that most of them name.
+    fn rounds(&self, op: MemoryOp, shape: Shape) -> u32 {
+        let most = shape.with_addresses(most_on_one_address);
+        let combines =
+            self.plan.gpu.compiler.combines_atomics && matches!(op.update, Update::Count | Update::Associative);
+        if combines && most == shape.lanes().count_ones() { 1 } else { most }
     }
 
     /// On some GPUs each further pass is the instruction issued again.

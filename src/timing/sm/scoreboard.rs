@@ -71,7 +71,8 @@ impl Scoreboard {
     pub fn latest(&self, warp: usize, op: &Op) -> Stamp {
         let stamps = &self.stamps[warp * self.entries..];
         let later = |latest: u64, &entry: &u16| latest.max(stamps[usize::from(entry)].0);
-        Stamp(op.awaits.more.iter().fold(op.awaits.few.iter().fold(0, later), later))
+        let guard = stamps[usize::from(op.guard.0)].0.saturating_add(u64::from(op.guard.1) << CYCLE_SHIFT);
+        Stamp(op.awaits.more.iter().fold(op.awaits.few.iter().fold(guard, later), later))
     }
 
     #[inline]
