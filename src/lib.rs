@@ -44,6 +44,8 @@ mod asm;
 mod cli;
 mod diagnostic;
 mod emu;
+mod check;
+mod debug;
 mod files;
 mod gpu;
 mod isa;
@@ -59,4 +61,8 @@ pub use api::{Gpu, Outcome, Program, Report, Scalar, Simulation};
 /// The binary's entry point, and no part of the API.
 #[doc(hidden)]
 pub use cli::main as command_line;
+<<<<<<< HEAD
 pub use diagnostic::{Error, ErrorKind};
+=======
+mod check;
+>>>>>>> 77c268e (Check launches for races, unwritten values and missed barriers)

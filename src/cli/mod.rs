@@ -1,7 +1,9 @@
 //! The command line: a thin file for each command.
 
 mod asm;
+mod check;
 mod completions;
+mod debug;
 mod delivery;
 mod emu;
 mod examples;
@@ -52,6 +54,8 @@ commands! {
     Run run,
     Emu emu,
     Replay replay,
+    Check check,
+    Debug debug,
     Asm asm,
     Init init,
     Examples examples,

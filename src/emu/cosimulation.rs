@@ -22,12 +22,12 @@ const RUN_AHEAD: u32 = 48;
 const QUIET_CYCLES: u64 = 20_000;
 
 pub struct Cosimulation<'a> {
-    context: Context<'a>,
+    pub(super) context: Context<'a>,
     /// By slot.
-    blocks: Vec<Block>,
+    pub(super) blocks: Vec<Block>,
     blocks_started: u64,
     pending_writes: Vec<&'a HostWrite>,
-    warp_instructions: u64,
+    pub(super) warp_instructions: u64,
     /// The cycle from which warps have only spun, if they have.
     quiet_since: Option<u64>,
     /// Whether idle trips have been counted afresh since anything last happened.
@@ -65,9 +65,39 @@ impl<'a> Cosimulation<'a> {
         }
     }
 
-    fn warn_of_stale_load(&self, pc: Pc) -> Diagnostic {
+    /// Runs a warp for one turn, whose first instruction issues at `now`.
+#[inline]
+pub(super) fn advance(&mut self, slot: usize, warp: usize, now: u64, quota: u32, steps: &mut Steps) -> Result<Pause> {
+        while let Some(write) = self.pending_writes.pop_if(|write| write.cycle <= now) {
+            self.context.memory.apply(write);
+            self.note_progress();
+        }
+        if let Some(headline) = self.context.controls.reason_to_stop(self.warp_instructions) {
+            return Err(self.explain_stop(&headline));
+        }
+        steps.clear();
+        let block = &mut self.blocks[slot];
+        let was_spinning = block.warps[warp].spin.is_spinning();
+        let pause = block.run_warp(&self.context, warp, Turn { quota, now: Some(now), steps: Some(steps) });
+        if !block.printed.is_empty() {
+            (self.context.controls.print)(&std::mem::take(&mut block.printed));
+        }
+        let pause = pause.map_err(|fault| fault.explain(&self.context, block))?;
+        self.warp_instructions += steps.steps.len() as u64;
+        if block.live_warps == 0 {
+            self.context.controls.blocks_done.fetch_add(1, Relaxed);
+        }
+        if was_spinning && block.warps[warp].spin.is_spinning() && pause != Pause::Exited {
+            self.note_spin(steps, now)?;
+        } else {
+            self.note_progress();
+        }
+        Ok(pause)
+}
+
+fn warn_of_stale_load(&self, pc: Pc) -> Diagnostic {
         let warning = Diagnostic::warning("a warp spins on a load that this GPU's L1 could serve for ever");
-        let warning = self.context.point_at(warning, pc, "the L1 does not see what other SMs or the host store".into());
+        let warning = self.context.launch.point_at(warning, pc, "the L1 does not see what other SMs or the host store".into());
         warning.help("poll with `ld.volatile`, `ld.relaxed.gpu` or `ld.global.cg`; in CUDA, through a volatile pointer or an atomic")
     }
 
@@ -116,33 +146,10 @@ impl StepSource for Cosimulation<'_> {
     }
 
     fn pull(&mut self, slot: usize, warp: u32, now: u64, steps: &mut Steps) -> Result<Next> {
-        while let Some(write) = self.pending_writes.pop_if(|write| write.cycle <= now) {
-            self.context.memory.apply(write);
-            self.note_progress();
-        }
-        if let Some(headline) = self.context.controls.reason_to_stop(self.warp_instructions) {
-            return Err(self.explain_stop(&headline));
-        }
-        steps.clear();
-        let (block, warp) = (&mut self.blocks[slot], warp as usize);
-        let was_spinning = block.warps[warp].spin.is_spinning();
-        let pause = block.run_warp(&self.context, warp, Turn { quota: RUN_AHEAD, now: Some(now), steps: Some(steps) });
-        if !block.printed.is_empty() {
-            (self.context.controls.print)(&std::mem::take(&mut block.printed));
-        }
-        let pause = pause.map_err(|fault| fault.explain(&self.context, block))?;
-        self.warp_instructions += steps.steps.len() as u64;
-        if block.live_warps == 0 {
-            self.context.controls.blocks_done.fetch_add(1, Relaxed);
-        }
-        let warp = &block.warps[warp];
-        let next = if pause == Pause::Exited { Next::Exited } else { Next::At(warp.paths.current.pc) };
-        if was_spinning && warp.spin.is_spinning() && pause != Pause::Exited {
-            self.note_spin(steps, now)?;
-        } else {
-            self.note_progress();
-        }
-        Ok(next)
+        Ok(match self.advance(slot, warp as usize, now, RUN_AHEAD, steps)? {
+            Pause::Exited => Next::Exited,
+            _ => Next::At(self.blocks[slot].warps[warp as usize].paths.current.pc),
+        })
     }
 
     fn explain_stop(&self, headline: &str) -> Error {

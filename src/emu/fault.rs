@@ -1,9 +1,9 @@
 //! What can go wrong in a thread, and how it is told.
 
-use super::{barrier::BARRIERS, block::Block, execute::Reach, launch::Context, whereabouts};
+use super::{Launch, barrier::BARRIERS, block::Block, execute::Reach, launch::Context, whereabouts};
 use crate::{
     diagnostic::{Diagnostic, Error},
-    isa::{Variable, address::Space},
+    isa::{Pc, Variable, address::Space},
 };
 
 pub const MAX_CALL_DEPTH: u32 = 4096;
@@ -38,7 +38,8 @@ pub enum Cause {
 }
 
 impl Fault {
-    pub fn explain(&self, context: &Context, block: &Block) -> Error {
+    pub fn explain(&self, context: &Context, block: &mut Block) -> Error {
+block.faulting_lane = Some(self.lane);
         let (message, help) = match &self.cause {
             Cause::OutOfBounds(reach) if reach.space == Space::Global && is_freed(context, reach.address) => {
                 (format!("use after free: {}", access(reach)), surroundings(context, reach))
@@ -75,36 +76,33 @@ impl Fault {
             Cause::LanesNeverMeet => {
                 return whereabouts::explain(
                     context,
-                    [block],
-                    "deadlock: lanes of a warp wait for one another forever",
+                    [&*block], "deadlock: lanes of a warp wait for one another forever",
                 );
             }
         };
         let pc = block.warps[self.warp].paths.current.pc;
         let thread =
             context.launch.shape.block.position((self.warp * context.machine.warp_width as usize + self.lane) as u64);
-        let label = format!("in thread {thread} of block {}{}", block.position, context.compiled_from(pc));
-        let diagnostic = context.point_at(Diagnostic::error(message), pc, label);
+        let label = format!("in thread {thread} of block {}", block.position);
+        let diagnostic = context.launch.point_at(Diagnostic::error(message), pc, label);
         Error::faulted(vec![if help.is_empty() { diagnostic } else { diagnostic.help(help) }])
     }
 }
 
+impl Launch<'_> {
+    /// Labels an instruction, and names the line that it was compiled from where it has a `.loc`.
+    pub fn point_at(&self, diagnostic: Diagnostic, pc: Pc, label: String) -> Diagnostic {
+        let origin = self.kernel.code[pc as usize].origin;
+        let place = origin.location.and_then(|at| Some(format!(" ({}:{})", self.program.files.get(&at.file)?, at.line)));
+        diagnostic.at(&self.program.source, origin.span, label + &place.unwrap_or_default())
+    }
+}
+
 impl Context<'_> {
-    pub fn point_at(&self, diagnostic: Diagnostic, pc: crate::isa::Pc, label: String) -> Diagnostic {
-        diagnostic.at(&self.launch.program.source, self.launch.kernel.code[pc as usize].origin.span, label)
-    }
-
-    /// ", from FILE:LINE" where the instruction has a `.loc`.
-    pub fn compiled_from(&self, pc: crate::isa::Pc) -> String {
-        let location = self.launch.kernel.code[pc as usize].origin.location;
-        let named = location.and_then(|location| Some((self.launch.program.files.get(&location.file)?, location.line)));
-        named.map(|(file, line)| format!(", from {file}:{line}")).unwrap_or_default()
-    }
-
     /// The named things in a space, each with its start and size.
     pub fn contents(&self, space: Space) -> Vec<(String, u64, u64)> {
         let (program, kernel) = (self.launch.program, self.launch.kernel);
-        let named = |variable: &Variable| (format!("`{}`", variable.name), variable.address, variable.bytes);
+        let named = |variable: &Variable| (variable.name.clone(), variable.address, variable.bytes);
         match space {
             Space::Shared => {
                 let dynamic = (kernel.shared_bytes.into(), self.launch.shape.dynamic_shared_bytes.into());
@@ -115,12 +113,12 @@ impl Context<'_> {
             Space::Const => program.variables.iter().filter(|variable| variable.space == space).map(named).collect(),
             Space::Param => {
                 let parameters = kernel.parameters.iter();
-                parameters.map(|each| (format!("`{}`", each.name), each.offset.into(), each.bytes.into())).collect()
+                parameters.map(|each| (each.name.clone(), each.offset.into(), each.bytes.into())).collect()
             }
             Space::Local => vec![("the thread's stack".into(), 0, self.code.stack_reach)],
             Space::Global | Space::Generic => {
                 let regions = self.memory.regions().iter();
-                regions.map(|region| (format!("`{}`", region.name), region.start, region.bytes)).collect()
+                regions.map(|region| (region.name.clone(), region.start, region.bytes)).collect()
             }
         }
     }
@@ -157,9 +155,15 @@ fn surroundings(context: &Context, &Reach { space, address, bytes: size, .. }: &
         let cure = if space == Space::Shared { ": set `shared_bytes` for an `.extern .shared` array" } else { "" };
         return format!("the launch has no {} memory{cure}", space.name());
     };
+    let name = quoted(&name);
     match offset {
         ..0 => format!("it is {} bytes before the start of {name}, which has {bytes} bytes", -offset),
         _ if offset + i128::from(size) <= bytes => format!("it is at byte {offset} of {name}, which has {bytes} bytes"),
         _ => format!("it is at byte {offset} of {name}, and reaches past the end of its {bytes} bytes"),
     }
+}
+
+/// A name in backticks, or a description such as "the heap" as it is.
+pub fn quoted(name: &str) -> String {
+    if name.contains(' ') { name.into() } else { format!("`{name}`") }
 }

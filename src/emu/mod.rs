@@ -13,10 +13,16 @@ mod memory;
 mod printf;
 mod rows;
 pub mod semantics;
+mod session;
 mod spin;
+mod view;
 mod whereabouts;
 
 pub use cosimulation::Cosimulation;
 pub use grid::run;
 pub use launch::{Controls, Divergence, HostWrite, Launch, Machine, Outcome};
 pub use memory::Memory;
+pub use session::{Session, WarpId};
+pub use view::WarpView;
+pub use whereabouts::numbered;
+pub use fault::quoted;

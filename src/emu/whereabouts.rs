@@ -41,13 +41,13 @@ pub fn explain<'a>(context: &Context, blocks: impl IntoIterator<Item = &'a Block
         let (block, warps) = there[0];
         let others = if there.len() > 1 { format!(" (and of {} more)", there.len() - 1) } else { String::new() };
         let label = format!("{} of block {}{others}: {doing}", numbered("warp", warps), block.position);
-        diagnostic = context.point_at(diagnostic, pc, label + &context.compiled_from(pc));
+        diagnostic = context.launch.point_at(diagnostic, pc, label);
     }
     diagnostic.help = advice(context, &blocks);
     Error::faulted(vec![diagnostic])
 }
 
-fn places_of(context: &Context, block: &Block, warp: &Warp) -> Vec<(Pc, String)> {
+pub fn places_of(context: &Context, block: &Block, warp: &Warp) -> Vec<(Pc, String)> {
     if let Some(number) = warp.barrier {
         let barrier = block.barriers[usize::from(number)];
         let (arrived, needed) = (barrier.arrived, barrier.needed(block.live_warps));

@@ -4,6 +4,8 @@ use std::fmt;
 
 use half::{bf16, f16};
 
+use crate::isa::Type;
+
 /// A number as it is written: `2` and `2.0` differ.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Number {
@@ -66,7 +68,9 @@ impl Element {
         Self::NAMES[self as usize]
     }
 
-    pub fn bytes(self) -> usize {
+    pub fn ty(self) -> Type { Type::named(self.name()).expect("PTX has each of these types") }
+
+pub fn bytes(self) -> usize {
         match self {
             U8 | S8 => 1,
             U16 | S16 | F16 | Bf16 => 2,

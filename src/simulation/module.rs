@@ -25,6 +25,11 @@ pub struct Assembly {
     pub print_after: Vec<String>,
 }
 
+impl Assembly {
+/// The code as written, on registers that keep their names and values.
+pub fn for_inspection() -> Self { Self { level: Level::Unallocated, ..Self::default() } }
+}
+
 #[derive(Clone)]
 pub struct Module {
     program: Program,

@@ -43,7 +43,7 @@ impl Simulation {
         let mut memory = Memory::new(&self.program)?;
         let mut plan = Plan { simulation: self, addresses: Vec::new(), launches: Vec::new(), warnings: Vec::new() };
         for (name, buffer) in &file.buffers {
-            let address = memory.allocate(name, buffer.value.bytes());
+            let address = memory.allocate(name, buffer.value.element.ty(), buffer.value.bytes());
             plan.addresses.push(address.map_err(|error| file.place_all(buffer.span, error))?);
         }
         file.launches.iter().try_for_each(|launch| plan.add(launch, purpose))?;

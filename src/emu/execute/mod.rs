@@ -103,7 +103,7 @@ impl Executor<'_> {
         let (mut pc, mut executed) = (path.pc, self.executed);
         let outcome = loop {
             let op = &ops[pc as usize];
-            if executed == self.turn.quota || op.is_ordered && executed > 0 && self.turn.now.is_some() {
+            if executed == self.turn.quota || op.starts_turn && executed > 0 && self.turn.now.is_some() {
                 break Ok(None);
             }
             executed += 1;

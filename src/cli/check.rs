@@ -1,0 +1,48 @@
+//! `warpsim check`
+
+use super::{
+    flags::{GpuFlags, LaunchFlags},
+    supervisor::Supervisor,
+    terminal,
+};
+use crate::{
+    check::Checker,
+    diagnostic::{Error, Result},
+    simulation::{Assembly, Purpose, Simulation},
+};
+
+/// Find data races, values that nothing wrote, missed barriers and use after free
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    gpu: GpuFlags,
+    /// Stop a launch after so many warp instructions, and say where its warps are
+    #[arg(long, value_name = "N")]
+    max_instructions: Option<u64>,
+    #[command(flatten)]
+    launch: LaunchFlags,
+}
+
+impl Arguments {
+    pub fn run(self) -> Result<()> {
+        let simulation = Simulation::new(self.launch.load()?, &self.gpu.with(Assembly::for_inspection()), Purpose::Results)?;
+        terminal::explain(&simulation.warnings);
+        let (plan, mut memory) = simulation.plan(Purpose::Results)?;
+        let (blocks, max_instructions) = (simulation.file.blocks(), self.max_instructions);
+        let mut checker = Checker::default();
+        let ending = Supervisor { blocks, jobs: 1, max_instructions, prints_to_stderr: false }.watch(|controls| {
+            plan.launches().try_for_each(|(launch, machine)| checker.check(&launch, machine, controls, &mut memory))
+        });
+        let findings = checker.findings();
+        match ending {
+            Ok(()) if findings.is_empty() => {
+                terminal::print("nothing found: no race, uninitialised value, missed barrier or fault\n")
+            }
+            Ok(()) => Err(Error::faulted(findings)),
+            Err(fault) => {
+                terminal::explain(&findings);
+                Err(fault)
+            }
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! `warpsim debug`
+
+use std::{
+    collections::VecDeque,
+    io::{self, IsTerminal},
+    path::{Path, PathBuf},
+    sync::atomic::AtomicU64,
+};
+
+use rustyline::{DefaultEditor, error::ReadlineError};
+
+use super::{
+    flags::{GpuFlags, LaunchFlags},
+    supervisor, terminal,
+};
+use crate::{
+    debug::{Console, Debugger, Ending},
+    diagnostic::{Diagnostic, Error, ErrorKind, Result},
+    emu::Controls,
+    files,
+    simulation::{Assembly, Purpose, Simulation},
+};
+
+/// Scripts that `source` one another stop here.
+const MOST_SCRIPTS: u32 = 1000;
+
+/// Step through a launch, with breakpoints and registers by their PTX names
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    gpu: GpuFlags,
+    /// Run the commands in this file first
+    #[arg(short = 'x', long, value_name = "FILE")]
+    script: Vec<PathBuf>,
+    /// Run this command first, after any scripts
+    #[arg(long = "ex", value_name = "COMMAND")]
+    commands: Vec<String>,
+    /// Quit after those commands, or at the first that fails
+    #[arg(long)]
+    batch: bool,
+    #[command(flatten)]
+    launch: LaunchFlags,
+}
+
+impl Arguments {
+    pub fn run(self) -> Result<()> {
+        let simulation = Simulation::new(self.launch.load()?, &self.gpu.with(Assembly::for_inspection()), Purpose::Results)?;
+        terminal::explain(&simulation.warnings);
+        let (plan, mut memory) = simulation.plan(Purpose::Results)?;
+        let mut prompt = Prompt::new(self.commands, self.batch)?;
+        self.script.iter().rev().try_for_each(|script| prompt.source(script))?;
+        // The prompt's own writes report a broken standard output.
+        let print = |bytes: &[u8]| drop(terminal::print(bytes));
+        let (interrupted, blocks_done) = (supervisor::interruption(), &AtomicU64::new(0));
+        let controls = Controls { jobs: 1, max_instructions: None, interrupted, blocks_done, print: &print };
+        let mut debugger = Debugger::default();
+        for (launch, machine) in plan.launches() {
+            match debugger.debug(&launch, machine, &controls, &mut memory, &mut prompt)? {
+                Ending::Finished => {}
+                Ending::Quit => return Ok(()),
+                Ending::Faulted => return Err(Error::faulted(Vec::new())),
+            }
+        }
+        terminal::print("The last launch has finished\n")
+    }
+}
+
+/// Scripts first, and then the keyboard.
+struct Prompt {
+    /// Each with the place in a script that it came from.
+    queued: VecDeque<(String, Option<Diagnostic>)>,
+    place: Option<Diagnostic>,
+    scripts: u32,
+    /// None in a batch.
+    editor: Option<DefaultEditor>,
+    history: Option<PathBuf>,
+}
+
+impl Prompt {
+    fn new(commands: Vec<String>, is_batch: bool) -> Result<Self> {
+        let mut editor = (!is_batch).then(DefaultEditor::new).transpose().map_err(cannot_read)?;
+        let history = std::env::home_dir().filter(|_| io::stdin().is_terminal()).map(|home| home.join(".warpsim_history"));
+        if let (Some(editor), Some(history)) = (&mut editor, &history) {
+            // There is none the first time.
+            editor.load_history(history).ok();
+        }
+        Ok(Self { queued: commands.into_iter().map(|command| (command, None)).collect(), place: None, scripts: 0, editor, history })
+    }
+
+    fn source(&mut self, path: &Path) -> Result<()> {
+        self.scripts += 1;
+        if self.scripts > MOST_SCRIPTS {
+            return Err(Diagnostic::error(format!("more than {MOST_SCRIPTS} scripts: does one `source` itself?")).into());
+        }
+        let script = files::read_source(path)?;
+        for line in script.text.lines().rev().filter(|line| !line.trim().is_empty()) {
+            let start = line.as_ptr().addr() - script.text.as_ptr().addr();
+            let place = Diagnostic::error("").at(&script, (start..start + line.len()).into(), "in this command");
+            self.queued.push_front((line.trim_start_matches('\u{feff}').into(), Some(place)));
+        }
+        Ok(())
+    }
+
+    fn read_typed(&mut self) -> Result<Option<String>> {
+        let Some(editor) = &mut self.editor else { return Ok(None) };
+        loop {
+            match editor.readline("(warpsim) ") {
+                Ok(line) => {
+                    // A history that cannot be kept is no reason to stop.
+                    editor.add_history_entry(&line).ok();
+                    self.history.iter().for_each(|history| drop(editor.append_history(history)));
+                    return Ok(Some(line));
+                }
+                Err(ReadlineError::Interrupted) => {}
+                Err(ReadlineError::Eof) => return Ok(None),
+                Err(error) => return Err(cannot_read(error)),
+            }
+        }
+    }
+}
+
+impl Console for Prompt {
+    fn read(&mut self) -> Result<Option<String>> {
+        loop {
+            let line;
+            (line, self.place) = match self.queued.pop_front() {
+                Some((line, place)) => (Some(line), place),
+                None => (self.read_typed()?, None),
+            };
+            match line.as_ref().and_then(|line| line.trim().strip_prefix("source ")) {
+                Some(path) => self.source(Path::new(path.trim())).or_else(|error| self.complain(error))?,
+                None => return Ok(line),
+            }
+        }
+    }
+
+    fn write(&mut self, text: &str) -> Result<()> {
+        terminal::print(text)
+    }
+
+    /// A command that fails ends its script, as in gdb; a kernel's fault does not.
+    fn complain(&mut self, mut error: Error) -> Result<()> {
+        if error.kind() == ErrorKind::Refused {
+            for (diagnostic, place) in error.diagnostics.iter_mut().zip(self.place.take()) {
+                (diagnostic.file, diagnostic.labels) = (place.file, place.labels);
+            }
+            if self.editor.is_none() {
+                return Err(error);
+            }
+            self.queued.clear();
+        }
+        terminal::explain(&error.diagnostics);
+        Ok(())
+    }
+}
+
+fn cannot_read(error: ReadlineError) -> Error {
+    Diagnostic::error(format!("cannot read a command: {error}")).into()
+}

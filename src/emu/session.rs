@@ -1,0 +1,123 @@
+//! A launch run a turn at a time on one thread, for tools that look on: the checker and the debugger.
+
+use std::collections::BTreeSet;
+
+use super::{
+    Controls, Cosimulation, Launch, Machine, Memory, Outcome, WarpView, execute::Pause, whereabouts::BARRIER_DEADLOCK,
+};
+use crate::{
+    diagnostic::Result,
+    isa::Pc,
+    trace::{StepSource, Steps},
+};
+
+/// Instructions after which a warp makes way for the next.
+const WARP_QUOTA: u64 = 4096;
+
+/// Polls after which a block makes way for another.
+const BLOCK_POLLS: u32 = 256;
+
+/// A warp of a resident block.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct WarpId {
+    pub slot: usize,
+    pub warp: usize,
+}
+
+/// Time is the count of warp instructions run so far.
+pub struct Session<'a> {
+    emulator: Cosimulation<'a>,
+    scheduled: WarpId,
+    /// When the scheduled warp's turn is over.
+    turn_ends: u64,
+    polls: u32,
+    next_block: u64,
+    started_early: BTreeSet<u64>,
+}
+
+impl<'a> Session<'a> {
+    pub fn new(launch: &Launch<'a>, machine: &Machine, controls: &Controls<'a>, memory: &'a mut Memory) -> Result<Self> {
+        Ok(Self {
+            emulator: Cosimulation::new(launch, machine, controls, memory)?,
+            scheduled: WarpId::default(),
+            turn_ends: WARP_QUOTA,
+            polls: 0,
+            next_block: 0,
+            started_early: BTreeSet::new(),
+        })
+    }
+
+    /// Makes [`Self::run`] stop before these instructions, as it does before every ordered one.
+    pub fn stop_before(&mut self, wanted: impl Fn(Pc) -> bool) {
+        for (pc, op) in (0..).zip(&mut self.emulator.context.code.ops) {
+            op.starts_turn = op.is_ordered || wanted(pc);
+        }
+    }
+
+    /// The warp that should run next, or none when the launch is over.
+    pub fn next_warp(&mut self) -> Result<Option<WarpId>> {
+        let WarpId { slot, warp } = self.scheduled;
+        let now = self.emulator.warp_instructions;
+        let stays = self.emulator.blocks.get(slot).filter(|block| block.live_warps > 0 && self.polls < BLOCK_POLLS);
+        if stays.is_some_and(|block| block.warps[warp].can_run()) && now < self.turn_ends {
+            return Ok(Some(self.scheduled));
+        }
+        let (slot, first) = match stays {
+            Some(_) => (slot, warp + 1),
+            None => match self.next_slot()? {
+                Some(slot) => (slot, 0),
+                None => return Ok(None),
+            },
+        };
+        let warps = &self.emulator.blocks[slot].warps;
+        let warp = (first..warps.len()).chain(0..first).find(|&warp| warps[warp].can_run());
+        let warp = warp.ok_or_else(|| self.emulator.explain_stop(BARRIER_DEADLOCK))?;
+        (self.scheduled, self.turn_ends) = (WarpId { slot, warp }, now + WARP_QUOTA);
+        Ok(Some(self.scheduled))
+    }
+
+    /// A new block if there is room for one, or else the next that has not finished.
+    fn next_slot(&mut self) -> Result<Option<usize>> {
+        self.polls = 0;
+        while self.started_early.remove(&self.next_block) {
+            self.next_block += 1;
+        }
+        let (blocks, context) = (&self.emulator.blocks, &self.emulator.context);
+        let resident = blocks.iter().filter(|block| block.live_warps > 0).count() as u64;
+        if self.next_block < context.launch.shape.grid.count() && resident < context.machine.resident_blocks.max(1) {
+            return self.slot_of(self.next_block);
+        }
+        let first = (self.scheduled.slot + 1).min(blocks.len());
+        Ok((first..blocks.len()).chain(0..first).find(|&slot| blocks[slot].live_warps > 0))
+    }
+
+    /// Where a block is, after starting it if need be; none if it has finished.
+    pub fn slot_of(&mut self, block: u64) -> Result<Option<usize>> {
+        let blocks = &self.emulator.blocks;
+        if block < self.next_block || !self.started_early.insert(block) {
+            return Ok(blocks.iter().position(|resident| resident.index == block && resident.live_warps > 0));
+        }
+        let slot = blocks.iter().position(|resident| resident.live_warps == 0).unwrap_or(blocks.len());
+        let sm = block % u64::from(self.emulator.context.machine.sm_count);
+        self.emulator.start_block(slot, block, sm as u32).map(|()| Some(slot))
+    }
+
+    /// Runs a warp that [can run](WarpView::can_run) for at most `quota` instructions. After a fault it is left at the
+    /// instruction that faulted.
+    pub fn run(&mut self, id: WarpId, quota: u32, steps: &mut Steps) -> Result<()> {
+        let now = self.emulator.warp_instructions;
+        if self.emulator.advance(id.slot, id.warp, now, quota, steps)? == Pause::Polling {
+            (self.turn_ends, self.polls) = (0, self.polls + 1);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn view(&self, id: WarpId) -> WarpView<'_> {
+        WarpView::new(&self.emulator.context, &self.emulator.blocks[id.slot], id.warp)
+    }
+
+    pub fn finish(self) -> Outcome {
+        self.emulator.finish()
+    }
+}

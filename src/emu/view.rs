@@ -1,0 +1,132 @@
+//! A warp's state, for reading.
+
+use super::{
+    Launch,
+    block::{Block, Warp},
+    launch::Context,
+    memory::Window,
+    rows::LANES,
+    whereabouts,
+};
+use crate::{
+    isa::{Extent, Pc, Value, address::Space},
+    trace::LaneMask,
+};
+
+#[derive(Clone, Copy)]
+pub struct WarpView<'a> {
+    context: &'a Context<'a>,
+    block: &'a Block,
+    warp: &'a Warp,
+    number: usize,
+}
+
+impl<'a> WarpView<'a> {
+    #[inline]
+    pub(super) fn new(context: &'a Context<'a>, block: &'a Block, number: usize) -> Self {
+        Self { context, block, warp: &block.warps[number], number }
+    }
+
+    pub fn launch(&self) -> Launch<'a> {
+        self.context.launch
+    }
+
+    pub fn width(&self) -> usize {
+        self.context.machine.warp_width as usize
+    }
+
+    pub fn block_index(&self) -> u64 {
+        self.block.index
+    }
+
+    pub fn block_position(&self) -> Extent {
+        self.block.position
+    }
+
+    pub fn thread_position(&self, lane: usize) -> Extent {
+        self.context.launch.shape.block.position((self.number * self.width() + lane) as u64)
+    }
+
+    /// The instruction that runs next.
+    pub fn pc(&self) -> Pc {
+        self.warp.paths.current.pc
+    }
+
+    pub fn callers(&self) -> impl Iterator<Item = Pc> {
+        self.warp.paths.callers()
+    }
+
+    pub fn active(&self) -> LaneMask {
+        self.warp.paths.current.lanes
+    }
+
+    pub fn live(&self) -> LaneMask {
+        self.warp.paths.live
+    }
+
+    /// The lanes that wait for others at a warp-level instruction or a barrier.
+    pub fn blocked(&self) -> LaneMask {
+        self.warp.paths.blocked.iter().fold(0, |all, path| all | path.lanes)
+    }
+
+    pub fn can_run(&self) -> bool {
+        self.warp.can_run()
+    }
+
+    /// The lane at fault, if this block has faulted.
+    pub fn faulting_lane(&self) -> Option<usize> {
+        self.block.faulting_lane
+    }
+
+    /// Where the warp's lanes are, and what they are doing there.
+    pub fn places(&self) -> Vec<(Pc, String)> {
+        whereabouts::places_of(self.context, self.block, self.warp)
+    }
+
+    /// One word of a register, a predicate or an immediate; for an address, of its sum. Anything else reads as zero.
+    #[inline]
+    pub fn word(&self, value: Value, word: u32, lane: usize) -> u32 {
+        let row = |row: u32| self.block.rows[(self.context.first_row(self.number, lane / LANES) + row) as usize].0[lane % LANES];
+        match value {
+            Value::Reg(reg) if word < reg.words.into() => row(reg.index + word),
+            Value::Pred(pred) if word == 0 => row(self.context.launch.kernel.registers + pred.0),
+            Value::Imm(bits) => bits.checked_shr(32 * word).unwrap_or(0) as u32,
+            Value::Address(address) if word == 0 => address.base.map_or(0, |base| row(base.index)).wrapping_add(address.offset as u32),
+            _ => 0,
+        }
+    }
+
+    /// [`Self::word`] in every lane.
+#[inline]
+pub fn read_row(&self, value: Value, word: u32, lanes: &mut [u32; 64]) {
+    for (half, lanes) in lanes.as_chunks_mut::<LANES>().0.iter_mut().enumerate().take(self.context.halves()) {
+        *lanes = match value {
+            Value::Reg(reg) => self.block.rows[(self.context.first_row(self.number, half) + reg.index + word) as usize].0,
+            Value::Imm(_) => [self.word(value, word, 0); LANES],
+            _ => std::array::from_fn(|lane| self.word(value, word, half * LANES + lane)),
+        };
+    }
+}
+
+/// The named things in a space, each with its start and size.
+    pub fn contents(&self, space: Space) -> Vec<(String, u64, u64)> {
+        self.context.contents(space)
+    }
+
+    /// 1, 2, 4, 8 or 16 bytes as a lane would load them, if they are there.
+    pub fn load(&self, space: Space, address: u64, bytes: u32, lane: usize) -> Option<u128> {
+        let (space, address) = if space == Space::Generic { Space::resolve(address) } else { (space, address) };
+        let shared = &bytemuck::cast_slice(&self.block.shared)[..self.context.launch.shared_bytes() as usize];
+        let stack_byte = |at: u64| {
+            let row = self.warp.stacks[lane / LANES].get(at as usize / 4);
+            row.map_or(0, |row| row.0[lane % LANES].to_le_bytes()[at as usize % 4])
+        };
+        match space {
+            Space::Shared => Window::read_only(shared).read(address, bytes),
+            Space::Const => Window::read_only(self.context.memory.constants()).read(address, bytes),
+            Space::Param => Window::read_only(&self.context.launch_bank).read(address, bytes),
+            Space::Local => Some((address..address.checked_add(bytes.into())?).rev().fold(0, |value, at| value << 8 | u128::from(stack_byte(at)))),
+            _ => self.context.memory.find(address).and_then(|(start, window)| window.read(address - start, bytes)),
+        }
+    }
+}
