@@ -6,6 +6,7 @@ mod completions;
 mod debug;
 mod delivery;
 mod emu;
+mod eval;
 mod examples;
 mod flags;
 mod gpus;
@@ -16,6 +17,7 @@ mod replay;
 mod run;
 mod supervisor;
 mod terminal;
+mod test;
 
 use std::process::ExitCode;
 
@@ -57,6 +59,8 @@ commands! {
     Check check,
     Debug debug,
     Asm asm,
+    Test test,
+    Eval eval,
     Init init,
     Examples examples,
     Gpus gpus,

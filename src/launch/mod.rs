@@ -15,5 +15,5 @@ mod tests;
 pub use arguments::{Argument, Packer};
 pub use contents::{Array, Contents};
 pub use element::{Element, Number};
-pub use expect::Expectation;
+pub use expect::{Expectation, sha256};
 pub use file::{HostWrite, Launch, LaunchFile, Located};

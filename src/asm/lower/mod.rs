@@ -14,6 +14,7 @@ mod module;
 mod operand;
 mod passing;
 mod place;
+mod roles;
 mod scope;
 mod source;
 mod special;
@@ -24,6 +25,7 @@ use std::sync::Arc;
 
 use petgraph::{algo::kosaraju_scc, graph::DiGraph};
 
+pub use self::roles::{Role, operand_roles};
 use self::{body::MAX_INSTRUCTIONS, module::Module, source::Source};
 use crate::{
     diagnostic::{Diagnostic, Result, Severity, SourceFile},

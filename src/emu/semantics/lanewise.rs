@@ -214,7 +214,7 @@ pub fn widest(body: impl Fn(&mut Rows, &Slots, u32) + Send + Sync + 'static) -> 
 
 /// The number that the low bits of `value` stand for in a type. Floats and untyped bits are unsigned.
 #[inline(always)]
-pub(super) fn wrap(value: i128, ty: Type) -> i128 {
+pub fn wrap(value: i128, ty: Type) -> i128 {
     let unused = 64 - ty.bits();
     if ty.is_signed() {
         ((value as i64) << unused >> unused).into()

@@ -18,6 +18,8 @@ mod video;
 mod warp;
 
 pub use atomic::{Update, atomic};
+pub use format::{Format, Precision};
+pub use lanewise::wrap;
 use smallvec::SmallVec;
 
 use self::lanewise::{by_type, vector};

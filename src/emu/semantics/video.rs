@@ -105,32 +105,61 @@ fn on_all_parts(instruction: &Instruction, selectors: Selectors, signed: [bool; 
     }))
 }
 
+/// The H100 has no scalar video instructions. NVIDIA's assembler imitates them, and this follows it where it strays
+/// from the manual: in the helpers below, and in taking `.h1` from the upper half of the value.
 fn on_one_part(instruction: &Instruction, selectors: Selectors, signed: [bool; 3]) -> Option<Operation> {
     let (left, right) = (selectors.field(0, signed[1])?, selectors.field(1, signed[2])?);
-    let (to, word) = (selectors.field(2, signed[0])?, Field::nth(0, 32, signed[0]));
-    let second: fn(i128, i128) -> i128 = match selectors.nibble(3) {
-        0 => |value, _| value,
-        1 => |value, c| value + c,
+    let is_comparison = Relation::of(instruction.modifiers).is_some();
+    let to = selectors.field(2, signed[usize::from(is_comparison)])?;
+    let dropped = if (to.start, to.bits) == (16, 16) { 16 } else { 0 };
+    let (operator, limit) = (operator(instruction)?, saturation(instruction, to));
+    let second = second_operation(instruction, selectors.nibble(3), to.signed)?;
+    Some(scalar(instruction, move |[a, b, c, _]| {
+        to.merge(second(limit(operator(left.read(a), right.read(b))), c) >> dropped, c)
+    }))
+}
+
+fn saturation(instruction: &Instruction, to: Field) -> Box<dyn Fn(i128) -> i128 + Send + Sync> {
+    let word = Field::nth(0, 32, to.signed);
+    match instruction.modifiers.which(&[Modifier::Shl, Modifier::Shr]) {
+        _ if !instruction.has(Modifier::Sat) => Box::new(|value| value),
+        // A shifted value keeps 34 bits, and is clamped to a word whichever part is written.
+        Some(_) => Box::new(move |value| word.clamp(Field::nth(0, 34, true).read(value))),
+        // A negative value counts as too great for a byte or a half.
+        None if to.bits < 32 => Box::new(move |value| to.clamp((value as u64).into())),
+        None if to.signed => Box::new(move |value| word.clamp(value)),
+        // An unsigned word is clamped only from below.
+        None => Box::new(|value| value.max(0)),
+    }
+}
+
+/// Extremes compare 64 bits by the result's sign, to which a sum, a difference or a clamped shift comes as a signed word.
+fn second_operation(instruction: &Instruction, code: u32, signed: bool) -> Option<Operator> {
+    let is_any = |operators| instruction.modifiers.which(operators).is_some();
+    let is_clamped_shift = instruction.has(Modifier::Sat) && is_any(&[Modifier::Shl, Modifier::Shr]);
+    let is_cut = is_clamped_shift || is_any(&[Modifier::Add, Modifier::Sub]);
+    let (first, pair) = (Field::nth(0, if is_cut { 32 } else { 64 }, true), Field::nth(0, 64, signed));
+    let extreme = match code {
+        0 => return Some(Box::new(|value, _| value)),
+        1 => return Some(Box::new(|value, c| value + c)),
         2 => i128::min,
         3 => i128::max,
         _ => return None,
     };
-    let (operator, saturates) = (operator(instruction)?, instruction.has(Modifier::Sat));
-    Some(scalar(instruction, move |[a, b, c, _]| {
-        let value = operator(left.read(a), right.read(b));
-        to.merge(second(if saturates { to.clamp(value) } else { value }, word.read(c)), c)
-    }))
+    Some(Box::new(move |value, c| extreme(pair.read(first.read(value)), Field::nth(0, 32, signed).read(c))))
 }
 
+/// Whatever their types, the three sources count as signed words, in a sum of 64 bits.
 fn multiply_add(instruction: &Instruction, selectors: Selectors, signed: [bool; 3]) -> Option<Operation> {
     let (left, right) = (selectors.field(0, signed[1])?, selectors.field(1, signed[2])?);
     let [negates_product, negates_c, plus_one] = [1, 2, 4].map(|flag| selectors.nibble(5) & flag != 0);
-    let word = Field::nth(0, 32, signed[1] || signed[2] || negates_product || negates_c);
+    let is_signed = signed[1] || signed[2] || negates_product || negates_c;
     let (shift, saturates) = (selectors.nibble(4), instruction.has(Modifier::Sat));
+    let word = |value: i128| i128::from(value as i32);
     Some(scalar(instruction, move |[a, b, c, _]| {
-        let (product, c) = (left.read(a) * right.read(b), word.read(c));
-        let sum = if negates_product { -product } else { product } + if negates_c { -c } else { c };
-        let scaled = (sum + i128::from(plus_one)) >> shift;
-        if saturates { word.clamp(scaled) } else { scaled }
+        let product = word(left.read(a)) * word(right.read(b));
+        let sum = if negates_product { -product } else { product } + if negates_c { -word(c) } else { word(c) };
+        let scaled = Field::nth(0, 64, is_signed || shift == 0).read(sum + i128::from(plus_one)) >> shift;
+        if saturates { Field::nth(0, 32, is_signed).clamp(scaled) } else { scaled }
     }))
 }

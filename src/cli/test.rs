@@ -1,0 +1,181 @@
+//! `warpsim test`
+
+use std::{
+    collections::BTreeMap,
+    io,
+    num::NonZeroUsize,
+    path::{Path, PathBuf},
+    sync::{
+        atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
+        mpsc,
+    },
+    thread,
+};
+
+use super::{
+    output::{Outputs, is_stdout},
+    supervisor::{interruption, was_interrupted},
+    terminal,
+};
+use crate::{
+    diagnostic::{Diagnostic, Error, Result},
+    emu::Controls,
+    gpu::Gpu,
+    snapshot::{self, Case, Options, Verdict},
+};
+
+/// Run launch files as tests, against their expectations and snapshots
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Launch files, and folders to search for them
+    #[arg(value_name = "PATH", default_value = ".")]
+    paths: Vec<PathBuf>,
+    /// Run only those whose path contains this text; may be repeated
+    #[arg(long, short, value_name = "TEXT")]
+    filter: Vec<String>,
+    /// Record buffers, printed text and cycles in NAME.snap beside each launch file
+    #[arg(long, short)]
+    update: bool,
+    /// Record or check cycles on this GPU; may be repeated [default: those in each snapshot]
+    #[arg(long = "gpu", value_name = "GPU")]
+    gpus: Vec<String>,
+    /// How far cycles may stray; --update keeps it in the snapshot [default: the snapshot's, or 2]
+    #[arg(long, value_name = "PERCENT", value_parser = percentage)]
+    tolerance: Option<f64>,
+    /// Fail a launch file that has no snapshot
+    #[arg(long)]
+    require_snapshots: bool,
+    /// Write the verdicts as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    /// Name the tests without running them
+    #[arg(long, conflicts_with_all = ["update", "junit"])]
+    list: bool,
+    /// Tests to run at once [default: one for each core]
+    #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    jobs: Option<u16>,
+    /// Fail a test in which a launch takes more warp instructions
+    #[arg(long, value_name = "N")]
+    max_instructions: Option<u64>,
+}
+
+fn percentage(text: &str) -> Result<f64, &'static str> {
+    let number = text.trim_end_matches('%').parse().ok();
+    number.filter(|percent| (0.0..f64::INFINITY).contains(percent)).ok_or("expected a percentage, such as 5 or 0.5%")
+}
+
+impl Arguments {
+    pub fn run(self) -> Result<()> {
+        let (paths, filtered_out) = self.select()?;
+        if self.list {
+            return terminal::print(paths.iter().map(|path| format!("{}\n", path.display())).collect::<String>());
+        }
+        self.gpus.iter().try_for_each(|gpu| Gpu::load(gpu, &[]).map(drop))?;
+        let junit =
+            self.junit.as_ref().map(|path| Outputs::sparing(snapshot::files_of(&paths)).claim(path)).transpose()?;
+        let stdout_is_taken = self.junit.as_deref().is_some_and(is_stdout);
+        let say = |text: String| match stdout_is_taken {
+            true => {
+                terminal::note(text);
+                Ok(())
+            }
+            false => terminal::print(text),
+        };
+        let colour = terminal::wants_colour(&io::stdout()) && !stdout_is_taken;
+        let cases = self.run_all(&paths, |case| say(describe(case, colour)))?;
+        say(summary(&cases, filtered_out))?;
+        junit.map(|junit| junit.write_all(snapshot::junit(&cases))).transpose()?;
+        conclude(&cases)
+    }
+
+    /// The tests to run, and how many the filters left out.
+    fn select(&self) -> Result<(Vec<PathBuf>, usize)> {
+        let mut paths = snapshot::discover(&self.paths)?;
+        let found = paths.len();
+        paths.retain(|path| {
+            self.filter.is_empty() || self.filter.iter().any(|text| path.to_string_lossy().contains(text))
+        });
+        let filtered_out = found - paths.len();
+        match (found, paths.len()) {
+            (0, _) => {
+                Err(Diagnostic::error("found no launch files").help("`warpsim init` writes one for a kernel").into())
+            }
+            (_, 0) => Err(Diagnostic::error(format!("the filter leaves none of the {found} launch files")).into()),
+            _ => Ok((paths, filtered_out)),
+        }
+    }
+
+    /// Runs the tests side by side, and announces them in order.
+    fn run_all(&self, paths: &[PathBuf], announce: impl Fn(&Case) -> Result<()>) -> Result<Vec<Case>> {
+        let (blocks_done, max_instructions) = (&AtomicU64::new(0), self.max_instructions);
+        let options = &Options {
+            update: self.update,
+            requires_snapshot: self.require_snapshots,
+            gpus: &self.gpus,
+            tolerance: self.tolerance,
+            controls: Controls { jobs: 1, max_instructions, interrupted: interruption(), blocks_done, print: &|_| () },
+            write: &|path: &Path, text, inputs| Outputs::sparing(inputs).claim(path)?.write_all(text),
+        };
+        let jobs = self.jobs.map_or_else(|| thread::available_parallelism().map_or(1, NonZeroUsize::get), usize::from);
+        let next = &AtomicUsize::new(0);
+        thread::scope(|scope| {
+            let (sender, finished) = mpsc::channel();
+            for sender in std::iter::repeat_n(sender, jobs.min(paths.len())) {
+                let turns = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
+                let mut turns = turns.take_while(|&turn| turn < paths.len() && !was_interrupted());
+                scope.spawn(move || turns.all(|turn| sender.send((turn, Case::run(&paths[turn], options))).is_ok()));
+            }
+            let (mut cases, mut early) = (Vec::new(), BTreeMap::new());
+            for (turn, case) in finished {
+                early.insert(turn, case);
+                while let Some(case) = early.remove(&cases.len()) {
+                    announce(&case)?;
+                    cases.push(case);
+                }
+            }
+            Ok(cases)
+        })
+    }
+}
+
+/// A line with the verdict, and any problems indented below it.
+fn describe(case: &Case, colour: bool) -> String {
+    let (word, remark) = match case.verdict {
+        Verdict::Passed => ("ok", ""),
+        Verdict::Unrecorded => ("ok", " (no snapshot)"),
+        Verdict::Updated => ("updated", ""),
+        Verdict::Failed(_) => ("FAILED", ""),
+        Verdict::Refused(_) => ("ERROR", ""),
+    };
+    let problems: String = case.verdict.problems().iter().map(|problem| problem.render(colour)).collect();
+    let indented: String = problems.lines().map(|line| format!("    {line}\n")).collect();
+    format!("{word:<7} {}{remark}\n{indented}", case.path.display())
+}
+
+fn summary(cases: &[Case], filtered_out: usize) -> String {
+    let count = |is_wanted: fn(&Verdict) -> bool| cases.iter().filter(|case| is_wanted(&case.verdict)).count();
+    let passed = count(|verdict| matches!(verdict, Verdict::Passed | Verdict::Unrecorded));
+    let failed = count(|verdict| matches!(verdict, Verdict::Failed(_)));
+    let others = [
+        (count(|verdict| matches!(verdict, Verdict::Refused(_))), "could not run"),
+        (count(|verdict| matches!(verdict, Verdict::Updated)), "updated"),
+        (filtered_out, "filtered out"),
+    ];
+    let others = others.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!(", {count} {what}"));
+    format!("\n{passed} passed, {failed} failed{}\n", others.collect::<String>())
+}
+
+fn conclude(cases: &[Case]) -> Result<()> {
+    let unwell = || cases.iter().filter(|case| !case.verdict.problems().is_empty());
+    let names: String = unwell().map(|case| format!("\n  {}", case.path.display())).collect();
+    let message =
+        if was_interrupted() { "interrupted".to_owned() } else { format!("these tests did not pass:{names}") };
+    let diagnostics = vec![Diagnostic::error(message)];
+    if unwell().any(|case| matches!(case.verdict, Verdict::Refused(_))) {
+        Err(Error::refused(diagnostics))
+    } else if unwell().next().is_some() || was_interrupted() {
+        Err(Error::faulted(diagnostics))
+    } else {
+        Ok(())
+    }
+}
