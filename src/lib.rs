@@ -42,6 +42,7 @@
 mod api;
 mod asm;
 mod cli;
+mod compare;
 mod diagnostic;
 mod emu;
 mod check;
@@ -54,6 +55,7 @@ mod launch;
 mod report;
 mod simulation;
 mod snapshot;
+mod sweep;
 mod syntax;
 mod timing;
 mod trace;

@@ -17,10 +17,10 @@ pub struct LaunchFlags {
     #[arg(value_name = "LAUNCH")]
     path: PathBuf,
     /// Blocks in the grid [default: 1]
-    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = extent, help_heading = WITHOUT_FILE)]
+    #[arg(long, value_name = "X[,Y[,Z]]", help_heading = WITHOUT_FILE)]
     grid: Option<Extent>,
     /// Threads in a block [default: 32]
-    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = extent, help_heading = WITHOUT_FILE)]
+    #[arg(long, value_name = "X[,Y[,Z]]", help_heading = WITHOUT_FILE)]
     block: Option<Extent>,
     /// The next argument: 7, 2.5, u64:7, x=f32[1024], x=f32[1024]:random (or :iota, :1.5), x=f32:1,2,3 or x=data.npy
     #[arg(long = "arg", value_name = "ARGUMENT", allow_hyphen_values = true, help_heading = WITHOUT_FILE)]
@@ -62,13 +62,6 @@ impl LaunchFlags {
         };
         LaunchFile::parse(&SourceFile::new("<the flags, as a launch file>", sketch.text()?), Path::new(""))
     }
-}
-
-/// `16`, `16,8` or `16x8x2`.
-pub fn extent(text: &str) -> Result<Extent, String> {
-    let sizes: Result<Vec<std::num::NonZeroU32>, _> = text.split([',', 'x']).map(|size| size.trim().parse()).collect();
-    let sizes = sizes.ok().filter(|sizes| sizes.len() <= 3).ok_or("expected one, two or three sizes above zero")?;
-    Ok(Extent([0, 1, 2].map(|axis| sizes.get(axis).map_or(1, |size| size.get()))))
 }
 
 #[derive(clap::Args)]

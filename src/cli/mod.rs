@@ -2,9 +2,12 @@
 
 mod asm;
 mod check;
+mod cfg;
+mod compare;
 mod completions;
 mod debug;
 mod delivery;
+mod disasm;
 mod emu;
 mod eval;
 mod examples;
@@ -16,6 +19,7 @@ mod output;
 mod replay;
 mod run;
 mod supervisor;
+mod sweep;
 mod terminal;
 mod test;
 
@@ -61,6 +65,11 @@ commands! {
     Asm asm,
     Test test,
     Eval eval,
+    Sweep sweep,
+    Compare compare,
+    Asm asm,
+    Disasm disasm,
+    Cfg cfg,
     Init init,
     Examples examples,
     Gpus gpus,

@@ -91,7 +91,7 @@ fn write_kernel(f: &mut Formatter, kernel: &Kernel, source: &[&str]) -> fmt::Res
         }
         let text = (origin.line as usize).checked_sub(1).and_then(|index| source.get(index));
         if let Some(text) = text.filter(|_| std::mem::replace(&mut line, origin.line) != origin.line) {
-            writeln!(f, "    // {line}: {}", text.trim().replace(char::is_control, " "))?;
+            writeln!(f, "    // {line}: {}", printable(text.trim()))?;
         }
         write_instruction(f, pc, instruction, &labels)?;
     }
@@ -149,9 +149,8 @@ fn write_instruction(
 ) -> fmt::Result {
     // Guards hang in the margin, so that opcodes line up.
     let margin = 6usize.saturating_sub(instruction.guard.map_or(0, |guard| guard.to_string().len() + 1));
-    write!(f, "    /*{pc:04}*/ {:margin$}", "")?;
-    instruction.write(f, instruction.target().and_then(|target| labels.get(&target)).map(String::as_str))?;
-    writeln!(f)
+    let label = instruction.target().and_then(|target| labels.get(&target));
+    writeln!(f, "    /*{pc:04}*/ {:margin$}{}", "", instruction.with_label(label.map(String::as_str)))
 }
 
 impl Kernel {
@@ -190,6 +189,11 @@ fn name(name: &str) -> String {
 pub fn is_reserved(word: &str) -> bool {
     let numbered = word.strip_prefix(['R', 'P']).is_some_and(|digits| digits.parse::<u128>().is_ok());
     numbered || word.starts_with("SR_") || ["RZ", "PT", "PF", "INF"].contains(&word)
+}
+
+/// The user's text without the characters that would end a line, drive a terminal or be illegal in XML.
+pub fn printable(text: &str) -> String {
+    text.replace(|c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}'), " ")
 }
 
 fn quoted(text: &str) -> String {

@@ -7,13 +7,15 @@ mod object;
 mod opcode;
 mod operand;
 mod program;
+#[cfg(test)]
+mod reference;
 mod shape;
 mod text;
 mod types;
 mod validate;
 
 pub use instruction::{Guard, Instruction, Location, Origin};
-pub use listing::is_reserved;
+pub use listing::{is_reserved, printable};
 pub use opcode::{Definition, Effect, Formal, FormalKind, Modifier, Modifiers, Opcode, Rounding};
 pub use operand::{Address, Bank, Operand, Pred, Reg, Special, Value};
 pub use program::{Kernel, NamedRegister, Parameter, Pc, Program, Routine, Variable};

@@ -1,6 +1,6 @@
 //! The size of a launch.
 
-use std::fmt;
+use std::{fmt, num::NonZeroU32, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +17,17 @@ impl Extent {
     pub fn position(self, index: u64) -> Self {
         let [x, y, _] = self.0.map(u64::from);
         Self([index % x, index / x % y, index / x / y].map(|coordinate| coordinate as u32))
+    }
+}
+
+/// `16`, `16,8` or `16x8x2`.
+impl FromStr for Extent {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let sizes: Result<Vec<NonZeroU32>, _> = text.split([',', 'x']).map(|size| size.trim().parse()).collect();
+        let sizes = sizes.ok().filter(|sizes| sizes.len() <= 3).ok_or("expected one, two or three sizes above zero")?;
+        Ok(Self([0, 1, 2].map(|axis| sizes.get(axis).map_or(1, |size| size.get()))))
     }
 }
 

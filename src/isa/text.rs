@@ -84,13 +84,22 @@ impl Instruction {
         results.chain(self.sources.iter().enumerate().map(|(index, &source)| (source, self.source_type(index))))
     }
 
-    /// Writes the instruction, calling its target `label` where one is given.
-    pub(super) fn write(&self, f: &mut Formatter, label: Option<&str>) -> fmt::Result {
-        if let Some(guard) = self.guard {
+    /// Its text, with its target called `label` where one is given.
+    pub fn with_label<'a>(&'a self, label: Option<&'a str>) -> impl Display {
+        Labelled(self, label)
+    }
+}
+
+struct Labelled<'a>(&'a Instruction, Option<&'a str>);
+
+impl Display for Labelled<'_> {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        let &Self(instruction, label) = self;
+        if let Some(guard) = instruction.guard {
             write!(f, "{guard} ")?;
         }
-        f.write_str(&self.mnemonic())?;
-        for (index, (operand, ty)) in self.typed_operands().enumerate() {
+        f.write_str(&instruction.mnemonic())?;
+        for (index, (operand, ty)) in instruction.typed_operands().enumerate() {
             f.write_str(if index == 0 { " " } else { ", " })?;
             match (operand.value, label) {
                 (Value::Label(_), Some(label)) => f.write_str(label)?,
@@ -103,7 +112,7 @@ impl Instruction {
 
 impl Display for Instruction {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        self.write(f, None)
+        self.with_label(None).fmt(f)
     }
 }
 

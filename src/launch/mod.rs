@@ -16,4 +16,4 @@ pub use arguments::{Argument, Packer};
 pub use contents::{Array, Contents};
 pub use element::{Element, Number};
 pub use expect::{Expectation, sha256};
-pub use file::{HostWrite, Launch, LaunchFile, Located};
+pub use file::{HostWrite, Launch, LaunchFile, Located, MAX_BUFFER_BYTES};

@@ -7,6 +7,7 @@ mod case;
 mod counter;
 mod counts;
 pub mod csv;
+mod flow;
 mod loops;
 pub mod metrics;
 mod model;
@@ -19,6 +20,7 @@ pub mod words;
 
 pub use annotate::{Listing, annotate};
 pub use counter::Counter;
+pub use flow::FlowGraph;
 pub use model::*;
 pub use profile::Profile;
 pub use text::Style;

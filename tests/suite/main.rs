@@ -8,3 +8,7 @@ mod debug;
 mod stuck;
 mod transcripts;
 mod test_command;
+mod compare;
+mod machine_code;
+mod support;
+mod sweep;

@@ -1,0 +1,180 @@
+//! `warpsim sweep`
+
+use std::{env, num::NonZero, path::PathBuf};
+
+use super::{
+    flags::TimingFlags,
+    output::{Outputs, is_stdout},
+    supervisor::{Supervisor, interruption},
+    terminal,
+};
+use crate::{
+    diagnostic::{Diagnostic, Result},
+    launch::LaunchFile,
+    report::{metrics::Metric, words::counted},
+    simulation::Module,
+    sweep::{Axis, Space, Study, Sweep},
+};
+
+const AXES: &str = "Axes, crossed with each other (a LIST is such as 1,2,4 or 1..8 or 32..1024+32 or 1..64x2)";
+
+/// Time a launch under many settings, and show what limits each
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A launch file
+    #[arg(value_name = "LAUNCH")]
+    path: PathBuf,
+    #[command(flatten)]
+    timing: TimingFlags,
+    /// Stop a launch after so many warp instructions
+    #[arg(long, value_name = "N")]
+    max_instructions: Option<u64>,
+    /// Add a column for a metric (see `warpsim metrics`)
+    #[arg(long = "metric", value_name = "NAME", value_delimiter = ',')]
+    metrics: Vec<String>,
+    /// Write every point with every metric as CSV; `-` is standard output
+    #[arg(long, value_name = "FILE")]
+    csv: Option<PathBuf>,
+    /// The same as JSON
+    #[arg(long, value_name = "FILE")]
+    json: Option<PathBuf>,
+    /// Plot the time
+    #[arg(long, value_name = "FILE")]
+    svg: Option<PathBuf>,
+    /// How many points run at once [default: one for each core]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZero<usize>>,
+    /// Where finished points are kept, so that a sweep resumes
+    #[arg(long, value_name = "DIR", default_value = ".warpsim-sweep")]
+    store: PathBuf,
+    /// Run the points that were kept again
+    #[arg(long)]
+    fresh: bool,
+    /// Run the points as a Slurm job array, and wait for them
+    #[arg(long)]
+    slurm: bool,
+    /// Pass an option on to sbatch, as in --sbatch=--partition=short
+    #[arg(long, value_name = "OPTION", requires = "slurm", allow_hyphen_values = true)]
+    sbatch: Vec<String>,
+    /// Run only the points of one task of the job array, and write nothing but the store
+    #[arg(long, hide = true)]
+    task: Option<usize>,
+    #[command(flatten, next_help_heading = AXES)]
+    axes: AxisFlags,
+}
+
+#[derive(clap::Args)]
+struct AxisFlags {
+    /// Built-in GPUs, or paths of descriptions
+    #[arg(long, value_name = "LIST", value_parser = Axis::gpu)]
+    gpu: Vec<Axis>,
+    /// Values of a key of the description
+    #[arg(long, value_name = "KEY=LIST", value_parser = Axis::key)]
+    set: Vec<Axis>,
+    /// Numbers of elements of buffers
+    #[arg(long, value_name = "BUFFER[,BUFFER]=LIST", value_parser = Axis::count)]
+    count: Vec<Axis>,
+    /// Values of an argument, named as its parameter is or numbered from 0
+    #[arg(long, value_name = "PARAMETER=LIST", value_parser = Axis::argument)]
+    arg: Vec<Axis>,
+    /// Grids, such as 64 or 8x8
+    #[arg(long, value_name = "LIST", value_parser = Axis::grid)]
+    grid: Vec<Axis>,
+    /// Blocks, such as 256 or 16x16
+    #[arg(long, value_name = "LIST", value_parser = Axis::block)]
+    block: Vec<Axis>,
+    /// Sizes of dynamic shared memory
+    #[arg(long, value_name = "LIST", value_parser = Axis::shared_bytes)]
+    shared_bytes: Vec<Axis>,
+    /// Levels of optimisation
+    #[arg(short = 'O', value_name = "LIST", value_parser = Axis::level)]
+    level: Vec<Axis>,
+    /// Limits on registers
+    #[arg(long, value_name = "LIST", value_parser = Axis::max_registers)]
+    max_registers: Vec<Axis>,
+    /// Unroll factors, of every innermost loop or of the one at a label or line
+    #[arg(long, value_name = "[LOOP=]LIST", value_parser = Axis::unroll)]
+    unroll: Vec<Axis>,
+    /// Move these axes in step, named as the table's columns are: grid,arg:0,count:x
+    #[arg(long, value_name = "AXES")]
+    together: Vec<String>,
+    /// Let the grid follow the block, so that the number of threads stays
+    #[arg(long, requires = "block", conflicts_with = "grid")]
+    same_threads: bool,
+    /// Vary the shape and arguments of the file's Nth launch alone
+    #[arg(long, value_name = "N")]
+    launch: Option<NonZero<usize>>,
+}
+
+impl Arguments {
+    pub fn run(self) -> Result<()> {
+        let study = self.study()?;
+        let metrics = self.metrics.iter().map(|name| Metric::named(name).map(|metric| metric.name));
+        let metrics: Vec<&str> = metrics.collect::<Result<_, _>>()?;
+        let mut sweep = Sweep::plan(&study, &self.store, self.task)?;
+        if self.task.is_some() {
+            sweep.resume();
+            return self.run_here(&mut sweep, NonZero::new(1));
+        }
+        let mut outputs = Outputs::sparing(sweep.inputs());
+        let [csv, json, svg] = [&self.csv, &self.json, &self.svg].map(|path| outputs.claim_optional(path));
+        let (csv, json, svg) = (csv?, json?, svg?);
+        self.complete(&mut sweep, study.space.points)?;
+
+        let results = sweep.results();
+        terminal::explain(&results.warnings());
+        if ![&self.csv, &self.json, &self.svg].into_iter().flatten().any(|path| is_stdout(path)) {
+            terminal::print(results.text(&metrics))?;
+        }
+        csv.map_or(Ok(()), |csv| csv.write(|out| results.write_csv(out)))?;
+        json.map_or(Ok(()), |json| json.write(|out| results.write_json(out)))?;
+        svg.map_or(Ok(()), |svg| svg.write_all(results.svg()))?;
+        results.check()
+    }
+
+    fn study(&self) -> Result<Study> {
+        let AxisFlags { gpu, set, count, arg, grid, block, shared_bytes, level, max_registers, unroll, .. } =
+            &self.axes;
+        let axes = [gpu, set, count, arg, grid, block, shared_bytes, level, max_registers, unroll];
+        let axes: Vec<Axis> = axes.into_iter().flatten().cloned().collect();
+        if axes.is_empty() {
+            return Err(Diagnostic::error("there is nothing to vary")
+                .help("give an axis, such as `--unroll 1,2,4`")
+                .into());
+        }
+        let (space, file) = (Space::new(axes, &self.axes.together)?, LaunchFile::read(&self.path)?);
+        if let Some(nth) = self.axes.launch.filter(|nth| nth.get() > file.launches.len()) {
+            let (name, count) = (&file.text.name, file.launches.len());
+            return Err(Diagnostic::error(format!("there is no launch {nth}: `{name}` has {count}")).into());
+        }
+        Ok(Study {
+            module: Module::of(&file)?,
+            file,
+            space,
+            only_launch: self.axes.launch.map(|nth| nth.get() - 1),
+            same_threads: self.axes.same_threads,
+            timing: self.timing.options(),
+            max_instructions: self.max_instructions,
+        })
+    }
+
+    fn complete(&self, sweep: &mut Sweep, points: usize) -> Result<()> {
+        let kept = if self.fresh { 0 } else { sweep.resume() };
+        if kept > 0 {
+            terminal::note(format!("{kept} of {points} points were kept from before; --fresh runs them again\n"));
+        }
+        if !self.slurm || sweep.pending() == 0 {
+            return self.run_here(sweep, self.jobs);
+        }
+        terminal::note(format!("waiting for Slurm to run {}\n", counted(sweep.pending() as u64, "point")));
+        let arguments: Vec<_> = env::args_os().skip_while(|argument| argument != "sweep").skip(1).collect();
+        sweep.submit(&arguments, &self.sbatch, interruption()).map(|warning| terminal::explain(warning.as_slice()))
+    }
+
+    fn run_here(&self, sweep: &mut Sweep, jobs: Option<NonZero<usize>>) -> Result<()> {
+        let jobs = jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZero::get);
+        let max_instructions = self.max_instructions;
+        let supervisor = Supervisor { blocks: sweep.blocks(), jobs, max_instructions, prints_to_stderr: true };
+        supervisor.watch(|controls| sweep.run(controls))
+    }
+}

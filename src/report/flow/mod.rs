@@ -1,0 +1,160 @@
+//! Pictures of control flow: blocks, loops, the branches that can diverge and the places where their lanes meet.
+
+mod dot;
+mod svg;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::{
+    asm::{Piece, outline},
+    isa::{Kernel, Opcode, Pc, printable},
+};
+
+const DIVERGES: &str = "#c2410c";
+const MEETS: &str = "#1d4ed8";
+const PLAIN: &str = "#57606a";
+
+/// By the number of loops around a block.
+const SHADES: [&str; 4] = ["#ffffff", "#fef9c3", "#fde68a", "#fcd34d"];
+
+/// Names and instructions are cut to this many characters.
+const LONGEST_LINE: usize = 72;
+
+#[derive(Default)]
+pub struct FlowGraph {
+    nodes: Vec<Node>,
+    edges: Vec<Edge>,
+}
+
+struct Node {
+    title: String,
+    /// What stands above the code and below it, each with its colour.
+    arrival: Vec<(String, &'static str)>,
+    departure: Option<(String, &'static str)>,
+    code: Vec<String>,
+    shade: &'static str,
+    border: &'static str,
+}
+
+struct Edge {
+    from: usize,
+    to: usize,
+    /// The guard under which threads go this way.
+    label: String,
+    colour: &'static str,
+    /// Whether it starts a loop's next trip.
+    is_back: bool,
+}
+
+impl FlowGraph {
+    /// Shows at most `lines` instructions of each block.
+    pub fn of<'a>(kernels: impl IntoIterator<Item = &'a Kernel>, lines: usize) -> Self {
+        let mut graph = Self::default();
+        for kernel in kernels {
+            let labels = kernel.label_names();
+            for routine in 0..kernel.routines.len() {
+                let pieces = outline(kernel, routine);
+                let meetings = pieces.iter().filter_map(|piece| piece.join.filter(|_| piece.diverges)).collect();
+                graph.add(&Routine { kernel, labels: &labels, meetings }, &pieces, lines);
+            }
+        }
+        graph
+    }
+
+    fn add(&mut self, routine: &Routine, pieces: &[Piece], lines: usize) {
+        let first = self.nodes.len();
+        let node_at = |pc: Pc| first + pieces.partition_point(|piece| piece.code.start < pc);
+        for piece in pieces {
+            let guard = routine.kernel.code[piece.code.end as usize - 1].guard.filter(|_| routine.branches(piece));
+            let ways = [(piece.next, true), (piece.taken.filter(|&taken| Some(taken) != piece.next), false)];
+            self.edges.extend(ways.into_iter().filter_map(|(target, inverted)| {
+                let label = guard.map(|it| format!("{}{}", if it.negated == inverted { "" } else { "!" }, it.pred));
+                Some(Edge {
+                    from: self.nodes.len(),
+                    to: node_at(target?),
+                    label: label.unwrap_or_default(),
+                    colour: if piece.diverges { DIVERGES } else { PLAIN },
+                    is_back: piece.loops.contains(&target?),
+                })
+            }));
+            self.nodes.push(routine.node(piece, lines));
+        }
+    }
+}
+
+struct Routine<'a> {
+    kernel: &'a Kernel,
+    labels: &'a BTreeMap<Pc, String>,
+    meetings: BTreeSet<Pc>,
+}
+
+impl Routine<'_> {
+    fn name(&self, pc: Pc) -> String {
+        let routine = &self.kernel.routines[self.kernel.routine_at(pc)];
+        match self.labels.get(&pc) {
+            _ if routine.start == pc => shortened(&routine.name),
+            Some(label) => shortened(label),
+            None => format!("L{pc}"),
+        }
+    }
+
+    fn branches(&self, piece: &Piece) -> bool {
+        let last = &self.kernel.code[piece.code.end as usize - 1];
+        last.guard.is_some() && matches!(last.opcode, Opcode::Bra | Opcode::Exit | Opcode::Ret | Opcode::Trap)
+    }
+
+    fn node(&self, piece: &Piece, lines: usize) -> Node {
+        let start = piece.code.start;
+        let heads_loop = piece.loops.first() == Some(&start);
+        let meets = self.meetings.contains(&start);
+        let arrival = [
+            heads_loop.then(|| (format!("loop header, depth {}", piece.loops.len()), PLAIN)),
+            meets.then(|| ("lanes reconverge here".to_owned(), MEETS)),
+        ];
+        let departure = self.branches(piece).then(|| match (piece.diverges, piece.join) {
+            (false, _) => ("uniform: all lanes agree".to_owned(), PLAIN),
+            (true, Some(join)) => (format!("can diverge; reconverges at {}", self.name(join)), DIVERGES),
+            (true, None) => ("can diverge; some lanes leave".to_owned(), DIVERGES),
+        });
+        Node {
+            title: format!("{}  ({})", self.name(start), self.source_lines(piece)),
+            arrival: arrival.into_iter().flatten().collect(),
+            departure,
+            code: self.code(piece, lines),
+            shade: SHADES[piece.loops.len().min(SHADES.len() - 1)],
+            border: if piece.diverges {
+                DIVERGES
+            } else if meets {
+                MEETS
+            } else {
+                PLAIN
+            },
+        }
+    }
+
+    fn source_lines(&self, piece: &Piece) -> String {
+        let lines = piece.code.clone().map(|pc| self.kernel.code[pc as usize].origin.line);
+        match lines.fold((u32::MAX, 0), |(first, last), line| (first.min(line), last.max(line))) {
+            (first, last) if first == last => format!("line {first}"),
+            (first, last) => format!("lines {first}-{last}"),
+        }
+    }
+
+    /// Its first and last instructions.
+    fn code(&self, piece: &Piece, lines: usize) -> Vec<String> {
+        let text = |pc: Pc| {
+            let instruction = &self.kernel.code[pc as usize];
+            let label = instruction.target().map(|target| self.name(target));
+            shortened(instruction.with_label(label.as_deref()).to_string().trim_end_matches(" ;"))
+        };
+        let hidden = piece.code.len().saturating_sub(lines);
+        let (head, tail) = (piece.code.clone().take(lines / 2), piece.code.clone().skip(lines / 2 + hidden));
+        let gap = (hidden != 0).then(|| format!("… {hidden} instructions …"));
+        head.map(text).chain(gap).chain(tail.map(text)).collect()
+    }
+}
+
+fn shortened(text: &str) -> String {
+    let end = text.char_indices().nth(LONGEST_LINE).map(|(end, _)| end);
+    printable(&end.map_or(text.to_owned(), |end| format!("{}…", &text[..end])))
+}

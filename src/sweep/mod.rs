@@ -1,0 +1,179 @@
+//! Runs one launch file under many settings, on all cores or on a cluster, and keeps each point as it finishes.
+
+mod axis;
+mod outcome;
+mod plot;
+mod point;
+mod results;
+mod slurm;
+mod store;
+
+use std::{
+    collections::BTreeSet,
+    ffi::OsString,
+    path::{Path, PathBuf},
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+};
+
+pub use axis::{Axis, Space};
+use rayon::prelude::*;
+
+use self::{
+    outcome::{Failure, Outcome},
+    results::Results,
+    store::{Fingerprint, Key, Store},
+};
+use crate::{
+    diagnostic::{Diagnostic, Error, Result},
+    emu::Controls,
+    launch::{LaunchFile, MAX_BUFFER_BYTES},
+    simulation::{Module, TimingOptions},
+};
+
+/// A launch file, and the ways in which it is varied.
+pub struct Study {
+    pub file: LaunchFile,
+    pub module: Module,
+    pub space: Space,
+    /// The one launch whose shape and arguments vary, if not all do.
+    pub only_launch: Option<usize>,
+    /// Whether the grid follows the block, so that the number of threads stays.
+    pub same_threads: bool,
+    pub timing: TimingOptions,
+    pub max_instructions: Option<u64>,
+}
+
+/// A point that has no outcome yet.
+struct Pending {
+    point: usize,
+    key: Key,
+    blocks: u64,
+    buffer_bytes: u64,
+}
+
+pub struct Sweep<'a> {
+    study: &'a Study,
+    store: Store,
+    pending: Vec<Pending>,
+    outcomes: Vec<Option<Outcome>>,
+    /// The descriptions that the points' GPUs were read from.
+    descriptions: BTreeSet<PathBuf>,
+}
+
+impl<'a> Sweep<'a> {
+    /// Lists all points, or those of one Slurm task. Refuses settings that name nothing, or that no GPU accepts.
+    pub fn plan(study: &'a Study, store: &Path, task: Option<usize>) -> Result<Self> {
+        let is_wanted = |&point: &usize| task.is_none_or(|task| slurm::task_of(point) == task);
+        let fingerprint = Fingerprint::of(study)?;
+        let prepare = |point: usize| {
+            let file = study.launch_file(point)?;
+            let buffer_bytes = file.buffers.values().map(|buffer| buffer.value.bytes()).fold(0, u64::saturating_add);
+            let prepared = study.machine(point).map(|(gpu, _)| {
+                let key = fingerprint.key(study, point, &gpu);
+                (Pending { point, key, blocks: file.blocks(), buffer_bytes }, gpu.files)
+            });
+            Ok((point, prepared))
+        };
+        let points: Vec<Result<_>> = (0..study.space.points).into_par_iter().filter(is_wanted).map(prepare).collect();
+        let (store, outcomes) = (Store::new(store), vec![None; study.space.points]);
+        let mut sweep = Self { study, store, pending: Vec::new(), outcomes, descriptions: BTreeSet::new() };
+        let mut first_refusal = None;
+        for (point, prepared) in points.into_iter().collect::<Result<Vec<_>>>()? {
+            match prepared {
+                Ok((pending, descriptions)) => {
+                    sweep.pending.push(pending);
+                    sweep.descriptions.extend(descriptions);
+                }
+                Err(error) => {
+                    sweep.outcomes[point] = Some(Err(Failure::from(&error)));
+                    first_refusal.get_or_insert(error);
+                }
+            }
+        }
+        first_refusal.filter(|_| sweep.pending.is_empty()).map_or(Ok(sweep), Err)
+    }
+
+    /// The files that it reads.
+    pub fn inputs(&self) -> impl Iterator<Item = &Path> {
+        let file = &self.study.file;
+        file.inputs().chain([Path::new(&file.text.name)]).chain(self.descriptions.iter().map(PathBuf::as_path))
+    }
+
+    /// Takes the points that an earlier run finished, and counts them.
+    ///
+    /// A point that failed is run again, since the cause may have been the host's.
+    pub fn resume(&mut self) -> usize {
+        let before = self.pending.len();
+        self.pending.retain(|pending| {
+            self.outcomes[pending.point] = self.store.get(&pending.key).filter(Result::is_ok);
+            self.outcomes[pending.point].is_none()
+        });
+        before - self.pending.len()
+    }
+
+    pub fn pending(&self) -> usize {
+        self.pending.len()
+    }
+
+    /// Of all pending points together.
+    pub fn blocks(&self) -> u64 {
+        self.pending.iter().map(|pending| pending.blocks).fold(0, u64::saturating_add)
+    }
+
+    /// Runs the pending points here, as many at once as there are jobs. What their kernels print is dropped.
+    pub fn run(&mut self, controls: &Controls) -> Result<()> {
+        self.store.create()?;
+        // The points that run at once keep to one launch file's limit on buffers.
+        let largest = self.pending.iter().map(|pending| pending.buffer_bytes).fold(1, u64::max);
+        let threads = controls.jobs.min(self.pending.len()).min((MAX_BUFFER_BYTES / largest) as usize).max(1);
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
+        let pool = pool.map_err(|error| Diagnostic::error(format!("cannot start {threads} threads: {error}")))?;
+        let controls = Controls { jobs: 1, print: &|_| {}, ..*controls };
+        let run_point = |pending: &Pending| {
+            let outcome = self.study.measure(pending.point, &controls).map_err(|error| Failure::from(&error));
+            if controls.interrupted.load(Relaxed) {
+                return Err(interruption("finished points are kept, and the same command resumes"));
+            }
+            self.store.put(&pending.key, &outcome)?;
+            Ok((pending.point, outcome))
+        };
+        let finished: Vec<_> =
+            pool.install(|| self.pending.iter().par_bridge().map(run_point).collect::<Result<_>>())?;
+        finished.into_iter().for_each(|(point, outcome)| self.outcomes[point] = Some(outcome));
+        Ok(())
+    }
+
+    /// Runs the pending points as a Slurm job array. Gives a warning if some of its tasks failed.
+    pub fn submit(
+        &mut self,
+        arguments: &[OsString],
+        options: &[String],
+        interrupted: &AtomicBool,
+    ) -> Result<Option<Diagnostic>> {
+        self.store.create()?;
+        self.pending.iter().try_for_each(|pending| self.store.forget(&pending.key))?;
+        let complaint = slurm::run(self.pending.iter().map(|pending| pending.point), arguments, options, &self.store)?;
+        if interrupted.load(Relaxed) {
+            return Err(interruption("the tasks go on until `scancel --name warpsim-sweep`; the same command resumes"));
+        }
+        self.pending.iter().for_each(|pending| self.outcomes[pending.point] = self.store.get(&pending.key));
+        let missing = self.outcomes.iter().filter(|outcome| outcome.is_none()).count();
+        let logs = format!("any task that started has a log in `{}`", self.store.folder.display());
+        match complaint {
+            _ if missing == 0 => Ok(None),
+            Some(complaint) if missing == self.pending.len() => Err(Diagnostic::error(complaint).help(logs).into()),
+            _ => {
+                Ok(Some(Diagnostic::warning(format!("Slurm left {missing} of the points without a result")).help(logs)))
+            }
+        }
+    }
+
+    pub fn results(self) -> Results<'a> {
+        let lost = || Err(Failure { stage: outcome::Stage::Lost, message: "its Slurm task left no result".into() });
+        Results::new(self.study, self.outcomes.into_iter().map(|outcome| outcome.unwrap_or_else(lost)).collect())
+    }
+}
+
+fn interruption(help: &str) -> Error {
+    Error::faulted(vec![Diagnostic::error("interrupted").help(help)])
+}

@@ -1,0 +1,115 @@
+//! Finished points, each in a file that is named by a digest of everything that could change it.
+
+use std::{
+    env,
+    fs::{self, File},
+    io::{self, BufRead, BufReader, Write},
+    path::{Path, PathBuf},
+};
+
+use sha2::{Digest, Sha256};
+
+use super::{Study, outcome::Outcome};
+use crate::{diagnostic::Diagnostic, files::cannot_read, gpu::Gpu};
+
+/// What all of a sweep's points depend on.
+pub struct Fingerprint(Sha256);
+
+pub struct Key(String);
+
+impl Fingerprint {
+    pub fn of(study: &Study) -> Result<Self, Diagnostic> {
+        let mut digest = Sha256::new();
+        // Any other build may time differently. A CRC tells builds apart in a tenth of the digest's time.
+        let mut build = crc32fast::Hasher::new();
+        let program = env::current_exe().map_err(|error| cannot_read(Path::new("warpsim"), error))?;
+        read_through(&program, |bytes| build.update(bytes))?;
+        // The text that was assembled covers the headers of a CUDA source.
+        let texts = (&study.file.text.text, &study.module.program().source.text);
+        digest.update(format!(
+            "{:?}",
+            (build.finalize(), texts, study.only_launch, study.same_threads, study.timing, study.max_instructions)
+        ));
+        for input in study.file.inputs() {
+            let length = read_through(input, |bytes| digest.update(bytes))?;
+            digest.update(length.to_le_bytes());
+        }
+        Ok(Self(digest))
+    }
+
+    /// `gpu` is the point's own, with what it extends and what was overridden.
+    pub fn key(&self, study: &Study, point: usize, gpu: &Gpu) -> Key {
+        let settings: Vec<_> = study.settings(point).collect();
+        let digest = self.0.clone().chain_update(format!("{settings:?}")).chain_update(gpu.to_toml()).finalize();
+        Key(digest[..16].iter().map(|byte| format!("{byte:02x}")).collect())
+    }
+}
+
+/// Gives the file's length.
+fn read_through(path: &Path, mut take: impl FnMut(&[u8])) -> Result<u64, Diagnostic> {
+    let mut read = || {
+        let (mut file, mut length) = (BufReader::with_capacity(1 << 18, File::open(path)?), 0);
+        while let bytes @ [_, ..] = file.fill_buf()? {
+            take(bytes);
+            let count = bytes.len();
+            file.consume(count);
+            length += count as u64;
+        }
+        Ok(length)
+    };
+    read().map_err(|error: io::Error| cannot_read(path, error))
+}
+
+pub struct Store {
+    pub folder: PathBuf,
+}
+
+impl Store {
+    pub fn new(folder: &Path) -> Self {
+        Self { folder: folder.into() }
+    }
+
+    /// A folder that it has to make is hidden from git.
+    pub fn create(&self) -> Result<(), Diagnostic> {
+        if self.folder.is_dir() {
+            return Ok(());
+        }
+        fs::create_dir_all(&self.folder).map_err(|error| self.failure(error))?;
+        self.write(".gitignore", b"*\n")
+    }
+
+    /// A file that is missing or damaged is a point that has not been run.
+    pub fn get(&self, key: &Key) -> Option<Outcome> {
+        let bytes = fs::read(self.folder.join(&key.0)).ok()?;
+        let (stored, &checksum) = bytes.split_last_chunk()?;
+        postcard::from_bytes(stored).ok().filter(|_| crc32fast::hash(stored) == u32::from_le_bytes(checksum))
+    }
+
+    pub fn put(&self, key: &Key, outcome: &Outcome) -> Result<(), Diagnostic> {
+        let mut bytes = postcard::to_stdvec(outcome).expect("a vector takes any write");
+        bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+        self.write(&key.0, &bytes)
+    }
+
+    pub fn forget(&self, key: &Key) -> Result<(), Diagnostic> {
+        match fs::remove_file(self.folder.join(&key.0)) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(self.failure(error)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Whole or not at all, since other processes may be reading.
+    pub fn write(&self, name: &str, bytes: &[u8]) -> Result<(), Diagnostic> {
+        let write = || {
+            let mut draft = tempfile::NamedTempFile::new_in(&self.folder)?;
+            draft.write_all(bytes)?;
+            draft.persist(self.folder.join(name)).map(drop).map_err(|error| error.error)
+        };
+        write().map_err(|error| self.failure(error))
+    }
+
+    fn failure(&self, error: io::Error) -> Diagnostic {
+        Diagnostic::error(format!("cannot keep finished points in `{}`: {error}", self.folder.display()))
+            .help("name another folder with `--store`")
+    }
+}
