@@ -14,6 +14,8 @@ mod observer;
 mod pool;
 mod port;
 mod sm;
+#[cfg(test)]
+mod tests;
 mod usage;
 
 pub use device::{Controls, Device, Launch};

@@ -224,7 +224,7 @@ mod tests {
             name in prop::sample::select(vec!["8800gtx", "gtx280", "gtx480", "gcn3", "h100"]),
             bases in prop::array::uniform3(0..1_u64 << 20),
             (stride, row_stride, row_shift) in (-40..40, -300..300, 0..=6_u8),
-            (lanes, size) in (1..=LaneMask::MAX, 0..5),
+            (lanes, size) in (1..=LaneMask::MAX, 0..5_u32),
         ) {
             let mut footprints = Footprints::new(&Gpu::load(name, &[]).unwrap());
             for base in bases.into_iter().chain([bases[0] + 1024]) {
@@ -232,8 +232,8 @@ mod tests {
                 let addresses = Addresses::of_pattern(pattern, lanes);
                 let [remembered, afresh] = [Shape::Pattern(pattern, lanes), Shape::Listed(&addresses)].map(|shape| {
                     let mut transactions = Vec::new();
-                    footprints.transactions(shape, 1 << size, &mut transactions);
-                    (transactions, footprints.passes(shape, 1 << size, true))
+                    footprints.transactions(shape, 1_u32 << size, &mut transactions);
+                    (transactions, footprints.passes(shape, 1_u32 << size, true))
                 });
                 prop_assert_eq!(remembered, afresh);
             }

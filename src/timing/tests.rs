@@ -1,0 +1,259 @@
+//! The whole model on random descriptions, driven by made-up steps of a kernel that uses every kind of unit.
+
+use std::sync::atomic::AtomicBool;
+
+use proptest::prelude::*;
+use rustc_hash::FxHashMap;
+
+use super::{cache::stir, *};
+use crate::{
+    diagnostic::{Diagnostic, Error, Result},
+    gpu::Gpu,
+    isa::{Address, Extent, Instruction, Kernel, LaunchShape, Modifier, Opcode, Operand, Program, Reg, Type, Value},
+    trace::{Detail, Next, Pattern, Step, StepSource, Steps, lanes_of},
+};
+
+const TRIPS: u32 = 3;
+
+/// A loop's body, then `BRA` and `EXIT`.
+fn kernel() -> Kernel {
+    use Opcode::*;
+    let r = |index| Operand::from(Reg::new(index, 1));
+    let at = Operand::from(Address { base: Some(Reg::new(0, 1)), offset: 0 });
+    let op =
+        |opcode, results: &[Operand], sources: &[Operand]| Instruction::new(opcode, &[Type::B32], results, sources);
+    let code = vec![
+        op(Ldg, &[r(1)], &[at]),
+        op(Ldg, &[r(2)], &[at]).with(Modifier::Strong),
+        op(Fmul, &[r(3)], &[r(1), r(1)]).with(Modifier::Paired),
+        op(Idiv, &[r(3)], &[r(3), r(2)]),
+        op(Sts, &[], &[at, r(3)]),
+        op(Ldgsts, &[], &[at, at]),
+        op(Ldgdepbar, &[], &[]),
+        op(Bar, &[], &[]),
+        op(Lds, &[r(4)], &[at]),
+        op(Ldc, &[r(5)], &[at]),
+        op(Atomg, &[r(6)], &[at, r(4)]),
+        op(Stl, &[], &[at, r(5)]),
+        op(Ld, &[r(7)], &[at]),
+        op(Depbar, &[], &[Operand::imm(0)]),
+        op(Stg, &[], &[at, r(7)]).with(Modifier::Release),
+        op(Membar, &[], &[]),
+        op(Atomg, &[Operand::DISCARD], &[at, r(6)]),
+        op(Bra, &[], &[Value::Label(0).into()]),
+        op(Exit, &[], &[]),
+    ];
+    Kernel { name: "everything".into(), code, registers: 8, ..Kernel::default() }
+}
+
+/// Gives each warp's steps `batch` at a time.
+struct Script<'a> {
+    kernel: &'a Kernel,
+    batch: usize,
+    /// By slot: its block, and how many steps each warp has taken.
+    slots: FxHashMap<usize, (u64, [u32; 8])>,
+    /// Whether the barrier waits for more warps than there are.
+    deadlocks: bool,
+    last_ordered: u64,
+}
+
+impl Script<'_> {
+    fn pc(&self, taken: u32) -> Option<u32> {
+        let body = self.kernel.code.len() as u32 - 1;
+        (taken <= TRIPS * body).then(|| if taken == TRIPS * body { body } else { taken % body })
+    }
+
+    fn step(&self, pc: u32, random: u64, steps: &mut Steps) -> Step {
+        let instruction = &self.kernel.code[pc as usize];
+        let (base, lanes) =
+            (0x1000_0000 * u64::from(instruction.opcode != Opcode::Stl) + random % 4096 * 4, random | 1);
+        let detail = match instruction.space() {
+            None if instruction.opcode == Opcode::Bar => {
+                Detail::Barrier { barrier: 0, warps: 9 * u16::from(self.deadlocks) }
+            }
+            None => Detail::None,
+            Some(_) if random.is_multiple_of(3) => {
+                let start = steps.addresses.len() as u32;
+                steps.addresses.extend(lanes_of(lanes).map(|lane| base + stir(random + lane as u64) % 65_536 * 4));
+                Detail::Listed(start)
+            }
+            Some(_) => Detail::Pattern(Pattern::linear(base, [0, 4, 8, 132][random as usize / 3 % 4])),
+        };
+        Step { pc, active: lanes, enabled: lanes, detail }
+    }
+}
+
+impl StepSource for Script<'_> {
+    fn start_block(&mut self, slot: usize, block: u64, _: u32) -> Result<()> {
+        self.slots.insert(slot, (block, [0; 8]));
+        Ok(())
+    }
+
+    fn pull(&mut self, slot: usize, warp: u32, now: u64, steps: &mut Steps) -> Result<Next> {
+        let (block, mut taken) = self.slots[&slot];
+        let taken_here = &mut taken[warp as usize];
+        let first = &self.kernel.code[self.pc(*taken_here).unwrap() as usize];
+        if first.is_ordered() && first.space().is_some() {
+            assert!(now >= std::mem::replace(&mut self.last_ordered, now), "ordered accesses go in order of time");
+        }
+        steps.clear();
+        while let Some(pc) = self.pc(*taken_here).filter(|_| steps.steps.len() < self.batch) {
+            let step = self.step(pc, stir(block << 20 | u64::from(warp << 16 | *taken_here)), steps);
+            steps.steps.push(step);
+            *taken_here += 1;
+        }
+        let next = self.pc(*taken_here).map_or(Next::Exited, Next::At);
+        self.slots.insert(slot, (block, taken));
+        Ok(next)
+    }
+
+    fn explain_stop(&self, headline: &str) -> Error {
+        Error::faulted(vec![Diagnostic::error(headline)])
+    }
+}
+
+/// Checks as it listens that each warp's intervals cover its stay, with no gap and no overlap.
+#[derive(Debug, Default, PartialEq)]
+struct Audit {
+    accounted: FxHashMap<WarpId, u64>,
+    warps: u64,
+    last_end: u64,
+    cycles_by_reason: [u64; Reason::ALL.len()],
+    loads: u64,
+    dram_bytes: u64,
+}
+
+impl Observer for Audit {
+    fn warp_started(&mut self, warp: WarpId, _: u64, _: u32, cycle: u64) {
+        assert_eq!(self.accounted.insert(warp, cycle), None);
+    }
+
+    fn warp_ended(&mut self, warp: WarpId, cycle: u64) {
+        assert_eq!(self.accounted.remove(&warp), Some(cycle));
+        (self.warps, self.last_end) = (self.warps + 1, self.last_end.max(cycle));
+    }
+
+    fn spent(&mut self, interval: Interval) {
+        assert_eq!(self.accounted.insert(interval.warp, interval.start + interval.cycles), Some(interval.start));
+        self.cycles_by_reason[interval.reason as usize] += interval.cycles;
+    }
+
+    fn issued(&mut self, issue: Issue) {
+        assert_eq!(self.accounted[&issue.warp], issue.cycle + 1);
+    }
+
+    fn loaded(&mut self, load: Load) {
+        assert!(load.returned > load.issued);
+        self.loads += 1;
+    }
+
+    fn dram_accessed(&mut self, traffic: Traffic) {
+        self.dram_bytes += u64::from(traffic.bytes);
+    }
+}
+
+struct Trial {
+    batch: usize,
+    deadlocks: bool,
+    cold: bool,
+    max_cycles: Option<u64>,
+    interrupted: bool,
+}
+
+const PLAIN: Trial = Trial { batch: 1, deadlocks: false, cold: false, max_cycles: None, interrupted: false };
+const SHAPE: LaunchShape = LaunchShape { grid: Extent([7, 1, 1]), block: Extent([192, 1, 1]), dynamic_shared_bytes: 0 };
+
+fn time(device: &mut Device, trial: Trial) -> Result<(Timing, Audit)> {
+    let (kernel, mut audit) = (kernel(), Audit::default());
+    let Trial { batch, deadlocks, cold, max_cycles, interrupted } = trial;
+    let mut script = Script { kernel: &kernel, batch, slots: FxHashMap::default(), deadlocks, last_ordered: 0 };
+    let controls = Controls { cold, max_cycles, interrupted: &AtomicBool::new(interrupted) };
+    let launch = Launch { program: &Program::default(), kernel: &kernel, shape: SHAPE };
+    Ok((device.time(&launch, &controls, &mut script, &mut audit)?, audit))
+}
+
+#[test]
+fn caches_stay_warm_unless_the_launch_is_cold() {
+    let gpu = Gpu::load("gtx480", &[]).unwrap();
+    let mut device = Device::new(&gpu);
+    let [first, warm, cold] = [false, false, true].map(|cold| time(&mut device, Trial { cold, ..PLAIN }).unwrap());
+    assert!(warm.0.cycles < first.0.cycles && warm.1.dram_bytes < first.1.dram_bytes / 10);
+    assert_eq!((cold.0.cycles, cold.1), (first.0.cycles, first.1));
+    assert_eq!((first.0.warnings.len(), warm.0.warnings.len()), (1, 0), "an estimated cost is warned of once");
+}
+
+#[test]
+fn a_launch_that_cannot_end_says_why() {
+    let gpu = Gpu::load("gtx480", &[]).unwrap();
+    let stop = |trial| time(&mut Device::new(&gpu), trial).unwrap_err().to_string();
+    assert!(stop(Trial { deadlocks: true, ..PLAIN }).contains("deadlock"));
+    assert!(stop(Trial { max_cycles: Some(6000), ..PLAIN }).contains("limit of 6000 cycles"));
+    assert!(stop(Trial { interrupted: true, ..PLAIN }).contains("interrupted"));
+}
+
+/// Any key, set to its type's edge values and to some between. Most of these descriptions are sound.
+fn setting() -> impl Strategy<Value = String> {
+    let entries = Gpu::load("gtx480", &[]).unwrap().entries;
+    let keys_of = |is_kind: fn(&toml::Value) -> bool| {
+        prop::sample::select(
+            entries.iter().filter(|it| is_kind(&it.value)).map(|it| it.key.clone()).collect::<Vec<_>>(),
+        )
+    };
+    let numbers =
+        prop::sample::select(vec![0, 1, 2, 3, 4, 7, 16, 32, 64, 100, 256, 1000, 4096, 10_000, 100_000, 1 << 20]);
+    let policies = [
+        "sm.scheduling=two_level",
+        "sm.scheduling=greedy_then_oldest",
+        "l2.sharing=private",
+        "l2.sharing=split",
+        "l2.writes=through",
+        "l2.writes=evict",
+        "l2.replacement=random",
+        "l1.global_writes=back",
+        "l1.replacement=fifo",
+        "l2.bytes=32768",
+        "l2.mshrs=1",
+        "l1.mshrs=1",
+        "sm.count=2",
+        "memory.coalescing=segments",
+    ];
+    prop_oneof![
+        4 => (keys_of(toml::Value::is_integer), numbers).prop_map(|(key, value)| format!("{key}={value}")),
+        1 => (keys_of(toml::Value::is_bool), any::<bool>()).prop_map(|(key, value)| format!("{key}={value}")),
+        2 => prop::sample::select(policies.to_vec()).prop_map(String::from),
+    ]
+}
+
+/// A built-in GPU with those of some random settings that are accepted.
+fn description() -> impl Strategy<Value = (&'static str, Vec<String>)> {
+    (prop::sample::select(Gpu::built_in_names()), prop::collection::vec(setting(), 0..12)).prop_map(|(name, wanted)| {
+        let mut accepted = Vec::new();
+        for setting in wanted {
+            accepted.push(setting);
+            if Gpu::load(name, &accepted).is_err() {
+                accepted.pop();
+            }
+        }
+        (name, accepted)
+    })
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig::with_cases(96))]
+
+    #[test]
+    fn any_accepted_description_times_a_launch_soundly((name, settings) in description(), batch in 2..40_usize) {
+        let gpu = Gpu::load(name, &settings).unwrap();
+        prop_assume!(gpu.check_launch(&kernel(), &SHAPE).is_ok());
+        let (timing, audit) = time(&mut Device::new(&gpu), PLAIN).unwrap();
+
+        let warps = SHAPE.grid.count() * u64::from(SHAPE.warps_per_block(gpu.sm.warp_width));
+        prop_assert_eq!((audit.warps, audit.loads), (warps, warps * u64::from(TRIPS) * 5), "each load is answered once");
+        prop_assert!(audit.last_end <= timing.cycles);
+        let seconds = timing.cycles as f64 / gpu.cycles_per_second();
+        prop_assert!(audit.dram_bytes as f64 / seconds <= gpu.peak_dram_bytes_per_second());
+
+        let (batched_timing, batched_audit) = time(&mut Device::new(&gpu), Trial { batch, ..PLAIN }).unwrap();
+        prop_assert_eq!((batched_timing.cycles, batched_audit), (timing.cycles, audit), "batches must not matter");
+    }
+}
