@@ -50,6 +50,8 @@ mod debug;
 mod eval;
 mod files;
 mod gpu;
+
+mod hardware;
 mod isa;
 mod launch;
 mod report;

@@ -39,6 +39,11 @@ pub fn percent(fraction: f64) -> String {
     format!("{:.0}%", 100.0 * fraction)
 }
 
+/// `+4.2%`
+pub fn signed_percent(fraction: f64) -> String {
+    format!("{:+.1}%", 100.0 * fraction)
+}
+
 /// `45.4 µs`
 pub fn duration(seconds: f64) -> String {
     let units = [(1.0, "s"), (1e-3, "ms"), (1e-6, "µs")];

@@ -75,6 +75,10 @@ impl Module {
         &self.program
     }
 
+    pub fn is_assembled(&self) -> bool {
+        self.is_assembled
+    }
+
     pub fn target(&self) -> u32 {
         self.program.target
     }

@@ -1,0 +1,247 @@
+//! From a real GPU's measurements to its description.
+//!
+//! What the driver states is copied. Each other key is adjusted until the simulator, running the same probe, gives the
+//! same reading; so whatever else a probe spends its cycles on is accounted for by the model, not by arithmetic here.
+
+use rayon::prelude::*;
+use serde::Serialize;
+use toml::Value;
+
+use super::{
+    Measurements,
+    probes::{self, Probe},
+};
+use crate::{
+    diagnostic::Result,
+    gpu::{Gpu, Origin},
+};
+
+/// A reading this near is left alone: real ones vary by as much.
+const NEAR_ENOUGH: f64 = 0.025;
+const MOST_TRIES: usize = 6;
+
+/// Each probe and the key that it decides, in an order in which no key upsets an earlier probe.
+/// Of a recipe it is the latency that is adjusted.
+const KNOBS: &[(&str, &str)] = &[
+    ("f32_fma.latency", "pipeline.fma.latency"),
+    ("f32_fma.interval", "pipeline.fma.lanes"),
+    ("logic.latency", "pipeline.alu.latency"),
+    ("logic.interval", "pipeline.alu.lanes"),
+    ("int_multiply.latency", "pipeline.imad.latency"),
+    ("int_multiply.interval", "pipeline.imad.lanes"),
+    ("f64_fma.interval", "pipeline.fp64.lanes"),
+    ("f64_fma.latency", "pipeline.fp64.latency"),
+    ("special.latency", "pipeline.sfu.latency"),
+    ("special.interval", "pipeline.sfu.lanes"),
+    ("mma_f16.interval", "pipeline.tensor.lanes"),
+    ("mma_f16.latency", "pipeline.tensor.latency"),
+    ("shuffle.latency", "pipeline.lsu.latency"),
+    ("shuffle.interval", "pipeline.lsu.lanes"),
+    ("constant.latency", "pipeline.adu.latency"),
+    ("constant.interval", "pipeline.adu.lanes"),
+    ("loop.latency", "sm.taken_branch_latency"),
+    ("untaken_branch.latency", "sm.untaken_branch_latency"),
+    ("divergence.latency", "sm.divergence_latency"),
+    ("barrier.latency", "sm.barrier_latency"),
+    ("special_register.latency", "cost.special"),
+    ("f16_fma.latency", "cost.half"),
+    ("int_multiply_high.latency", "cost.multiply_high"),
+    ("sine.latency", "cost.sine"),
+    ("special_subnormal.latency", "cost.subnormal_scaling"),
+    ("f32_divide.latency", "cost.float_divide"),
+    ("f32_reciprocal.latency", "cost.reciprocal"),
+    ("f32_square_root.latency", "cost.square_root"),
+    ("f64_divide.latency", "cost.double_divide"),
+    ("f64_square_root.latency", "cost.double_square_root"),
+    ("unsigned_divide.latency", "cost.divide"),
+    ("signed_divide.latency", "cost.divide_signed"),
+    ("int64_divide.latency", "cost.divide64"),
+    ("vote.latency", "cost.vote"),
+    ("warp_reduce.latency", "cost.reduce"),
+    ("shared.latency", "shared.latency"),
+    ("shared_conflict_32.interval", "shared.pass_cycles"),
+    ("shared_conflict_32.latency", "shared.conflict_latency"),
+    ("shared_atomic_f32.interval", "shared.atomic_cycles"),
+    ("l1.latency_over_16_kib", "l1.latency"),
+    ("l1_stride_132.interval", "memory.transaction_cycles"),
+    ("l2.latency", "interconnect.latency"),
+    ("atomic.latency", "l2.far_latency"),
+    ("dram.latency", "dram.latency"),
+    ("l1.latency_over_384_kib", "l1.bytes"),
+    ("constant.cold", "fetch.miss_latency"),
+    ("fence.latency", "sm.device_fence_latency"),
+    ("sm.write", "interconnect.sm_request_width"),
+    ("sm.read", "interconnect.sm_reply_width"),
+    ("l2.read_random", "l2.request_cycles"),
+    ("l2.read", "l2.bytes_per_cycle"),
+    ("l2.write_random", "l2.write_cycles"),
+    ("l2.atomic_same_line", "l2.atomic_cycles"),
+    ("dram.read_random", "dram.timing.faw"),
+    ("launch.blocks_of_256", "launch.block_interval"),
+    ("launch.one_block_at_a_time", "launch.block_latency"),
+    ("launch.overhead", "launch.overhead_ns"),
+];
+
+/// One probe's two readings.
+#[derive(Clone, Debug, Serialize)]
+pub struct Comparison {
+    pub probe: String,
+    pub unit: &'static str,
+    pub measured: f64,
+    pub simulated: f64,
+}
+
+impl Comparison {
+    pub fn error(&self) -> f64 {
+        self.simulated / self.measured - 1.0
+    }
+}
+
+/// A description under way: a built-in one, and the keys in which the measured GPU differs.
+pub struct Calibration<'a> {
+    measurements: &'a Measurements,
+    /// Those that were measured and chosen, each with its reading.
+    probes: Vec<(Probe, f64)>,
+    base: String,
+    settings: Vec<(&'static str, Origin, Value)>,
+}
+
+impl<'a> Calibration<'a> {
+    /// Takes the probes whose names start with any of `chosen`, or with none chosen all of them.
+    pub fn new(measurements: &'a Measurements, chosen: &[String]) -> Result<Self> {
+        let probes = probes::chosen(&measurements.outline, chosen)?.into_iter();
+        let probes = probes.filter_map(|probe| measurements.readings.get(&probe.name).map(|&reading| (probe, reading)));
+        let base = Gpu::default_name(Some(measurements.outline.capability));
+        let settings = stated(measurements, &Gpu::load(&base, &[])?);
+        Ok(Self { measurements, probes: probes.collect(), base, settings })
+    }
+
+    /// Adjusts each key in turn.
+    pub fn fit(&mut self) -> Result<()> {
+        for &(name, key) in KNOBS {
+            let Some((probe, measured)) = self.probes.iter().find(|(probe, _)| probe.name == name) else { continue };
+            if let Some(value) = self.best_value(key, probe, *measured)? {
+                self.settings.push((key, Origin::Fitted, value));
+            }
+        }
+        Ok(())
+    }
+
+    /// The description as a file.
+    pub fn description(&self) -> String {
+        let line = |(key, origin, value): &(&str, Origin, Value)| format!("{key}.{} = {value}\n", origin.name());
+        let (base, title) = (Value::from(self.base.as_str()), Value::from(self.measurements.device.as_str()));
+        let (major, minor) = (self.measurements.outline.capability / 10, self.measurements.outline.capability % 10);
+        let settings: String = self.settings.iter().map(line).collect();
+        format!(
+            "# Written by `warpsim calibrate`. A key that is not here gave its probe's reading as it was, or has no probe.\n\
+             format = 1\nextends = {base}\n\nabout.title = {title}\nabout.chip = \"compute capability {major}.{minor}\"\n\n{settings}"
+        )
+    }
+
+    pub fn gpu(&self, overrides: &[String]) -> Result<Gpu> {
+        Gpu::parse("calibrated", &self.description(), overrides)
+    }
+
+    /// Runs every probe on a simulated GPU.
+    pub fn compare(&self, gpu: &Gpu) -> Result<Vec<Comparison>> {
+        let compare = |(probe, measured): &(Probe, f64)| {
+            let simulated = probe.measure(gpu)?;
+            Ok(Comparison { probe: probe.name.clone(), unit: probe.unit(), measured: *measured, simulated })
+        };
+        self.probes.par_iter().map(compare).collect()
+    }
+
+    /// A value that brings the simulator much nearer to the reading than the present one, if there is any.
+    fn best_value(&self, key: &str, probe: &Probe, measured: f64) -> Result<Option<Value>> {
+        let error_on = |gpu: &Gpu| probe.measure(gpu).map(|simulated| (simulated / measured).ln());
+        let gpu = self.gpu(&[])?;
+        let Some(dial) = gpu.entries.iter().find(|entry| entry.key == key).and_then(|entry| Dial::new(&entry.value)) else {
+            return Ok(None);
+        };
+        let mut tried = vec![(dial.number, error_on(&gpu)?)];
+        while let Some(number) = next_try(&tried).map(|number| dial.rounded(number, &tried)) {
+            let is_new = tried.iter().all(|&(earlier, _)| earlier != number);
+            // A value past the key's bounds ends the search.
+            let (true, Ok(gpu)) = (is_new, self.gpu(&[format!("{key}={}", dial.value(number))])) else { break };
+            tried.push((number, error_on(&gpu)?));
+        }
+        let (best, error) = tried.iter().copied().min_by(|a, b| a.1.abs().total_cmp(&b.1.abs())).expect("one was tried");
+        Ok((error.abs() < tried[0].1.abs() / 2.0).then(|| dial.value(best)))
+    }
+}
+
+/// The keys that follow from what the driver says.
+fn stated(measurements: &Measurements, base: &Gpu) -> Vec<(&'static str, Origin, Value)> {
+    let Measurements { outline, shared_bytes_per_sm, .. } = measurements;
+    // In pairs, as a split L2 needs.
+    let partitions = 2 * measurements.dram_bus_bits.div_ceil(2 * base.dram.bus_bits);
+    let carve_outs: Vec<_> = base.shared.carve_outs.iter().copied().filter(|bytes| bytes < shared_bytes_per_sm).collect();
+    let stated = [
+        ("sm.count", outline.sm_count.into()),
+        ("sm.clock_mhz", measurements.clock_mhz.into()),
+        ("sm.warps", (measurements.threads_per_sm / base.sm.warp_width).into()),
+        ("sm.blocks", measurements.blocks_per_sm.into()),
+        ("limits.shared_bytes_per_block", outline.shared_bytes_per_block.into()),
+        ("shared.bytes", (*shared_bytes_per_sm).into()),
+        ("shared.reserved_bytes", measurements.reserved_shared_bytes.into()),
+        ("shared.carve_outs", carve_outs.into()),
+        ("l2.bytes", outline.l2_bytes.into()),
+        ("memory.partitions", partitions.into()),
+        ("dram.clock_mhz", measurements.dram_clock_mhz.into()),
+    ];
+    stated.into_iter().map(|(key, value)| (key, Origin::Measured, value)).collect()
+}
+
+/// The secant method on logarithms, given each number tried and the logarithm of its reading over the one wanted.
+fn next_try(tried: &[(f64, f64)]) -> Option<f64> {
+    match *tried {
+        [.., (_, error)] if error.abs() < NEAR_ENOUGH || tried.len() > MOST_TRIES => None,
+        [(only, _)] => Some(only * 1.25),
+        [.., (before, error_before), (last, error)] => {
+            let slope = (error - error_before) / (last / before).ln();
+            // A key that the probe does not feel here may still be felt on the other side.
+            let step = if slope.abs() < 0.02 { -(2f64.ln()) } else { -error / slope };
+            Some(last * step.clamp(-2.0, 2.0).exp())
+        }
+        [] => None,
+    }
+}
+
+/// The number in a key's value, and the way back from another number to a value.
+struct Dial {
+    number: f64,
+    is_whole: bool,
+    /// A recipe up to its latency.
+    recipe: Option<String>,
+}
+
+impl Dial {
+    fn new(value: &Value) -> Option<Self> {
+        let (number, recipe) = match value {
+            Value::Integer(number) => (*number as f64, None),
+            Value::Float(number) => (*number, None),
+            Value::String(text) => text.rsplit_once(' ').and_then(|(rest, last)| Some((last.parse().ok()?, Some(rest.into()))))?,
+            _ => return None,
+        };
+        (number > 0.0).then_some(Self { number, is_whole: !value.is_float(), recipe })
+    }
+
+    /// A whole number moves by at least one from the last try.
+    fn rounded(&self, number: f64, tried: &[(f64, f64)]) -> f64 {
+        let last = tried.last().map_or(self.number, |last| last.0);
+        match self.is_whole {
+            true if number.round() == last => (last + (number - last).signum()).max(1.0),
+            true => number.round().max(1.0),
+            false => ((number * 100.0).round() / 100.0).max(0.01),
+        }
+    }
+
+    fn value(&self, number: f64) -> Value {
+        match &self.recipe {
+            Some(recipe) => format!("{recipe} {number}").into(),
+            None if self.is_whole => (number as i64).into(),
+            None => number.into(),
+        }
+    }
+}

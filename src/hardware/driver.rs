@@ -1,0 +1,245 @@
+//! The CUDA driver, loaded at run time: the few calls that running a kernel takes.
+
+use std::{
+    ffi::{CStr, CString, c_char, c_int, c_uint, c_void},
+    ptr::{from_ref, null, null_mut},
+};
+
+use libloading::Library;
+
+use crate::diagnostic::{Diagnostic, Error, Result};
+
+const LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
+
+type Handle = *mut c_void;
+
+/// Calls a driver function, whose C signature is given by the casts, and turns its status into a `Result`.
+macro_rules! call {
+    ($driver:expr, $name:ident($($value:expr => $kind:ty),*)) => {
+        $driver.library.get::<unsafe extern "system" fn($($kind),*) -> c_int>(stringify!($name))
+            .map_err(|error| Diagnostic::error(format!("the NVIDIA driver is too old: {error}")).into())
+            .and_then(|function| $driver.check(stringify!($name), function($($value),*)))
+    };
+}
+
+/// The `CUdevice_attribute`s that are asked for.
+#[derive(Clone, Copy, Debug)]
+pub enum Attribute {
+    SmCount = 16,
+    DramKilohertz = 36,
+    DramBusBits = 37,
+    L2Bytes = 38,
+    ThreadsPerSm = 39,
+    CapabilityMajor = 75,
+    CapabilityMinor = 76,
+    SharedBytesPerSm = 81,
+    SharedBytesPerBlock = 97,
+    BlocksPerSm = 106,
+    ReservedSharedBytes = 111,
+}
+
+/// A context on the first GPU that the driver shows, current on this thread. It owns all that is made through it.
+pub struct Driver {
+    library: Library,
+    context: Handle,
+}
+
+#[derive(Clone, Copy)]
+pub struct Module(Handle);
+
+#[derive(Clone, Copy)]
+pub struct Function(Handle);
+
+#[derive(Clone, Copy)]
+pub struct Event(Handle);
+
+/// A launch of a function. `parameters` are laid out as the kernel declares them.
+pub struct Call<'a> {
+    pub function: Function,
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub shared_bytes: u32,
+    pub parameters: &'a [u8],
+}
+
+// Every call below has the signature that cuda.h gives it. The driver checks handles and device addresses itself, so
+// what is left to argue each time is the host memory that it reads or writes.
+impl Driver {
+    pub fn open() -> Result<Self> {
+        // SAFETY: the driver's initialisers are meant to run when any program loads it.
+        let library = unsafe { Library::new(LIBRARY) }
+            .map_err(|_| Diagnostic::error(format!("this needs an NVIDIA GPU, but there is no driver ({LIBRARY})")))?;
+        let mut driver = Self { library, context: null_mut() };
+        let mut context = null_mut();
+        // SAFETY: `context` has room for a handle.
+        unsafe {
+            call!(driver, cuInit(0 => c_uint))?;
+            call!(driver, cuCtxCreate_v2(&mut context => *mut Handle, 0 => c_uint, 0 => c_int))?;
+        }
+        driver.context = context;
+        Ok(driver)
+    }
+
+    fn check(&self, function: &str, status: c_int) -> Result<()> {
+        if status == 0 {
+            return Ok(());
+        }
+        let mut text = null();
+        // SAFETY: the driver leaves `text` null or points it at a static string.
+        let reason = unsafe {
+            let describe = self.library.get::<unsafe extern "system" fn(c_int, *mut *const c_char) -> c_int>("cuGetErrorString");
+            let known = describe.is_ok_and(|describe| describe(status, &mut text) == 0) && !text.is_null();
+            if known { CStr::from_ptr(text).to_string_lossy() } else { format!("error {status}").into() }
+        };
+        let diagnostics = vec![Diagnostic::error(format!("the NVIDIA driver says: {reason} ({function})"))];
+        // The statuses from 700 to 719 are those of a kernel that went wrong as it ran.
+        Err(if (700..720).contains(&status) { Error::faulted(diagnostics) } else { Error::refused(diagnostics) })
+    }
+
+    pub fn name(&self) -> Result<String> {
+        let mut name = [0u8; 256];
+        // SAFETY: the length is that of `name`.
+        unsafe { call!(self, cuDeviceGetName(name.as_mut_ptr() => *mut u8, name.len() as c_int => c_int, 0 => c_int)) }?;
+        Ok(until_nul(&name))
+    }
+
+    pub fn attribute(&self, attribute: Attribute) -> Result<u32> {
+        let mut value = 0;
+        // SAFETY: `value` has room for an int.
+        unsafe { call!(self, cuDeviceGetAttribute(&mut value => *mut u32, attribute as c_int => c_int, 0 => c_int)) }?;
+        Ok(value)
+    }
+
+    /// Has the driver compile PTX.
+    pub fn load(&self, ptx: &str) -> Result<Module> {
+        const ERROR_LOG_AND_ITS_SIZE: [c_int; 2] = [5, 6];
+        let ptx = CString::new(ptx).map_err(|_| Diagnostic::error("the driver takes no PTX with a NUL byte in it"))?;
+        let (mut module, mut log) = (null_mut(), [0u8; 4096]);
+        let mut values = [log.as_mut_ptr() as usize, log.len()];
+        // SAFETY: the text ends in NUL, there are two options and two values, and the log has the size that is given.
+        let status = unsafe {
+            call!(self, cuModuleLoadDataEx(
+                &mut module => *mut Handle, ptx.as_ptr() => *const c_char, 2 => c_uint,
+                ERROR_LOG_AND_ITS_SIZE.as_ptr() => *const c_int, values.as_mut_ptr() => *mut usize
+            ))
+        };
+        status.map(|()| Module(module)).map_err(|mut error| {
+            error.diagnostics[0].help = Some(until_nul(&log)).filter(|log| !log.is_empty());
+            error
+        })
+    }
+
+    pub fn unload(&self, module: Module) -> Result<()> {
+        // SAFETY: no host memory is passed.
+        unsafe { call!(self, cuModuleUnload(module.0 => Handle)) }
+    }
+
+    pub fn function(&self, module: Module, name: &str) -> Result<Function> {
+        let (mut function, name) = (null_mut(), format!("{name}\0"));
+        // SAFETY: `function` has room for a handle, and the name ends in NUL.
+        unsafe { call!(self, cuModuleGetFunction(&mut function => *mut Handle, module.0 => Handle, name.as_ptr() => *const u8)) }?;
+        Ok(Function(function))
+    }
+
+    pub fn registers(&self, function: Function) -> Result<u32> {
+        const REGISTERS: c_int = 4;
+        let mut count = 0;
+        // SAFETY: `count` has room for an int.
+        unsafe { call!(self, cuFuncGetAttribute(&mut count => *mut u32, REGISTERS => c_int, function.0 => Handle)) }?;
+        Ok(count)
+    }
+
+    /// The address of a module's variable.
+    pub fn variable(&self, module: Module, name: &str) -> Result<u64> {
+        let (mut address, name) = (0, format!("{name}\0"));
+        // SAFETY: `address` has room for an address, the size may be null, and the name ends in NUL.
+        unsafe {
+            call!(self, cuModuleGetGlobal_v2(
+                &mut address => *mut u64, null_mut() => *mut usize, module.0 => Handle, name.as_ptr() => *const u8
+            ))
+        }?;
+        Ok(address)
+    }
+
+    /// Gives zeroed memory.
+    pub fn allocate(&self, bytes: usize) -> Result<u64> {
+        let mut address = 0;
+        // SAFETY: `address` has room for an address.
+        unsafe {
+            call!(self, cuMemAlloc_v2(&mut address => *mut u64, bytes.max(1) => usize))?;
+            call!(self, cuMemsetD8_v2(address => u64, 0 => u8, bytes => usize))?;
+        }
+        Ok(address)
+    }
+
+    pub fn free(&self, address: u64) -> Result<()> {
+        // SAFETY: no host memory is passed.
+        unsafe { call!(self, cuMemFree_v2(address => u64)) }
+    }
+
+    pub fn upload(&self, address: u64, bytes: &[u8]) -> Result<()> {
+        // SAFETY: the driver has read the slice, and no more, when it returns.
+        unsafe { call!(self, cuMemcpyHtoD_v2(address => u64, bytes.as_ptr() => *const u8, bytes.len() => usize)) }
+    }
+
+    pub fn download(&self, address: u64, bytes: &mut [u8]) -> Result<()> {
+        // SAFETY: the driver has written the slice, and no more, when it returns.
+        unsafe { call!(self, cuMemcpyDtoH_v2(bytes.as_mut_ptr() => *mut u8, address => u64, bytes.len() => usize)) }
+    }
+
+    /// Queues a launch.
+    pub fn launch(&self, call: &Call) -> Result<()> {
+        const MOST_DYNAMIC_SHARED_BYTES: c_int = 8;
+        const BUFFER: usize = 1;
+        const BUFFER_SIZE: usize = 2;
+        let Call { function: Function(function), grid, block, shared_bytes, parameters } = *call;
+        let size = parameters.len();
+        let extra = [BUFFER, parameters.as_ptr() as usize, BUFFER_SIZE, from_ref(&size) as usize, 0];
+        // SAFETY: `extra` is a list that ends in 0. The driver copies the parameters, by their size, before it returns.
+        unsafe {
+            call!(self, cuFuncSetAttribute(function => Handle, MOST_DYNAMIC_SHARED_BYTES => c_int, shared_bytes => c_uint))?;
+            call!(self, cuLaunchKernel(
+                function => Handle, grid[0] => c_uint, grid[1] => c_uint, grid[2] => c_uint,
+                block[0] => c_uint, block[1] => c_uint, block[2] => c_uint, shared_bytes => c_uint, null_mut() => Handle,
+                null() => *const usize, if size == 0 { null() } else { extra.as_ptr() } => *const usize
+            ))
+        }
+    }
+
+    pub fn event(&self) -> Result<Event> {
+        let mut event = null_mut();
+        // SAFETY: `event` has room for a handle.
+        unsafe { call!(self, cuEventCreate(&mut event => *mut Handle, 0 => c_uint)) }?;
+        Ok(Event(event))
+    }
+
+    /// Queues the event.
+    pub fn record(&self, event: Event) -> Result<()> {
+        // SAFETY: no host memory is passed.
+        unsafe { call!(self, cuEventRecord(event.0 => Handle, null_mut() => Handle)) }
+    }
+
+    /// Waits for all that is queued, and gives the seconds between two events.
+    pub fn seconds_between(&self, start: Event, end: Event) -> Result<f64> {
+        let mut milliseconds = 0.0;
+        // SAFETY: `milliseconds` has room for a float.
+        unsafe {
+            call!(self, cuCtxSynchronize())?;
+            call!(self, cuEventElapsedTime(&mut milliseconds => *mut f32, start.0 => Handle, end.0 => Handle))?;
+        }
+        Ok(f64::from(milliseconds) / 1e3)
+    }
+}
+
+impl Drop for Driver {
+    fn drop(&mut self) {
+        if !self.context.is_null() {
+            // SAFETY: no host memory is passed, and nothing uses the context afterwards.
+            let _: Result<()> = unsafe { call!(self, cuCtxDestroy_v2(self.context => Handle)) };
+        }
+    }
+}
+
+fn until_nul(bytes: &[u8]) -> String {
+    CStr::from_bytes_until_nul(bytes).unwrap_or_default().to_string_lossy().into_owned()
+}
