@@ -72,3 +72,4 @@ pub use diagnostic::{Error, ErrorKind};
 =======
 mod check;
 >>>>>>> 77c268e (Check launches for races, unwritten values and missed barriers)
+mod debug;

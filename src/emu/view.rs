@@ -5,11 +5,11 @@ use super::{
     block::{Block, Warp},
     launch::Context,
     memory::Window,
-    rows::LANES,
+    rows::{LANES, Row, Rows, Slot, Slots}, decode::Action,
     whereabouts,
 };
 use crate::{
-    isa::{Extent, Pc, Value, address::Space},
+    isa::{Extent, Pc, Type, Value, address::Space},
     trace::LaneMask,
 };
 
@@ -106,6 +106,21 @@ pub fn read_row(&self, value: Value, word: u32, lanes: &mut [u32; 64]) {
             _ => std::array::from_fn(|lane| self.word(value, word, half * LANES + lane)),
         };
     }
+}
+
+/// For a `SHFL` with these `lane` and `segment` operands, the lane that each of 32 would read.
+pub fn shuffle_sources(&self, pc: Pc, lane: [u32; LANES], segment: [u32; LANES]) -> [u32; LANES] {
+    let mut rows = [Row::from_fn(|lane| lane as u32), Row(lane), Row(segment), Row::splat(u32::MAX)];
+    if let Action::Collective(Some(shuffle)) = &self.context.code.ops[pc as usize].action {
+        let slots = Slots { results: [0, 1].map(Slot::own), sources: [0, 1, 2, 3].map(Slot::own) };
+        shuffle(&mut Rows::new(&mut rows, 0), &slots, u32::MAX);
+    }
+    rows[0].0
+}
+
+/// The type of the elements of the buffer that starts at `address`, if it was given one.
+pub fn element_type(&self, address: u64) -> Option<Type> {
+  self.context.memory.regions().iter().find(|region| region.start == address)?.element
 }
 
 /// The named things in a space, each with its start and size.

@@ -3,7 +3,7 @@
 use super::{Taken, Watch};
 use crate::{
     check::unwritten::Taint,
-    emu::{WarpId, semantics},
+    emu::WarpId,
     isa::{Modifier, Opcode, address::Space},
     trace::{Detail, LaneMask, lanes_of},
 };
@@ -100,11 +100,12 @@ impl Watch<'_> {
         let lanes = taken.step.enabled;
         let held = self.source(taken, 0, lanes);
         let mut taint = Taint { lanes: 0, origin: if held.lanes == 0 { Some(taken.step.pc) } else { held.origin } };
-        for lane in lanes_of(lanes) {
-            let [operand, segment] = [1, 2].map(|source| self.operands.words[source][lane]);
-            let from = lane / 32 * 32 + semantics::shuffle_source(taken.instruction.modifiers, lane % 32, operand, segment);
-            taint.lanes |= (!(lanes & self.operands.members[lane] & !held.lanes) >> from & 1) << lane;
-        }
+        for half in 0..self.width as usize / 32 {
+let [operand, segment] = [1, 2].map(|source| self.operands.words[source].as_chunks().0[half]);
+for (lane, from) in (32 * half..).zip(taken.view.shuffle_sources(taken.step.pc, operand, segment)) {
+  let written = lanes & self.operands.members[lane] & !held.lanes;
+  taint.lanes |= (!written >> (32 * half as u32 + from) & 1) << lane & lanes;
+}}
         taint
     }
 

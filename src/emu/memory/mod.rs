@@ -12,7 +12,7 @@ pub(super) use self::window::Window;
 use super::HostWrite;
 use crate::{
     diagnostic::{Diagnostic, Result},
-    isa::{Modifier, Program, Variable, address::Space},
+    isa::{Modifier, Program, Type, Variable, address::Space},
 };
 
 /// Where buffers start. Under 64-bit addresses it is past 4 GiB, so that a pointer cut to 32 bits faults.
@@ -27,7 +27,8 @@ pub(super) struct Region {
     pub name: String,
     pub start: u64,
     pub bytes: u64,
-    storage: MmapRaw,
+    pub element: Option<Type>,
+storage: MmapRaw,
 }
 
 impl Region {
@@ -37,7 +38,7 @@ impl Region {
         // Only a hint: page faults are most of the cost of a short run.
         #[cfg(target_os = "linux")]
         storage.advise(memmap2::Advice::HugePage).ok();
-        Ok(Self { name: name.into(), start, bytes, storage: storage.into() })
+        Ok(Self { name: name.into(), start, bytes, element: None, storage: storage.into() })
     }
 
     pub fn end(&self) -> u64 {
@@ -107,8 +108,7 @@ impl Memory {
     }
 
     /// Adds a buffer of zeros, and gives its address.
-    pub fn allocate(&mut self, name: &str, bytes: u64) -> Result<u64> {
-        let region = self.reserve(name, bytes)?;
+    pub fn allocate(&mut self, name: &str, element: Type, bytes: u64) -> Result<u64> { let region = Region { element: Some(element), ..self.reserve(name, bytes)? };
         let start = region.start;
         self.regions.push(region);
         Ok(start)
