@@ -16,7 +16,9 @@ pub fn names_lanes(instruction: &Instruction) -> bool {
 /// The lanes that one lane names at the warp's next instruction.
 pub fn members(view: &WarpView, instruction: &Instruction, lane: usize) -> LaneMask {
     match instruction.sources.last() {
-        Some(mask) if instruction.opcode != Opcode::Bar => LaneMask::from(view.word(mask.value, 0, lane)) << (lane / 32 * 32),
+        Some(mask) if instruction.opcode != Opcode::Bar => {
+            LaneMask::from(view.word(mask.value, 0, lane)) << (lane / 32 * 32)
+        }
         _ => view.live(),
     }
 }
@@ -33,11 +35,22 @@ pub struct Waits(Vec<Wait>);
 
 impl Waits {
     /// After `lanes`, which named `members` each, have run an instruction that [`names_lanes`].
-    pub fn note(&mut self, view: &WarpView, pc: Pc, lanes: LaneMask, members: &[LaneMask; 64], findings: &mut Findings) {
+    pub fn note(
+        &mut self,
+        view: &WarpView,
+        pc: Pc,
+        lanes: LaneMask,
+        members: &[LaneMask; 64],
+        findings: &mut Findings,
+    ) {
         let launch = view.launch();
         if let Some(lane) = lanes_of(lanes).find(|&lane| members[lane] >> lane & 1 == 0) {
             findings.add(&launch, Kind::Convergence, [pc, pc], || {
-                let label = format!("{} runs this with the mask {:#010x}", findings::thread(view, lane), members[lane] >> (lane / 32 * 32));
+                let label = format!(
+                    "{} runs this with the mask {:#010x}",
+                    findings::thread(view, lane),
+                    members[lane] >> (lane / 32 * 32)
+                );
                 launch.point_at(Diagnostic::error("a lane is not in its own member mask"), pc, label)
             });
         }
@@ -62,7 +75,11 @@ impl Waits {
                 let first = findings::thread(view, wait.lanes.trailing_zeros() as usize);
                 let waiting = format!("{} wait here, the first of them {first}", numbered("lane", wait.lanes));
                 let diagnostic = launch.point_at(Diagnostic::error(message).help(cure), wait.pc, waiting);
-                launch.point_at(diagnostic, pc, format!("{} exit without having been there", numbered("lane", wait.named & worked)))
+                launch.point_at(
+                    diagnostic,
+                    pc,
+                    format!("{} exit without having been there", numbered("lane", wait.named & worked)),
+                )
             });
         }
     }

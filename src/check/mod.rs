@@ -24,10 +24,24 @@ pub struct Checker {
 
 impl Checker {
     /// A fault ends the launch, and leaves what was found before it.
-    pub fn check(&mut self, launch: &Launch, machine: &Machine, controls: &Controls, memory: &mut Memory) -> Result<()> {
-        let threads = launch.shape.grid.count().saturating_mul(u64::from(launch.shape.warps_per_block(machine.warp_width) * machine.warp_width));
+    pub fn check(
+        &mut self,
+        launch: &Launch,
+        machine: &Machine,
+        controls: &Controls,
+        memory: &mut Memory,
+    ) -> Result<()> {
+        let threads = launch
+            .shape
+            .grid
+            .count()
+            .saturating_mul(u64::from(launch.shape.warps_per_block(machine.warp_width) * machine.warp_width));
         if threads >= u32::MAX.into() {
-            return Err(Diagnostic::error(format!("{threads} threads are too many to check; the limit is {}", u32::MAX - 1)).into());
+            return Err(Diagnostic::error(format!(
+                "{threads} threads are too many to check; the limit is {}",
+                u32::MAX - 1
+            ))
+            .into());
         }
         let mut session = Session::new(launch, machine, controls, memory)?;
         Watch::new(launch, machine, &mut self.findings, &mut self.unwritten_heap).follow(&mut session)?;

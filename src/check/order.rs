@@ -16,8 +16,14 @@ pub type Thread = u32;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Channel {
     /// A generic address, as seen by all blocks or by one.
-    Address { address: u64, block: Option<u32> },
-    Barrier { number: u8, block: u32 },
+    Address {
+        address: u64,
+        block: Option<u32>,
+    },
+    Barrier {
+        number: u8,
+        block: u32,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -55,7 +61,11 @@ struct History {
     channels: FxHashMap<Channel, Vec<(Time, Time)>>,
 }
 
-fn append<K: Copy + Eq + std::hash::Hash>(history: &mut FxHashMap<K, Vec<(Time, Time)>>, news: &FxHashMap<K, Time>, now: Time) {
+fn append<K: Copy + Eq + std::hash::Hash>(
+    history: &mut FxHashMap<K, Vec<(Time, Time)>>,
+    news: &FxHashMap<K, Time>,
+    now: Time,
+) {
     for (&key, &time) in news {
         let entries = history.entry(key).or_default();
         if entries.last().is_none_or(|&(_, known)| known < time) {
@@ -130,7 +140,9 @@ impl Order {
         let block = self.blocks.get(&self.block_of(thread));
         let warp = block.and_then(|block| block.warps.get(&self.warp_of(thread)));
         let own = warp.and_then(|warp| warp.threads.get(&thread));
-        [block.map(|state| &state.known), warp.map(|state| &state.known), own.map(|state| &state.known)].into_iter().flatten()
+        [block.map(|state| &state.known), warp.map(|state| &state.known), own.map(|state| &state.known)]
+            .into_iter()
+            .flatten()
     }
 
     /// Whether what `earlier` did at `time` is ordered before what `thread` does now.
@@ -146,13 +158,16 @@ impl Order {
         let mut visited = FxHashSet::default();
         while let Some((channel, acquired)) = channels.pop() {
             // Nothing acquired before the access can tell of it.
-            let Some(history) = self.histories.get(&channel).filter(|_| acquired > time && visited.insert((channel, acquired))) else {
+            let Some(history) =
+                self.histories.get(&channel).filter(|_| acquired > time && visited.insert((channel, acquired)))
+            else {
                 continue;
             };
             if groups.iter().filter_map(|group| as_of(history.groups.get(group)?, acquired)).any(|until| time < until) {
                 return true;
             }
-            channels.extend(history.channels.iter().filter_map(|(&next, entries)| Some((next, as_of(entries, acquired)?))));
+            channels
+                .extend(history.channels.iter().filter_map(|(&next, entries)| Some((next, as_of(entries, acquired)?))));
         }
         false
     }
@@ -188,7 +203,8 @@ impl Order {
     }
 
     fn fenced(&self, thread: Thread, scope: usize) -> Option<Knowledge> {
-        self.blocks.get(&self.block_of(thread))?.warps.get(&self.warp_of(thread))?.threads.get(&thread)?.fenced[scope].clone()
+        self.blocks.get(&self.block_of(thread))?.warps.get(&self.warp_of(thread))?.threads.get(&thread)?.fenced[scope]
+            .clone()
     }
 
     /// A strong read. Unless it `acquires`, what it sees counts only after a later fence.
@@ -204,7 +220,8 @@ impl Order {
 
     pub fn fence(&mut self, thread: Thread, is_wide: bool) {
         let state = self.thread(thread);
-        let in_scope = |channel: &Channel, _: &mut Time| is_wide || !matches!(channel, Channel::Address { block: None, .. });
+        let in_scope =
+            |channel: &Channel, _: &mut Time| is_wide || !matches!(channel, Channel::Address { block: None, .. });
         state.known.channels.extend(state.observed.extract_if(in_scope));
         let known = self.snapshot(thread);
         self.thread(thread).fenced[..1 + usize::from(is_wide)].fill(Some(known));

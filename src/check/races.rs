@@ -47,14 +47,25 @@ impl Judge<'_> {
     fn remember_read(&self, cell: &mut Cell, access: Access) {
         if self.is_plainly_before(cell.reads[0], access.thread) {
             cell.reads[0] = access;
-        } else if self.block.contains(&cell.reads[1].thread) || !self.block.contains(&cell.reads[0].thread) || cell.reads[1].time == 0 {
+        } else if self.block.contains(&cell.reads[1].thread)
+            || !self.block.contains(&cell.reads[0].thread)
+            || cell.reads[1].time == 0
+        {
             cell.reads[1] = access;
         }
     }
 
     /// Two writes of the same known value are no race: either order leaves the same bytes.
     #[inline(always)]
-    pub fn write(&mut self, shadow: &mut Shadow, space: Space, address: u64, bytes: u32, access: Access, value: Option<u32>) {
+    pub fn write(
+        &mut self,
+        shadow: &mut Shadow,
+        space: Space,
+        address: u64,
+        bytes: u32,
+        access: Access,
+        value: Option<u32>,
+    ) {
         let (cells, cell_bytes) = shadow.cells(address, bytes);
         for (index, cell) in cells.iter_mut().enumerate() {
             let value = value.map(|value| if cell_bytes == 1 { value >> (8 * index) & 0xff } else { value });
@@ -83,30 +94,45 @@ impl Judge<'_> {
     fn examine(&mut self, earlier: Access, later: Access, writes: [bool; 2], space: Space, address: u64) {
         let instructions = [earlier, later].map(|access| self.instruction(access.pc));
         let is_same_block = self.block.contains(&earlier.thread);
-        let reaches = |instruction: &Instruction| instruction.is_ordered() && (is_same_block || !instruction.has(Modifier::Cta));
+        let reaches =
+            |instruction: &Instruction| instruction.is_ordered() && (is_same_block || !instruction.has(Modifier::Cta));
         if instructions.into_iter().all(reaches) || self.order.precedes(earlier.thread, earlier.time, later.thread) {
             return;
         }
         let cure = match () {
-            _ if earlier.time == IN_FLIGHT => "wait for the copy with `cp.async.wait_group`, and then for the thread that made it",
-            _ if instructions.into_iter().all(Instruction::is_ordered) => "scope `.cta` does not reach another block; use `.gpu`",
+            _ if earlier.time == IN_FLIGHT => {
+                "wait for the copy with `cp.async.wait_group`, and then for the thread that made it"
+            }
+            _ if instructions.into_iter().all(Instruction::is_ordered) => {
+                "scope `.cta` does not reach another block; use `.gpu`"
+            }
             _ if earlier.thread / self.view.width() as u32 == later.thread / self.view.width() as u32 => {
                 "lanes of a warp need `bar.warp.sync` (`__syncwarp`) or a barrier between the two, or atomics"
             }
             _ if is_same_block => "put a barrier (`bar.sync`, `__syncthreads`) between the two, or make both atomic",
-            _ => "blocks are ordered only by a release and an acquire (or a flag with a fence on each side), or by separate launches",
+            _ => {
+                "blocks are ordered only by a release and an acquire (or a flag with a fence on each side), or by separate launches"
+            }
         };
         let (view, order, launch) = (self.view, self.order, self.view.launch());
         let block_threads = self.block.len() as u32;
         self.findings.add(&launch, Kind::Race, [earlier.pc, later.pc], || {
-            let message = format!("data race in {} memory, on {}", space.name(), findings::place(&view, space, address));
+            let message =
+                format!("data race in {} memory, on {}", space.name(), findings::place(&view, space, address));
             let sides = [(later, writes[1], "", ", with nothing to order it"), (earlier, writes[0], "earlier, ", "")];
-            sides.into_iter().fold(Diagnostic::error(message).help(cure), |diagnostic, (access, writes, before, after)| {
-                let thread = launch.shape.block.position((access.thread - order.block_of(access.thread)).into());
-                let block = launch.shape.grid.position((access.thread / block_threads).into());
-                let verb = if writes { "writes" } else { "reads" };
-                launch.point_at(diagnostic, access.pc, format!("{before}thread {thread} of block {block} {verb} it{after}"))
-            })
+            sides.into_iter().fold(
+                Diagnostic::error(message).help(cure),
+                |diagnostic, (access, writes, before, after)| {
+                    let thread = launch.shape.block.position((access.thread - order.block_of(access.thread)).into());
+                    let block = launch.shape.grid.position((access.thread / block_threads).into());
+                    let verb = if writes { "writes" } else { "reads" };
+                    launch.point_at(
+                        diagnostic,
+                        access.pc,
+                        format!("{before}thread {thread} of block {block} {verb} it{after}"),
+                    )
+                },
+            )
         });
     }
 }

@@ -48,7 +48,10 @@ impl Shadow {
             return (std::slice::from_mut(&mut self.words[index]), 4);
         }
         let whole = self.words[index];
-        let parts = self.split.entry(address / 4).or_insert_with(|| whole.value.to_le_bytes().map(|byte| Cell { value: byte.into(), ..whole }));
+        let parts = self
+            .split
+            .entry(address / 4)
+            .or_insert_with(|| whole.value.to_le_bytes().map(|byte| Cell { value: byte.into(), ..whole }));
         (&mut parts[address as usize % 4..][..bytes as usize], 1)
     }
 

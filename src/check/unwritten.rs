@@ -87,7 +87,14 @@ impl Registers {
 
     /// A pure instruction. `holds` gives the lanes in which a predicate source is true, for `SEL` and `PLOP`.
     #[inline(always)]
-    pub fn compute(&mut self, pc: Pc, instruction: &Instruction, flow: &Flow, lanes: LaneMask, holds: impl Fn(usize) -> LaneMask) {
+    pub fn compute(
+        &mut self,
+        pc: Pc,
+        instruction: &Instruction,
+        flow: &Flow,
+        lanes: LaneMask,
+        holds: impl Fn(usize) -> LaneMask,
+    ) {
         if flow.reads.iter().all(|&word| self.words[word as usize].lanes & lanes == 0) {
             flow.writes.iter().for_each(|&word| self.words[word as usize].lanes &= !lanes);
         } else {
@@ -95,7 +102,14 @@ impl Registers {
         }
     }
 
-    fn spread(&mut self, pc: Pc, instruction: &Instruction, flow: &Flow, lanes: LaneMask, holds: &dyn Fn(usize) -> LaneMask) {
+    fn spread(
+        &mut self,
+        pc: Pc,
+        instruction: &Instruction,
+        flow: &Flow,
+        lanes: LaneMask,
+        holds: &dyn Fn(usize) -> LaneMask,
+    ) {
         let source = |index: usize| self.read(pc, flow.sources[index].clone(), lanes);
         let whole = self.read(pc, flow.reads.iter().copied(), lanes);
         let taint = match instruction.opcode {

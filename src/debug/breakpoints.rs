@@ -31,7 +31,12 @@ pub struct Breakpoints {
 pub type Hit = (String, LaneMask);
 
 impl Breakpoints {
-    pub fn add_line(&mut self, view: &WarpView, place: &str, condition: Option<Condition>) -> Result<String, Diagnostic> {
+    pub fn add_line(
+        &mut self,
+        view: &WarpView,
+        place: &str,
+        condition: Option<Condition>,
+    ) -> Result<String, Diagnostic> {
         let launch = view.launch();
         if let Some(condition) = condition.as_ref().filter(|_| place.is_empty() || !pcs_at(&launch, place).is_empty()) {
             condition.check(view)?;
@@ -39,7 +44,9 @@ impl Breakpoints {
         let is_anywhere = |kernel| !pcs_at(&Launch { kernel, ..launch }, place).is_empty();
         match condition {
             Some(condition) if place.is_empty() => Ok(self.add(Trigger::When(condition))),
-            condition if launch.program.kernels.iter().any(is_anywhere) => Ok(self.add(Trigger::At(place.into(), condition))),
+            condition if launch.program.kernels.iter().any(is_anywhere) => {
+                Ok(self.add(Trigger::At(place.into(), condition)))
+            }
             _ => {
                 let unknown = Diagnostic::error(format!("there is no instruction at `{place}`"));
                 Err(unknown.suggest(place, launch.kernel.labels.iter().map(|(label, _)| label)))
@@ -62,7 +69,11 @@ impl Breakpoints {
 
     pub fn delete(&mut self, number: Option<usize>) -> Result<String, Diagnostic> {
         match number {
-            Some(number) => drop(self.triggers.remove(&number).ok_or_else(|| Diagnostic::error(format!("there is no breakpoint {number}")))?),
+            Some(number) => drop(
+                self.triggers
+                    .remove(&number)
+                    .ok_or_else(|| Diagnostic::error(format!("there is no breakpoint {number}")))?,
+            ),
             None => self.triggers.clear(),
         }
         Ok(String::new())
@@ -161,7 +172,9 @@ fn pcs_at(launch: &Launch, place: &str) -> Vec<Pc> {
     };
     let line_of = |instruction: &Instruction| match instruction.origin.location {
         _ if program.source.name.ends_with(file) => Some(instruction.origin.line),
-        location => location.filter(|at| program.files.get(&at.file).is_some_and(|name| name.ends_with(file))).map(|at| at.line),
+        location => {
+            location.filter(|at| program.files.get(&at.file).is_some_and(|name| name.ends_with(file))).map(|at| at.line)
+        }
     };
     let lines = program.kernels.iter().flat_map(|kernel| &kernel.code).filter_map(line_of);
     let Some(line) = lines.filter(|&other| other >= line).min() else { return Vec::new() };

@@ -21,8 +21,7 @@ backtrace (bt), frame (f), list (l) [LINE], source FILE, help (h), quit (q)
 An empty line repeats the last step.
 ";
 
-const NAMES: &str =
-    "run continue step next finish stepi break watch delete block warp lane print x info backtrace where frame list help quit";
+const NAMES: &str = "run continue step next finish stepi break watch delete block warp lane print x info backtrace where frame list help quit";
 
 pub enum Command {
     Move(Motion, u32),
@@ -65,19 +64,26 @@ impl Command {
             "finish" => moving(Motion::Finish),
             "break" | "b" => {
                 let padded = format!(" {rest} ");
-                let (place, condition) = padded.split_once(" if ").map_or((rest, None), |(place, condition)| (place, Some(condition)));
+                let (place, condition) =
+                    padded.split_once(" if ").map_or((rest, None), |(place, condition)| (place, Some(condition)));
                 Ok(Self::Break { place: place.trim().into(), condition: condition.map(str::parse).transpose()? })
             }
             "watch" => Ok(Self::Watch(rest.into())),
             "delete" | "d" => optional(rest).map(Self::Delete),
-            "block" => rest.trim_matches(['(', ')']).splitn(3, ',').map(number).collect::<Result<_, _>>().map(Self::Block),
+            "block" => {
+                rest.trim_matches(['(', ')']).splitn(3, ',').map(number).collect::<Result<_, _>>().map(Self::Block)
+            }
             "warp" => number(rest).map(Self::Warp),
             "lane" if rest == "all" => Ok(Self::Lane(None)),
             "lane" => number(rest).map(Some).map(Self::Lane),
             "print" | "p" => Ok(Self::Print { style: Style::parse(style)?, name: rest.into() }),
             "x" => {
                 let (count, style) = style.split_at(style.find(|c: char| !c.is_ascii_digit()).unwrap_or(style.len()));
-                Ok(Self::Examine { style: Style::parse(style)?, count: optional(count)?.unwrap_or(8), place: rest.into() })
+                Ok(Self::Examine {
+                    style: Style::parse(style)?,
+                    count: optional(count)?.unwrap_or(8),
+                    place: rest.into(),
+                })
             }
             "info" | "i" => topic(rest),
             "backtrace" | "bt" | "where" => Ok(Self::Backtrace),
@@ -85,7 +91,9 @@ impl Command {
             "list" | "l" => optional(rest).map(Self::List),
             "help" | "h" => Ok(Self::Help),
             "quit" | "q" => Ok(Self::Quit),
-            _ => Err(Diagnostic::error(format!("unknown command `{line}`")).help("try `help`").suggest(word, NAMES.split(' '))),
+            _ => Err(Diagnostic::error(format!("unknown command `{line}`"))
+                .help("try `help`")
+                .suggest(word, NAMES.split(' '))),
         };
         command.map(Some)
     }
@@ -100,7 +108,9 @@ fn topic(written: &str) -> Result<Command, Diagnostic> {
         ("mask", Command::Divergence),
     ];
     let topic = topics.into_iter().find(|(name, _)| !written.is_empty() && name.starts_with(written));
-    topic.map(|(_, command)| command).ok_or_else(|| Diagnostic::error("`info` takes breakpoints, registers, warps, divergence or mask"))
+    topic
+        .map(|(_, command)| command)
+        .ok_or_else(|| Diagnostic::error("`info` takes breakpoints, registers, warps, divergence or mask"))
 }
 
 pub fn number<T: FromStr>(text: &str) -> Result<T, Diagnostic> {

@@ -72,7 +72,8 @@ impl Condition {
 
     /// The active lanes in which it holds. Where it cannot be worked out, it does not.
     pub fn lanes(&self, view: &WarpView) -> LaneMask {
-        let holds = |lane| self.alternatives.iter().any(|all| all.iter().all(|each| each.holds(view, lane).unwrap_or(false)));
+        let holds =
+            |lane| self.alternatives.iter().any(|all| all.iter().all(|each| each.holds(view, lane).unwrap_or(false)));
         lanes_of(view.active()).filter(|&lane| holds(lane)).fold(0, |lanes, lane| lanes | 1 << lane)
     }
 }

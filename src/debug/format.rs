@@ -23,7 +23,11 @@ impl Style {
             ("u", _) => Self::Unsigned,
             ("f", _) => Self::Float,
             (_, Some(ty)) if ty.bits() >= 8 => Self::As(ty),
-            _ => return Err(Diagnostic::error(format!("unknown style `/{text}`")).help("use x, d, u, f or a type such as f16")),
+            _ => {
+                return Err(
+                    Diagnostic::error(format!("unknown style `/{text}`")).help("use x, d, u, f or a type such as f16")
+                );
+            }
         }))
     }
 }

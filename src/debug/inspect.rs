@@ -22,7 +22,8 @@ fn line_of(view: &WarpView, pc: Pc) -> u32 {
 fn source_line(view: &WarpView, pc: Pc) -> String {
     let (program, origin) = (view.launch().program, view.launch().kernel.code[pc as usize].origin);
     let text = program.source.text.lines().nth(origin.line.saturating_sub(1) as usize).unwrap_or_default();
-    let compiled_from = origin.location.and_then(|at| Some(format!("    // {}:{}", program.files.get(&at.file)?, at.line)));
+    let compiled_from =
+        origin.location.and_then(|at| Some(format!("    // {}:{}", program.files.get(&at.file)?, at.line)));
     format!("{:<6}{}{}\n", origin.line, text.trim(), compiled_from.unwrap_or_default())
 }
 
@@ -38,18 +39,25 @@ pub fn frame(view: &WarpView, warp: usize) -> String {
 pub fn list(view: &WarpView, around: Option<u32>) -> String {
     let here = (view.live() != 0).then(|| line_of(view, view.pc()));
     let around = around.or(here).unwrap_or(1);
-    let lines = (1_u32..).zip(view.launch().program.source.text.lines()).filter(|(line, _)| line.abs_diff(around) <= LINES_AROUND);
+    let lines = (1_u32..)
+        .zip(view.launch().program.source.text.lines())
+        .filter(|(line, _)| line.abs_diff(around) <= LINES_AROUND);
     lines.map(|(line, text)| format!("{} {line:<5}{text}\n", if Some(line) == here { "=>" } else { "  " })).collect()
 }
 
 pub fn backtrace(view: &WarpView) -> String {
     let kernel = view.launch().kernel;
     let calls = std::iter::once(view.pc()).chain(view.callers()).filter(|_| view.live() != 0).enumerate();
-    calls.map(|(depth, pc)| format!("#{depth}  {} at line {}\n", kernel.routines[kernel.routine_at(pc)].name, line_of(view, pc))).collect()
+    calls
+        .map(|(depth, pc)| {
+            format!("#{depth}  {} at line {}\n", kernel.routines[kernel.routine_at(pc)].name, line_of(view, pc))
+        })
+        .collect()
 }
 
 pub fn warp(view: &WarpView, number: usize) -> String {
-    let places: Vec<_> = view.places().into_iter().map(|(pc, doing)| format!("line {}, {doing}", line_of(view, pc))).collect();
+    let places: Vec<_> =
+        view.places().into_iter().map(|(pc, doing)| format!("line {}, {doing}", line_of(view, pc))).collect();
     format!("warp {number}: {}\n", if places.is_empty() { "exited".into() } else { places.join("; ") })
 }
 
@@ -93,7 +101,13 @@ pub fn one_lane(view: &WarpView, lane: Option<usize>) -> usize {
     lane.or(lanes_of(view.active()).next()).unwrap_or(0)
 }
 
-pub fn examine(view: &WarpView, lane: Option<usize>, place: &str, count: u32, style: Option<Style>) -> Result<String, Diagnostic> {
+pub fn examine(
+    view: &WarpView,
+    lane: Option<usize>,
+    place: &str,
+    count: u32,
+    style: Option<Style>,
+) -> Result<String, Diagnostic> {
     let lane = one_lane(view, lane);
     let place = match (names::place(view, place, lane)?, style) {
         (place, Some(Style::As(ty))) => Place { ty, ..place },
@@ -110,7 +124,13 @@ pub fn registers(view: &WarpView, lane: Option<usize>) -> String {
     let registers = kernel.named_registers.iter().filter(|register| register.routine == kernel.routine_at(view.pc()));
     let rows = registers.map(|register| {
         let value = names::register_value(view, register, lane);
-        format!("  {:<10} .{:<5} {:<18} {}\n", register.name, register.ty.name(), value.show(Some(Style::Hexadecimal)), value.show(None))
+        format!(
+            "  {:<10} .{:<5} {:<18} {}\n",
+            register.name,
+            register.ty.name(),
+            value.show(Some(Style::Hexadecimal)),
+            value.show(None)
+        )
     });
     format!("In lane {lane}:\n{}", rows.collect::<String>())
 }

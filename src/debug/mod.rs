@@ -70,9 +70,16 @@ impl Debugger {
         let mut session = Session::new(launch, machine, controls, memory)?;
         let Some(focus) = session.next_warp()? else { return Ok(Ending::Finished) };
         let shape = launch.shape;
-        console.write(&format!("Launch {}: `{}`, grid {}, block {}\n", launch.index + 1, launch.kernel.name, shape.grid, shape.block))?;
+        console.write(&format!(
+            "Launch {}: `{}`, grid {}, block {}\n",
+            launch.index + 1,
+            launch.kernel.name,
+            shape.grid,
+            shape.block
+        ))?;
         let (breakpoints, steps) = (&mut self.breakpoints, Steps::default());
-        let mut target = Target { session, controls: *controls, breakpoints, console, focus, lane: None, has_faulted: false, steps };
+        let mut target =
+            Target { session, controls: *controls, breakpoints, console, focus, lane: None, has_faulted: false, steps };
         let mut command = if self.is_running { Command::Move(Motion::Enter, 1) } else { Command::Frame };
         loop {
             self.is_running = matches!(command, Command::Move(Motion::Continue | Motion::Enter, _));
@@ -131,7 +138,9 @@ impl Target<'_, '_> {
             Command::Examine { style, count, place } => inspect::examine(&view, self.lane, &place, count, style)?,
             Command::Registers => inspect::registers(&view, self.lane),
             Command::Divergence => inspect::divergence(&view),
-            Command::Warps => (0..self.warps()).map(|warp| inspect::warp(&self.session.view(WarpId { warp, ..self.focus }), warp)).collect(),
+            Command::Warps => (0..self.warps())
+                .map(|warp| inspect::warp(&self.session.view(WarpId { warp, ..self.focus }), warp))
+                .collect(),
             Command::Backtrace => inspect::backtrace(&view),
             Command::List(line) => inspect::list(&view, line),
             Command::Frame => self.describe_stop(""),
@@ -154,7 +163,11 @@ impl Target<'_, '_> {
         let grid = self.view().launch().shape.grid;
         let index = match position {
             &[index] => Some(index).filter(|&index| index < grid.count()),
-            _ => position.iter().zip(grid.0).rev().try_fold(0, |index, (&at, size)| (at < size.into()).then(|| index * u64::from(size) + at)),
+            _ => position
+                .iter()
+                .zip(grid.0)
+                .rev()
+                .try_fold(0, |index, (&at, size)| (at < size.into()).then(|| index * u64::from(size) + at)),
         };
         let index = index.ok_or_else(|| Diagnostic::error(format!("there is no such block in a grid of {grid}")))?;
         let slot = self.session.slot_of(index)?.ok_or_else(|| Diagnostic::error("that block has finished"))?;

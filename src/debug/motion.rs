@@ -36,11 +36,14 @@ impl Target<'_, '_> {
         }
         let launch = self.session.launch();
         self.breakpoints.place(&launch);
-        self.session.stop_before(|pc| self.breakpoints.is_at(pc) || self.breakpoints.is_after(&launch.kernel.code[pc as usize]));
+        self.session.stop_before(|pc| {
+            self.breakpoints.is_at(pc) || self.breakpoints.is_after(&launch.kernel.code[pc as usize])
+        });
         self.controls.interrupted.store(false, Relaxed);
         let mut stop = Ok(Stop::Arrived);
         for _ in 0..count {
-            stop = if matches!(motion, Motion::Continue | Motion::Enter) { self.run(motion) } else { self.step(motion) };
+            stop =
+                if matches!(motion, Motion::Continue | Motion::Enter) { self.run(motion) } else { self.step(motion) };
             if !matches!((&stop, motion), (Ok(Stop::Arrived), _) | (Ok(Stop::Hit(_)), Motion::Continue)) {
                 break;
             }
@@ -69,19 +72,24 @@ impl Target<'_, '_> {
 
     /// The warp in focus first leaves the breakpoint that it may be at.
     fn run(&mut self, motion: Motion) -> Result<Stop> {
-        if motion == Motion::Continue && self.view().can_run() && let Some(hit) = self.turn(self.focus, 1)? {
-  return Ok(Stop::Hit(hit));
-}
-while let Some(id) = self.session.next_warp()? {
-  self.focus = id;
-  if let Some(hit) = self.turn_unless_at_breakpoint(TURN)? { return Ok(Stop::Hit(hit)); }
-}
-Ok(Stop::Finished)
-}
+        if motion == Motion::Continue
+            && self.view().can_run()
+            && let Some(hit) = self.turn(self.focus, 1)?
+        {
+            return Ok(Stop::Hit(hit));
+        }
+        while let Some(id) = self.session.next_warp()? {
+            self.focus = id;
+            if let Some(hit) = self.turn_unless_at_breakpoint(TURN)? {
+                return Ok(Stop::Hit(hit));
+            }
+        }
+        Ok(Stop::Finished)
+    }
 
-fn turn_unless_at_breakpoint(&mut self, quota: u32) -> Result<Option<Hit>> {
-  self.breakpoints.hit_before(&self.view()).map_or_else(|| self.turn(self.focus, quota), |hit| Ok(Some(hit)))
-}
+    fn turn_unless_at_breakpoint(&mut self, quota: u32) -> Result<Option<Hit>> {
+        self.breakpoints.hit_before(&self.view()).map_or_else(|| self.turn(self.focus, quota), |hit| Ok(Some(hit)))
+    }
 
     fn turn(&mut self, id: WarpId, quota: u32) -> Result<Option<Hit>> {
         let view = self.session.view(id);

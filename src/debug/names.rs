@@ -23,16 +23,25 @@ fn register<'a>(view: &WarpView<'a>, name: &str) -> Option<&'a NamedRegister> {
     let kernel = view.launch().kernel;
     let distance = |register: &NamedRegister| {
         let uses = (0_u32..).zip(&kernel.code).filter(|(_, instruction)| {
-            instruction.results.iter().chain(&instruction.sources).any(|operand| match (register.value, operand.reg()) {
-                (Value::Reg(named), Some(used)) => named.overlaps(used),
-                (named, _) => named == operand.value,
+            instruction.results.iter().chain(&instruction.sources).any(|operand| {
+                match (register.value, operand.reg()) {
+                    (Value::Reg(named), Some(used)) => named.overlaps(used),
+                    (named, _) => named == operand.value,
+                }
             })
         });
-        (register.routine != kernel.routine_at(view.pc()), uses.map(|(pc, _)| pc.abs_diff(view.pc())).min().unwrap_or(u32::MAX))
+        (
+            register.routine != kernel.routine_at(view.pc()),
+            uses.map(|(pc, _)| pc.abs_diff(view.pc())).min().unwrap_or(u32::MAX),
+        )
     };
     let mut candidates = kernel.named_registers.iter().filter(|register| register.name == name).peekable();
     let first = candidates.next()?;
-    if candidates.peek().is_none() { Some(first) } else { candidates.chain([first]).min_by_key(|register| distance(register)) }
+    if candidates.peek().is_none() {
+        Some(first)
+    } else {
+        candidates.chain([first]).min_by_key(|register| distance(register))
+    }
 }
 
 pub fn register_value(view: &WarpView, register: &NamedRegister, lane: usize) -> Typed {
@@ -85,20 +94,29 @@ pub fn place(view: &WarpView, text: &str, lane: usize) -> Result<Place, Diagnost
 fn named_place(view: &WarpView, text: &str, lane: usize) -> Result<Place, Diagnostic> {
     let indexed = text.strip_suffix(']').and_then(|text| text.split_once('['));
     let name = indexed.map_or(text, |(name, _)| name);
-    let things = || SPACES.into_iter().flat_map(|space| view.contents(space).into_iter().map(move |thing| (space, thing)));
+    let things =
+        || SPACES.into_iter().flat_map(|space| view.contents(space).into_iter().map(move |thing| (space, thing)));
     let Some((space, (_, start, bytes))) = things().find(|(_, (known, ..))| known == name) else {
         let registers = view.launch().kernel.named_registers.iter().map(|register| register.name.clone());
-        let unknown = Diagnostic::error(format!("`{name}` is no register, parameter, buffer or variable that this kernel uses"));
+        let unknown =
+            Diagnostic::error(format!("`{name}` is no register, parameter, buffer or variable that this kernel uses"));
         return Err(unknown.suggest(name, registers.chain(things().map(|(_, (name, ..))| name))));
     };
-    let parameter = view.launch().kernel.parameters.iter().find(|parameter| space == Space::Param && parameter.name == name);
+    let parameter =
+        view.launch().kernel.parameters.iter().find(|parameter| space == Space::Param && parameter.name == name);
     let ty = parameter.map(|parameter| parameter.ty).or(view.element_type(start).filter(|_| space == Space::Global));
     let ty = ty.unwrap_or(if bytes < 4 { Type::B8 } else { Type::B32 });
     let Some((_, index)) = indexed else { return Ok(Place { space, address: start, bytes, ty }) };
     let (index, count) = (value(view, index.trim(), lane)?.integer(), bytes / u64::from(ty.bytes()));
     match u64::try_from(index) {
-        Ok(index) if index < count => Ok(Place { space, address: start + index * u64::from(ty.bytes()), bytes: ty.bytes().into(), ty }),
-        _ => Err(Diagnostic::error(format!("{} has {count} elements of type {}, and no element {index}", quoted(name), ty.name()))),
+        Ok(index) if index < count => {
+            Ok(Place { space, address: start + index * u64::from(ty.bytes()), bytes: ty.bytes().into(), ty })
+        }
+        _ => Err(Diagnostic::error(format!(
+            "{} has {count} elements of type {}, and no element {index}",
+            quoted(name),
+            ty.name()
+        ))),
     }
 }
 
@@ -106,7 +124,8 @@ impl Place {
     pub fn load(&self, view: &WarpView, element: u32, lane: usize) -> Result<Typed, Diagnostic> {
         let address = self.address.wrapping_add(u64::from(element) * u64::from(self.ty.bytes()));
         let bits = view.load(self.space, address, self.ty.bytes(), lane);
-        let bits = bits.ok_or_else(|| Diagnostic::error(format!("there is no {} memory at {address:#x}", self.space.name())))?;
+        let bits =
+            bits.ok_or_else(|| Diagnostic::error(format!("there is no {} memory at {address:#x}", self.space.name())))?;
         Ok(Typed::new(self.ty, bits))
     }
 }

@@ -42,7 +42,7 @@ pub struct Block {
     pub live_warps: u32,
     pub barriers: [Barrier; BARRIERS],
     pub printed: Vec<u8>,
-pub faulting_lane: Option<usize>,
+    pub faulting_lane: Option<usize>,
     /// Since they were last collected.
     pub warp_instructions: u64,
     pub thread_instructions: u64,
@@ -91,7 +91,8 @@ impl Block {
             warps: (0..warps).map(warp).collect(),
             live_warps: 0,
             barriers: Default::default(),
-            printed: Vec::new(), faulting_lane: None,
+            printed: Vec::new(),
+            faulting_lane: None,
             warp_instructions: 0,
             thread_instructions: 0,
         }

@@ -66,8 +66,15 @@ impl<'a> Cosimulation<'a> {
     }
 
     /// Runs a warp for one turn, whose first instruction issues at `now`.
-#[inline]
-pub(super) fn advance(&mut self, slot: usize, warp: usize, now: u64, quota: u32, steps: &mut Steps) -> Result<Pause> {
+    #[inline]
+    pub(super) fn advance(
+        &mut self,
+        slot: usize,
+        warp: usize,
+        now: u64,
+        quota: u32,
+        steps: &mut Steps,
+    ) -> Result<Pause> {
         while let Some(write) = self.pending_writes.pop_if(|write| write.cycle <= now) {
             self.context.memory.apply(write);
             self.note_progress();
@@ -93,11 +100,12 @@ pub(super) fn advance(&mut self, slot: usize, warp: usize, now: u64, quota: u32,
             self.note_progress();
         }
         Ok(pause)
-}
+    }
 
-fn warn_of_stale_load(&self, pc: Pc) -> Diagnostic {
+    fn warn_of_stale_load(&self, pc: Pc) -> Diagnostic {
         let warning = Diagnostic::warning("a warp spins on a load that this GPU's L1 could serve for ever");
-        let warning = self.context.launch.point_at(warning, pc, "the L1 does not see what other SMs or the host store".into());
+        let warning =
+            self.context.launch.point_at(warning, pc, "the L1 does not see what other SMs or the host store".into());
         warning.help("poll with `ld.volatile`, `ld.relaxed.gpu` or `ld.global.cg`; in CUDA, through a volatile pointer or an atomic")
     }
 

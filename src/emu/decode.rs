@@ -79,8 +79,8 @@ pub struct Op {
     /// Put negated and absolute sources where `slots` expects them.
     pub adjustments: Box<[(Operation, Slots)]>,
     pub is_ordered: bool,
-/// Whether a timed or inspected turn ends before it, unless it is the first.
-pub starts_turn: bool,
+    /// Whether a timed or inspected turn ends before it, unless it is the first.
+    pub starts_turn: bool,
     /// Whether a loop around it may be waiting for another thread.
     pub is_poll: bool,
 }
@@ -165,7 +165,7 @@ impl Decoder<'_> {
             _ => instruction.opcode == Opcode::Nanosleep,
         };
         let is_ordered = instruction.is_ordered();
-Ok(Op { action, slots, guard, adjustments: adjustments.into(), is_ordered, starts_turn: is_ordered, is_poll })
+        Ok(Op { action, slots, guard, adjustments: adjustments.into(), is_ordered, starts_turn: is_ordered, is_poll })
     }
 
     fn action(&self, pc: Pc, instruction: &Instruction) -> Option<Action> {

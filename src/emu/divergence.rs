@@ -224,11 +224,11 @@ impl Paths {
     }
 
     /// The `CALL` instructions that the current path is within, innermost first.
-pub fn callers(&self) -> impl Iterator<Item = Pc> {
-    self.enclosing().filter(|(_, meeting)| meeting.is_return).map(|(_, meeting)| meeting.after.pc - 1)
-}
+    pub fn callers(&self) -> impl Iterator<Item = Pc> {
+        self.enclosing().filter(|(_, meeting)| meeting.is_return).map(|(_, meeting)| meeting.after.pc - 1)
+    }
 
-/// Where every live lane is, with those that run first.
+    /// Where every live lane is, with those that run first.
     pub fn places(&self) -> impl Iterator<Item = (Pc, LaneMask, Standing)> {
         let placed = |standing| move |path: &Path| (path.pc, path.lanes, standing);
         let meetings = self.meetings.iter().map(|meeting| (meeting.after.pc - 1, meeting.arrived, Standing::Meeting));

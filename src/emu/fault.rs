@@ -39,7 +39,7 @@ pub enum Cause {
 
 impl Fault {
     pub fn explain(&self, context: &Context, block: &mut Block) -> Error {
-block.faulting_lane = Some(self.lane);
+        block.faulting_lane = Some(self.lane);
         let (message, help) = match &self.cause {
             Cause::OutOfBounds(reach) if reach.space == Space::Global && is_freed(context, reach.address) => {
                 (format!("use after free: {}", access(reach)), surroundings(context, reach))
@@ -76,7 +76,8 @@ block.faulting_lane = Some(self.lane);
             Cause::LanesNeverMeet => {
                 return whereabouts::explain(
                     context,
-                    [&*block], "deadlock: lanes of a warp wait for one another forever",
+                    [&*block],
+                    "deadlock: lanes of a warp wait for one another forever",
                 );
             }
         };
@@ -93,7 +94,8 @@ impl Launch<'_> {
     /// Labels an instruction, and names the line that it was compiled from where it has a `.loc`.
     pub fn point_at(&self, diagnostic: Diagnostic, pc: Pc, label: String) -> Diagnostic {
         let origin = self.kernel.code[pc as usize].origin;
-        let place = origin.location.and_then(|at| Some(format!(" ({}:{})", self.program.files.get(&at.file)?, at.line)));
+        let place =
+            origin.location.and_then(|at| Some(format!(" ({}:{})", self.program.files.get(&at.file)?, at.line)));
         diagnostic.at(&self.program.source, origin.span, label + &place.unwrap_or_default())
     }
 }

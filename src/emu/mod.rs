@@ -19,10 +19,10 @@ mod view;
 mod whereabouts;
 
 pub use cosimulation::Cosimulation;
+pub use fault::quoted;
 pub use grid::run;
 pub use launch::{Controls, Divergence, HostWrite, Launch, Machine, Outcome};
 pub use memory::Memory;
 pub use session::{Session, WarpId};
 pub use view::WarpView;
 pub use whereabouts::numbered;
-pub use fault::quoted;

@@ -36,7 +36,12 @@ pub struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    pub fn new(launch: &Launch<'a>, machine: &Machine, controls: &Controls<'a>, memory: &'a mut Memory) -> Result<Self> {
+    pub fn new(
+        launch: &Launch<'a>,
+        machine: &Machine,
+        controls: &Controls<'a>,
+        memory: &'a mut Memory,
+    ) -> Result<Self> {
         Ok(Self {
             emulator: Cosimulation::new(launch, machine, controls, memory)?,
             scheduled: WarpId::default(),
@@ -47,9 +52,11 @@ impl<'a> Session<'a> {
         })
     }
 
-    pub fn launch(&self) -> Launch<'a> { self.emulator.context.launch }
+    pub fn launch(&self) -> Launch<'a> {
+        self.emulator.context.launch
+    }
 
-/// Makes [`Self::run`] stop before these instructions, as it does before every ordered one.
+    /// Makes [`Self::run`] stop before these instructions, as it does before every ordered one.
     pub fn stop_before(&mut self, wanted: impl Fn(Pc) -> bool) {
         for (pc, op) in (0..).zip(&mut self.emulator.context.code.ops) {
             op.starts_turn = op.is_ordered || wanted(pc);

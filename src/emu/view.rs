@@ -3,9 +3,10 @@
 use super::{
     Launch,
     block::{Block, Warp},
+    decode::Action,
     launch::Context,
     memory::Window,
-    rows::{LANES, Row, Rows, Slot, Slots}, decode::Action,
+    rows::{LANES, Row, Rows, Slot, Slots},
     whereabouts,
 };
 use crate::{
@@ -86,44 +87,50 @@ impl<'a> WarpView<'a> {
     /// One word of a register, a predicate or an immediate; for an address, of its sum. Anything else reads as zero.
     #[inline]
     pub fn word(&self, value: Value, word: u32, lane: usize) -> u32 {
-        let row = |row: u32| self.block.rows[(self.context.first_row(self.number, lane / LANES) + row) as usize].0[lane % LANES];
+        let row = |row: u32| {
+            self.block.rows[(self.context.first_row(self.number, lane / LANES) + row) as usize].0[lane % LANES]
+        };
         match value {
             Value::Reg(reg) if word < reg.words.into() => row(reg.index + word),
             Value::Pred(pred) if word == 0 => row(self.context.launch.kernel.registers + pred.0),
             Value::Imm(bits) => bits.checked_shr(32 * word).unwrap_or(0) as u32,
-            Value::Address(address) if word == 0 => address.base.map_or(0, |base| row(base.index)).wrapping_add(address.offset as u32),
+            Value::Address(address) if word == 0 => {
+                address.base.map_or(0, |base| row(base.index)).wrapping_add(address.offset as u32)
+            }
             _ => 0,
         }
     }
 
     /// [`Self::word`] in every lane.
-#[inline]
-pub fn read_row(&self, value: Value, word: u32, lanes: &mut [u32; 64]) {
-    for (half, lanes) in lanes.as_chunks_mut::<LANES>().0.iter_mut().enumerate().take(self.context.halves()) {
-        *lanes = match value {
-            Value::Reg(reg) => self.block.rows[(self.context.first_row(self.number, half) + reg.index + word) as usize].0,
-            Value::Imm(_) => [self.word(value, word, 0); LANES],
-            _ => std::array::from_fn(|lane| self.word(value, word, half * LANES + lane)),
-        };
+    #[inline]
+    pub fn read_row(&self, value: Value, word: u32, lanes: &mut [u32; 64]) {
+        for (half, lanes) in lanes.as_chunks_mut::<LANES>().0.iter_mut().enumerate().take(self.context.halves()) {
+            *lanes = match value {
+                Value::Reg(reg) => {
+                    self.block.rows[(self.context.first_row(self.number, half) + reg.index + word) as usize].0
+                }
+                Value::Imm(_) => [self.word(value, word, 0); LANES],
+                _ => std::array::from_fn(|lane| self.word(value, word, half * LANES + lane)),
+            };
+        }
     }
-}
 
-/// For a `SHFL` with these `lane` and `segment` operands, the lane that each of 32 would read.
-pub fn shuffle_sources(&self, pc: Pc, lane: [u32; LANES], segment: [u32; LANES]) -> [u32; LANES] {
-    let mut rows = [Row::from_fn(|lane| lane as u32), Row(lane), Row(segment), Row::splat(u32::MAX)];
-    if let Action::Collective(Some(shuffle)) = &self.context.code.ops[pc as usize].action {
-        let slots = Slots { results: [0, 1].map(Slot::own), sources: [0, 1, 2, 3].map(Slot::own) };
-        shuffle(&mut Rows::new(&mut rows, 0), &slots, u32::MAX);
+    /// For a `SHFL` with these `lane` and `segment` operands, the lane that each of 32 would read.
+    pub fn shuffle_sources(&self, pc: Pc, lane: [u32; LANES], segment: [u32; LANES]) -> [u32; LANES] {
+        let mut rows = [Row::from_fn(|lane| lane as u32), Row(lane), Row(segment), Row::splat(u32::MAX)];
+        if let Action::Collective(Some(shuffle)) = &self.context.code.ops[pc as usize].action {
+            let slots = Slots { results: [0, 1].map(Slot::own), sources: [0, 1, 2, 3].map(Slot::own) };
+            shuffle(&mut Rows::new(&mut rows, 0), &slots, u32::MAX);
+        }
+        rows[0].0
     }
-    rows[0].0
-}
 
-/// The type of the elements of the buffer that starts at `address`, if it was given one.
-pub fn element_type(&self, address: u64) -> Option<Type> {
-  self.context.memory.regions().iter().find(|region| region.start == address)?.element
-}
+    /// The type of the elements of the buffer that starts at `address`, if it was given one.
+    pub fn element_type(&self, address: u64) -> Option<Type> {
+        self.context.memory.regions().iter().find(|region| region.start == address)?.element
+    }
 
-/// The named things in a space, each with its start and size.
+    /// The named things in a space, each with its start and size.
     pub fn contents(&self, space: Space) -> Vec<(String, u64, u64)> {
         self.context.contents(space)
     }
@@ -140,7 +147,11 @@ pub fn element_type(&self, address: u64) -> Option<Type> {
             Space::Shared => Window::read_only(shared).read(address, bytes),
             Space::Const => Window::read_only(self.context.memory.constants()).read(address, bytes),
             Space::Param => Window::read_only(&self.context.launch_bank).read(address, bytes),
-            Space::Local => Some((address..address.checked_add(bytes.into())?).rev().fold(0, |value, at| value << 8 | u128::from(stack_byte(at)))),
+            Space::Local => Some(
+                (address..address.checked_add(bytes.into())?)
+                    .rev()
+                    .fold(0, |value, at| value << 8 | u128::from(stack_byte(at))),
+            ),
             _ => self.context.memory.find(address).and_then(|(start, window)| window.read(address - start, bytes)),
         }
     }

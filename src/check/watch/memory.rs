@@ -8,7 +8,7 @@ use crate::{
         unwritten::{HeapWords, Taint, WrittenBytes},
     },
     isa::{Effect, Modifier, Opcode, Value, address::Space},
-    trace::{ LaneMask, lanes_of},
+    trace::{LaneMask, lanes_of},
 };
 
 /// What a memory instruction does to the words that it touches.
@@ -18,10 +18,10 @@ enum Touch {
     /// With the lanes whose value is unwritten.
     Write(LaneMask),
     /// Changes what is there, so what was unwritten stays so.
-Update,
-/// Writes a value that the checks do not know.
-Replace,
-StartCopy,
+    Update,
+    /// Writes a value that the checks do not know.
+    Replace,
+    StartCopy,
 }
 
 impl Watch<'_> {
@@ -38,7 +38,8 @@ impl Watch<'_> {
             (Opcode::Mbar, _) => self.order_by_barrier_object(taken),
             (Opcode::Ldgsts, _) => self.start_copies(taken),
             (Opcode::Ldsm | Opcode::Stsm, effect) => {
-                let touch = if effect == Effect::Load { Touch::Read } else { Touch::Replace }; (0..4).for_each(|word| _ = self.touch(taken, accesses(), space, word, 4, touch));
+                let touch = if effect == Effect::Load { Touch::Read } else { Touch::Replace };
+                (0..4).for_each(|word| _ = self.touch(taken, accesses(), space, word, 4, touch));
                 self.set_results(taken, taken.step.active, Taint::default());
             }
             (_, Effect::Store) => {
@@ -51,16 +52,28 @@ impl Watch<'_> {
             }
             (_, effect) => {
                 if effect == Effect::Atomic {
-                    self.report_unwritten(taken, self.source(taken, 1, lanes).or(self.source(taken, 2, lanes)), "is stored");
+                    self.report_unwritten(
+                        taken,
+                        self.source(taken, 1, lanes).or(self.source(taken, 2, lanes)),
+                        "is stored",
+                    );
                 }
                 if is_strong {
                     self.order_reads(taken);
                 }
-                let touch = match effect { Effect::Load => Touch::Read, _ if instruction.has(Modifier::Exch) => Touch::Replace, _ => Touch::Update };
+                let touch = match effect {
+                    Effect::Load => Touch::Read,
+                    _ if instruction.has(Modifier::Exch) => Touch::Replace,
+                    _ => Touch::Update,
+                };
                 for word in 0..bytes.div_ceil(4) {
                     let unwritten = self.touch(taken, accesses(), space, word, bytes.min(4), touch);
                     if let Some(&row) = self.flows[taken.step.pc as usize].writes.get(word as usize) {
-                        self.warp(taken.id).registers.write(row, lanes, Taint { lanes: unwritten, origin: Some(taken.step.pc) });
+                        self.warp(taken.id).registers.write(
+                            row,
+                            lanes,
+                            Taint { lanes: unwritten, origin: Some(taken.step.pc) },
+                        );
                     }
                 }
             }
@@ -84,7 +97,8 @@ impl Watch<'_> {
     ) -> LaneMask {
         let block = &mut self.blocks[taken.id.slot];
         let (order, findings) = (&self.order, &mut *self.findings);
-        let mut judge = Judge { view: taken.view, order, findings, block: block.threads.clone(), synchronised: block.synchronised };
+        let mut judge =
+            Judge { view: taken.view, order, findings, block: block.threads.clone(), synchronised: block.synchronised };
         let time = if matches!(touch, Touch::StartCopy) { IN_FLIGHT } else { order.now };
         let (mut flagged, mut last_read, mut repeats) = (0, (u64::MAX, false), 0);
         for (lane, address) in accesses {
@@ -123,7 +137,8 @@ impl Watch<'_> {
     }
 
     fn start_copies(&mut self, taken: &Taken) {
-        let targets: Vec<_> = lanes_of(taken.step.enabled).map(|lane| (lane, u64::from(self.operands.words[0][lane]))).collect();
+        let targets: Vec<_> =
+            lanes_of(taken.step.enabled).map(|lane| (lane, u64::from(self.operands.words[0][lane]))).collect();
         let reading = self.operands.words[2];
         for word in 0..taken.instruction.ty().words().into() {
             let sources = taken.steps.accesses(taken.step).filter(|&(lane, _)| 4 * word < reading[lane]);
@@ -133,7 +148,10 @@ impl Watch<'_> {
             if groups.is_empty() {
                 groups.push_back(Vec::new());
             }
-            groups.back_mut().into_iter().for_each(|open| open.extend(targets.iter().map(|(_, at)| at + u64::from(4 * word))));
+            groups
+                .back_mut()
+                .into_iter()
+                .for_each(|open| open.extend(targets.iter().map(|(_, at)| at + u64::from(4 * word))));
         }
     }
 
@@ -156,7 +174,8 @@ impl Watch<'_> {
     pub(super) fn note_allocation(&mut self, taken: &Taken) {
         self.set_results(taken, taken.step.enabled, Taint::default());
         for lane in lanes_of(taken.step.enabled).filter(|_| taken.instruction.has(Modifier::Malloc)) {
-            let [low, high] = [0, 1].map(|word| u64::from(taken.view.word(taken.instruction.results[0].value, word, lane)));
+            let [low, high] =
+                [0, 1].map(|word| u64::from(taken.view.word(taken.instruction.results[0].value, word, lane)));
             let (start, bytes) = (high << 32 | low, u64::from(self.operands.words[0][lane]));
             for address in (start..start + bytes).step_by(4).filter(|_| start != 0) {
                 self.unwritten_heap.insert(address);
@@ -189,8 +208,10 @@ fn follow_value(
             false
         }
         (None, touch) => {
-            if is_heap_in_use { unwritten_heap.remove(&(address & !3)); }
-matches!(touch, Touch::Write(unwritten) if unwritten >> lane & 1 != 0)
+            if is_heap_in_use {
+                unwritten_heap.remove(&(address & !3));
+            }
+            matches!(touch, Touch::Write(unwritten) if unwritten >> lane & 1 != 0)
         }
     }
 }

@@ -87,7 +87,12 @@ fn needs_operands(instruction: &Instruction) -> bool {
 }
 
 impl<'a> Watch<'a> {
-    pub fn new(launch: &Launch<'a>, machine: &Machine, findings: &'a mut Findings, unwritten_heap: &'a mut HeapWords) -> Self {
+    pub fn new(
+        launch: &Launch<'a>,
+        machine: &Machine,
+        findings: &'a mut Findings,
+        unwritten_heap: &'a mut HeapWords,
+    ) -> Self {
         let width = machine.warp_width;
         Self {
             launch: *launch,
@@ -116,14 +121,29 @@ impl<'a> Watch<'a> {
             // What these did is read from the warp's state, so nothing may run after them.
             let is_alone = convergence::names_lanes(first) || matches!(first.opcode, Opcode::Service | Opcode::Mbar);
             let outcome = session.run(id, if is_alone { 1 } else { TURN }, &mut steps);
-            let (view, first_thread) = (session.view(id), self.blocks[id.slot].threads.start + id.warp as u32 * self.width);
+            let (view, first_thread) =
+                (session.view(id), self.blocks[id.slot].threads.start + id.warp as u32 * self.width);
             let completed = steps.steps.len().saturating_sub(outcome.is_err().into());
             for step in &steps.steps[..completed] {
-                self.check(&Taken { id, view, step, steps: &steps, instruction: &code[step.pc as usize], first_thread });
+                self.check(&Taken {
+                    id,
+                    view,
+                    step,
+                    steps: &steps,
+                    instruction: &code[step.pc as usize],
+                    first_thread,
+                });
             }
             if let Some(step) = steps.steps.get(completed) {
                 // An address that nothing wrote is the likely cause of a fault.
-                self.check_address(&Taken { id, view, step, steps: &steps, instruction: &code[step.pc as usize], first_thread });
+                self.check_address(&Taken {
+                    id,
+                    view,
+                    step,
+                    steps: &steps,
+                    instruction: &code[step.pc as usize],
+                    first_thread,
+                });
             }
             outcome?;
         }
@@ -158,14 +178,16 @@ impl<'a> Watch<'a> {
         let is_store = instruction.opcode.effect() == Effect::Store && instruction.opcode != Opcode::Ldgsts;
         let count = if is_store { instruction.ty().words().into() } else { instruction.sources.len() };
         for (index, words) in self.operands.words.iter_mut().enumerate().take(count) {
-            let (source, word) = if is_store { (instruction.sources[1], index as u32) } else { (instruction.sources[index], 0) };
+            let (source, word) =
+                if is_store { (instruction.sources[1], index as u32) } else { (instruction.sources[index], 0) };
             view.read_row(source.value, word, words);
             if source.negated && matches!(source.value, Value::Pred(_) | Value::Imm(_)) {
                 words.iter_mut().for_each(|word| *word ^= 1);
             }
         }
         if convergence::names_lanes(instruction) {
-            lanes_of(view.active()).for_each(|lane| self.operands.members[lane] = convergence::members(view, instruction, lane));
+            lanes_of(view.active())
+                .for_each(|lane| self.operands.members[lane] = convergence::members(view, instruction, lane));
             self.operands.blocked = view.blocked();
         }
     }
@@ -178,7 +200,9 @@ impl<'a> Watch<'a> {
         let guard = registers.read(pc, flow.guard, active);
         if flow.is_plain {
             let words = &self.operands.words;
-            let holds = |source: usize| lanes_of(enabled).fold(0, |all, lane| all | LaneMask::from(words[source][lane] != 0) << lane);
+            let holds = |source: usize| {
+                lanes_of(enabled).fold(0, |all, lane| all | LaneMask::from(words[source][lane] != 0) << lane)
+            };
             registers.compute(pc, taken.instruction, flow, enabled, holds);
             if guard.lanes != 0 {
                 flow.writes.iter().for_each(|&word| registers.write(word, guard.lanes, guard));
@@ -242,7 +266,9 @@ impl<'a> Watch<'a> {
             let cause = match launch.kernel.code[origin as usize].opcode {
                 _ if origin == pc => return diagnostic,
                 Opcode::Shfl => "it comes from a lane that takes no part here, or that holds nothing",
-                opcode if opcode.effect() == Effect::Pure => "it comes from a register that is read here before it is set",
+                opcode if opcode.effect() == Effect::Pure => {
+                    "it comes from a register that is read here before it is set"
+                }
                 _ => "it comes from memory that is read here before it is written",
             };
             launch.point_at(diagnostic, origin, cause.into())

@@ -67,7 +67,8 @@ impl Watch<'_> {
                 if warps != 0 {
                     self.order.arrive(taken.first_thread, barrier);
                 }
-                self.warp(taken.id).barrier = (!taken.instruction.has(Modifier::Arrive)).then_some((barrier, warps == 0));
+                self.warp(taken.id).barrier =
+                    (!taken.instruction.has(Modifier::Arrive)).then_some((barrier, warps == 0));
             }
             (Opcode::Warpsync, _) if met != 0 => self.meet_in_groups(taken, met),
             _ => {}
@@ -101,11 +102,12 @@ impl Watch<'_> {
         let held = self.source(taken, 0, lanes);
         let mut taint = Taint { lanes: 0, origin: if held.lanes == 0 { Some(taken.step.pc) } else { held.origin } };
         for half in 0..self.width as usize / 32 {
-let [operand, segment] = [1, 2].map(|source| self.operands.words[source].as_chunks().0[half]);
-for (lane, from) in (32 * half..).zip(taken.view.shuffle_sources(taken.step.pc, operand, segment)) {
-  let written = lanes & self.operands.members[lane] & !held.lanes;
-  taint.lanes |= (!written >> (32 * half as u32 + from) & 1) << lane & lanes;
-}}
+            let [operand, segment] = [1, 2].map(|source| self.operands.words[source].as_chunks().0[half]);
+            for (lane, from) in (32 * half..).zip(taken.view.shuffle_sources(taken.step.pc, operand, segment)) {
+                let written = lanes & self.operands.members[lane] & !held.lanes;
+                taint.lanes |= (!written >> (32 * half as u32 + from) & 1) << lane & lanes;
+            }
+        }
         taint
     }
 
@@ -117,7 +119,8 @@ for (lane, from) in (32 * half..).zip(taken.view.shuffle_sources(taken.step.pc, 
             Some((_, true)) => {
                 warp.barriers_passed += 1;
                 if warp.barriers_passed > block.barriers {
-                    (block.barriers, block.synchronised) = (warp.barriers_passed, self.order.meet_block(block.threads.start));
+                    (block.barriers, block.synchronised) =
+                        (warp.barriers_passed, self.order.meet_block(block.threads.start));
                 }
             }
             Some((number, false)) => self.order.pass(block.threads.start + id.warp as u32 * self.width, number),

@@ -28,7 +28,7 @@ pub(super) struct Region {
     pub start: u64,
     pub bytes: u64,
     pub element: Option<Type>,
-storage: MmapRaw,
+    storage: MmapRaw,
 }
 
 impl Region {
@@ -108,7 +108,8 @@ impl Memory {
     }
 
     /// Adds a buffer of zeros, and gives its address.
-    pub fn allocate(&mut self, name: &str, element: Type, bytes: u64) -> Result<u64> { let region = Region { element: Some(element), ..self.reserve(name, bytes)? };
+    pub fn allocate(&mut self, name: &str, element: Type, bytes: u64) -> Result<u64> {
+        let region = Region { element: Some(element), ..self.reserve(name, bytes)? };
         let start = region.start;
         self.regions.push(region);
         Ok(start)
