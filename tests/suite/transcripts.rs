@@ -1,0 +1,51 @@
+//! The `console` blocks of the README and the book show what their commands really print.
+//!
+//! In such a block a line that starts with `$ ` is run by `sh`, in a folder that holds `examples/` and lasts for the page.
+//! What follows it is its output, both streams together. `UPDATE_TRANSCRIPTS=1 cargo test transcripts` rewrites them.
+
+#![cfg(unix)]
+
+use std::{env, fs, path::Path, process::Command};
+
+use crate::support::{Scratch, files_in, root};
+
+fn output_of(command: &str, folder: &Path) -> String {
+    let binary = Path::new(env!("CARGO_BIN_EXE_warpsim")).parent().unwrap();
+    let path = env::join_paths([binary.into()].into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap())));
+    let mut shell = Command::new("sh");
+    shell.current_dir(folder).env("NO_COLOR", "1").env("PATH", path.unwrap()).args(["-c", &format!("exec 2>&1; {command}")]);
+    let output = String::from_utf8(shell.output().unwrap().stdout).unwrap();
+    output.lines().map(|line| format!("{}\n", line.trim_end())).collect()
+}
+
+fn with_true_output(page: &str) -> String {
+    let scratch = Scratch::with(&[]);
+    scratch.warpsim(&["examples", "--write", "."]).success();
+    let (mut rewritten, mut is_transcript) = (String::new(), false);
+    for line in page.lines() {
+        let is_fence = line.starts_with("```");
+        let command = line.strip_prefix("$ ").filter(|_| is_transcript);
+        if is_fence || !is_transcript || command.is_some() {
+            rewritten += &format!("{line}\n");
+        }
+        rewritten.extend(command.map(|command| output_of(command, &scratch.path(""))));
+        is_transcript = if is_fence { line == "```console" } else { is_transcript };
+    }
+    rewritten
+}
+
+#[test]
+fn transcripts_are_true() {
+    let mut stale = String::new();
+    for path in files_in("book/src", "md").into_iter().chain([root().join("README.md")]) {
+        let page = fs::read_to_string(&path).unwrap();
+        let rewritten = if page.contains("```console") { with_true_output(&page) } else { continue };
+        if env::var_os("UPDATE_TRANSCRIPTS").is_some() {
+            fs::write(&path, rewritten).unwrap();
+        } else {
+            let name = path.display().to_string();
+            stale += &similar::TextDiff::from_lines(&page, &rewritten).unified_diff().header(&name, "now").to_string();
+        }
+    }
+    assert!(stale.is_empty(), "{stale}\nUPDATE_TRANSCRIPTS=1 rewrites these");
+}
