@@ -38,7 +38,8 @@ fn kernel(stretch: &str, instructions: usize) -> String {
         count + 1
     );
     for number in 1..=count {
-        writeln!(text, "{}", stretch.replace('#', &number.to_string()).replace('$', &(number - 1).to_string())).unwrap();
+        writeln!(text, "{}", stretch.replace('#', &number.to_string()).replace('$', &(number - 1).to_string()))
+            .unwrap();
     }
     text + "end: st.global.u32 [at], sum;\nret;\n}\n"
 }

@@ -41,16 +41,15 @@
 
 mod api;
 mod asm;
+mod check;
 mod cli;
 mod compare;
+mod debug;
 mod diagnostic;
 mod emu;
-mod check;
-mod debug;
 mod eval;
 mod files;
 mod gpu;
-
 mod hardware;
 mod isa;
 mod launch;
@@ -67,9 +66,4 @@ pub use api::{Gpu, Outcome, Program, Report, Scalar, Simulation};
 /// The binary's entry point, and no part of the API.
 #[doc(hidden)]
 pub use cli::main as command_line;
-<<<<<<< HEAD
 pub use diagnostic::{Error, ErrorKind};
-=======
-mod check;
->>>>>>> 77c268e (Check launches for races, unwritten values and missed barriers)
-mod debug;

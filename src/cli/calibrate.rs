@@ -47,13 +47,13 @@ impl Arguments {
             None => Measurements::take(&Card::open()?, &self.only)?,
         };
         record.iter().try_for_each(|record| record.write_all(measurements.to_json()))?;
-            let mut calibration = Calibration::new(&measurements, &self.only)?;
-            if let Some(description) = &description {
-                terminal::note(format!("Fitting a description of {}. This can take a few minutes.\n", measurements.device));
-                calibration.fit()?;
-                description.write_all(calibration.description())?;
-            }
-let comparisons = calibration.compare(&checked.map_or_else(|| calibration.gpu(&[]), Ok)?)?;
+        let mut calibration = Calibration::new(&measurements, &self.only)?;
+        if let Some(description) = &description {
+            terminal::note(format!("Fitting a description of {}. This can take a few minutes.\n", measurements.device));
+            calibration.fit()?;
+            description.write_all(calibration.description())?;
+        }
+        let comparisons = calibration.compare(&checked.map_or_else(|| calibration.gpu(&[]), Ok)?)?;
         if let Some(json) = &json {
             let report = serde_json::json!({ "schema": 1, "device": measurements.device, "probes": comparisons });
             json.write_all(format!("{report:#}\n"))?;
@@ -61,14 +61,21 @@ let comparisons = calibration.compare(&checked.map_or_else(|| calibration.gpu(&[
         if [&description, &record, &json].into_iter().flatten().any(|output| output.is_stdout()) {
             return Ok(());
         }
-        let written = description.map(|file| format!("To use it: warpsim run LAUNCH --gpu {}\n", file.path().display()));
+        let written =
+            description.map(|file| format!("To use it: warpsim run LAUNCH --gpu {}\n", file.path().display()));
         terminal::print(side_by_side(&comparisons) + &written.unwrap_or_default())
     }
 }
 
 fn side_by_side(comparisons: &[Comparison]) -> String {
     let row = |each: &Comparison| {
-        [each.probe.clone(), each.unit.into(), figure(each.measured), figure(each.simulated), signed_percent(each.error())]
+        [
+            each.probe.clone(),
+            each.unit.into(),
+            figure(each.measured),
+            figure(each.simulated),
+            signed_percent(each.error()),
+        ]
     };
     let errors = comparisons.iter().map(|each| each.error().abs());
     let (near, all) = (errors.clone().filter(|&error| error <= 0.1).count(), comparisons.len());

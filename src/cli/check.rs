@@ -25,7 +25,8 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(self) -> Result<()> {
-        let simulation = Simulation::new(self.launch.load()?, &self.gpu.with(Assembly::for_inspection()), Purpose::Results)?;
+        let simulation =
+            Simulation::new(self.launch.load()?, &self.gpu.with(Assembly::for_inspection()), Purpose::Results)?;
         terminal::explain(&simulation.warnings);
         let (plan, mut memory) = simulation.plan(Purpose::Results)?;
         let (blocks, max_instructions) = (simulation.file.blocks(), self.max_instructions);

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     debug::{Console, Debugger, Ending},
-    diagnostic::{Diagnostic, Error, ErrorKind, Result},
+    diagnostic::{Diagnostic, Error, ErrorKind, Result, SourceFile},
     emu::Controls,
     files,
     simulation::{Assembly, Purpose, Simulation},
@@ -44,7 +44,8 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(self) -> Result<()> {
-        let simulation = Simulation::new(self.launch.load()?, &self.gpu.with(Assembly::for_inspection()), Purpose::Results)?;
+        let simulation =
+            Simulation::new(self.launch.load()?, &self.gpu.with(Assembly::for_inspection()), Purpose::Results)?;
         terminal::explain(&simulation.warnings);
         let (plan, mut memory) = simulation.plan(Purpose::Results)?;
         let mut prompt = Prompt::new(self.commands, self.batch)?;
@@ -79,20 +80,29 @@ struct Prompt {
 impl Prompt {
     fn new(commands: Vec<String>, is_batch: bool) -> Result<Self> {
         let mut editor = (!is_batch).then(DefaultEditor::new).transpose().map_err(cannot_read)?;
-        let history = std::env::home_dir().filter(|_| io::stdin().is_terminal()).map(|home| home.join(".warpsim_history"));
+        let history =
+            std::env::home_dir().filter(|_| io::stdin().is_terminal()).map(|home| home.join(".warpsim_history"));
         if let (Some(editor), Some(history)) = (&mut editor, &history) {
             // There is none the first time.
             editor.load_history(history).ok();
         }
-        Ok(Self { queued: commands.into_iter().map(|command| (command, None)).collect(), place: None, scripts: 0, editor, history })
+        Ok(Self {
+            queued: commands.into_iter().map(|command| (command, None)).collect(),
+            place: None,
+            scripts: 0,
+            editor,
+            history,
+        })
     }
 
     fn source(&mut self, path: &Path) -> Result<()> {
         self.scripts += 1;
         if self.scripts > MOST_SCRIPTS {
-            return Err(Diagnostic::error(format!("more than {MOST_SCRIPTS} scripts: does one `source` itself?")).into());
+            return Err(
+                Diagnostic::error(format!("more than {MOST_SCRIPTS} scripts: does one `source` itself?")).into()
+            );
         }
-        let script = files::read_source(path)?;
+        let script = SourceFile::new(path.display().to_string(), files::read_text(path)?);
         for line in script.text.lines().rev().filter(|line| !line.trim().is_empty()) {
             let start = line.as_ptr().addr() - script.text.as_ptr().addr();
             let place = Diagnostic::error("").at(&script, (start..start + line.len()).into(), "in this command");

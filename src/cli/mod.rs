@@ -1,8 +1,9 @@
 //! The command line: a thin file for each command.
 
 mod asm;
-mod check;
+mod calibrate;
 mod cfg;
+mod check;
 mod compare;
 mod completions;
 mod debug;
@@ -22,6 +23,7 @@ mod supervisor;
 mod sweep;
 mod terminal;
 mod test;
+mod verify;
 
 use std::process::ExitCode;
 
@@ -62,7 +64,6 @@ commands! {
     Replay replay,
     Check check,
     Debug debug,
-    Asm asm,
     Test test,
     Eval eval,
     Sweep sweep,
@@ -70,6 +71,8 @@ commands! {
     Asm asm,
     Disasm disasm,
     Cfg cfg,
+    Verify verify,
+    Calibrate calibrate,
     Init init,
     Examples examples,
     Gpus gpus,

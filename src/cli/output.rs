@@ -102,6 +102,10 @@ impl Output {
         &self.path
     }
 
+    pub fn is_stdout(&self) -> bool {
+        matches!(self.target, Target::Stdout)
+    }
+
     pub fn write_all(&self, contents: impl AsRef<[u8]>) -> Result<()> {
         self.write(|out| out.write_all(contents.as_ref()))
     }

@@ -43,7 +43,8 @@ impl Arguments {
         let card = Card::open()?;
         let (device, gpu) = (card.name()?, choices.load_gpu(Some(card.outline.capability))?);
         let named = self.launches.iter().chain(&gpu.files).map(PathBuf::as_path);
-        let json = Outputs::sparing(named.chain(files.iter().flat_map(LaunchFile::inputs))).claim_optional(&self.json)?;
+        let json =
+            Outputs::sparing(named.chain(files.iter().flat_map(LaunchFile::inputs))).claim_optional(&self.json)?;
         let stdout_is_taken = json.as_ref().is_some_and(|json| json.is_stdout());
         let say = |text: String| if stdout_is_taken { Ok(()) } else { terminal::print(text) };
         say(format!("Real: {device}. Simulated: {} ({}).\n", gpu.name, gpu.about.title))?;
@@ -55,9 +56,14 @@ impl Arguments {
                 disagreements.push(Diagnostic::error(format!("the results of {} differ", path.display())));
             }
             let Verification { buffers, launches } = verification;
-            reports.push(serde_json::json!({ "file": path.to_string_lossy(), "buffers": buffers, "launches": launches }));
+            reports
+                .push(serde_json::json!({ "file": path.to_string_lossy(), "buffers": buffers, "launches": launches }));
         }
-        say(format!("\nThe results agree for {} of {}.\n", reports.len() - disagreements.len(), counted(reports.len() as u64, "file")))?;
+        say(format!(
+            "\nThe results agree for {} of {}.\n",
+            reports.len() - disagreements.len(),
+            counted(reports.len() as u64, "file")
+        ))?;
         let report = serde_json::json!({ "schema": 1, "device": device, "gpu": gpu.name, "files": reports });
         json.iter().try_for_each(|json| json.write_all(format!("{report:#}\n")))?;
         if disagreements.is_empty() { Ok(()) } else { Err(Error::faulted(disagreements)) }

@@ -156,7 +156,8 @@ impl<'a> Calibration<'a> {
     fn best_value(&self, key: &str, probe: &Probe, measured: f64) -> Result<Option<Value>> {
         let error_on = |gpu: &Gpu| probe.measure(gpu).map(|simulated| (simulated / measured).ln());
         let gpu = self.gpu(&[])?;
-        let Some(dial) = gpu.entries.iter().find(|entry| entry.key == key).and_then(|entry| Dial::new(&entry.value)) else {
+        let Some(dial) = gpu.entries.iter().find(|entry| entry.key == key).and_then(|entry| Dial::new(&entry.value))
+        else {
             return Ok(None);
         };
         let mut tried = vec![(dial.number, error_on(&gpu)?)];
@@ -166,7 +167,8 @@ impl<'a> Calibration<'a> {
             let (true, Ok(gpu)) = (is_new, self.gpu(&[format!("{key}={}", dial.value(number))])) else { break };
             tried.push((number, error_on(&gpu)?));
         }
-        let (best, error) = tried.iter().copied().min_by(|a, b| a.1.abs().total_cmp(&b.1.abs())).expect("one was tried");
+        let (best, error) =
+            tried.iter().copied().min_by(|a, b| a.1.abs().total_cmp(&b.1.abs())).expect("one was tried");
         Ok((error.abs() < tried[0].1.abs() / 2.0).then(|| dial.value(best)))
     }
 }
@@ -176,7 +178,8 @@ fn stated(measurements: &Measurements, base: &Gpu) -> Vec<(&'static str, Origin,
     let Measurements { outline, shared_bytes_per_sm, .. } = measurements;
     // In pairs, as a split L2 needs.
     let partitions = 2 * measurements.dram_bus_bits.div_ceil(2 * base.dram.bus_bits);
-    let carve_outs: Vec<_> = base.shared.carve_outs.iter().copied().filter(|bytes| bytes < shared_bytes_per_sm).collect();
+    let carve_outs: Vec<_> =
+        base.shared.carve_outs.iter().copied().filter(|bytes| bytes < shared_bytes_per_sm).collect();
     let stated = [
         ("sm.count", outline.sm_count.into()),
         ("sm.clock_mhz", measurements.clock_mhz.into()),
@@ -221,7 +224,9 @@ impl Dial {
         let (number, recipe) = match value {
             Value::Integer(number) => (*number as f64, None),
             Value::Float(number) => (*number, None),
-            Value::String(text) => text.rsplit_once(' ').and_then(|(rest, last)| Some((last.parse().ok()?, Some(rest.into()))))?,
+            Value::String(text) => {
+                text.rsplit_once(' ').and_then(|(rest, last)| Some((last.parse().ok()?, Some(rest.into()))))?
+            }
             _ => return None,
         };
         (number > 0.0).then_some(Self { number, is_whole: !value.is_float(), recipe })

@@ -26,7 +26,8 @@ impl Card {
     pub fn open() -> Result<Self> {
         let driver = Driver::open()?;
         let outline = Outline {
-            capability: 10 * driver.attribute(Attribute::CapabilityMajor)? + driver.attribute(Attribute::CapabilityMinor)?,
+            capability: 10 * driver.attribute(Attribute::CapabilityMajor)?
+                + driver.attribute(Attribute::CapabilityMinor)?,
             sm_count: driver.attribute(Attribute::SmCount)?,
             l2_bytes: driver.attribute(Attribute::L2Bytes)?,
             shared_bytes_per_block: driver.attribute(Attribute::SharedBytesPerBlock)?,
@@ -50,7 +51,13 @@ impl Card {
 
     pub fn empty_caches(&self) -> Result<()> {
         let (grid, block) = ([evicting_blocks(&self.outline), 1, 1], [EVICTING_THREADS, 1, 1]);
-        self.driver.launch(&Call { function: self.evict, grid, block, shared_bytes: 0, parameters: &self.filler.to_le_bytes() })
+        self.driver.launch(&Call {
+            function: self.evict,
+            grid,
+            block,
+            shared_bytes: 0,
+            parameters: &self.filler.to_le_bytes(),
+        })
     }
 
     fn spin(&self, cycles: u32) -> Result<()> {

@@ -87,7 +87,8 @@ impl Driver {
         let mut text = null();
         // SAFETY: the driver leaves `text` null or points it at a static string.
         let reason = unsafe {
-            let describe = self.library.get::<unsafe extern "system" fn(c_int, *mut *const c_char) -> c_int>("cuGetErrorString");
+            let describe =
+                self.library.get::<unsafe extern "system" fn(c_int, *mut *const c_char) -> c_int>("cuGetErrorString");
             let known = describe.is_ok_and(|describe| describe(status, &mut text) == 0) && !text.is_null();
             if known { CStr::from_ptr(text).to_string_lossy() } else { format!("error {status}").into() }
         };
@@ -99,7 +100,9 @@ impl Driver {
     pub fn name(&self) -> Result<String> {
         let mut name = [0u8; 256];
         // SAFETY: the length is that of `name`.
-        unsafe { call!(self, cuDeviceGetName(name.as_mut_ptr() => *mut u8, name.len() as c_int => c_int, 0 => c_int)) }?;
+        unsafe {
+            call!(self, cuDeviceGetName(name.as_mut_ptr() => *mut u8, name.len() as c_int => c_int, 0 => c_int))
+        }?;
         Ok(until_nul(&name))
     }
 
@@ -137,7 +140,9 @@ impl Driver {
     pub fn function(&self, module: Module, name: &str) -> Result<Function> {
         let (mut function, name) = (null_mut(), format!("{name}\0"));
         // SAFETY: `function` has room for a handle, and the name ends in NUL.
-        unsafe { call!(self, cuModuleGetFunction(&mut function => *mut Handle, module.0 => Handle, name.as_ptr() => *const u8)) }?;
+        unsafe {
+            call!(self, cuModuleGetFunction(&mut function => *mut Handle, module.0 => Handle, name.as_ptr() => *const u8))
+        }?;
         Ok(Function(function))
     }
 

@@ -10,10 +10,7 @@ use super::{
     driver::Attribute,
     probes::{self, Outline},
 };
-use crate::{
-    diagnostic::Result,
-    files,
-};
+use crate::{diagnostic::Result, files};
 
 const FORMAT: u32 = 1;
 const RUNS: usize = 5;

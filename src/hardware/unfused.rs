@@ -27,7 +27,10 @@ mod tests {
 
     #[test]
     fn only_float_arithmetic_without_a_rounding_gains_one() {
-        assert_eq!(unfused("L:mul.f32 a,b,c;@p\tsub.ftz.f16x2 a,b,c;"), "L:mul.rn.f32 a,b,c;@p\tsub.rn.ftz.f16x2 a,b,c;");
+        assert_eq!(
+            unfused("L:mul.f32 a,b,c;@p\tsub.ftz.f16x2 a,b,c;"),
+            "L:mul.rn.f32 a,b,c;@p\tsub.rn.ftz.f16x2 a,b,c;"
+        );
         let untouched = "add.s32 a,b,c; add.rz.f64 a,b,c; atom.global.add.f32 a,[b],c; mov.f32 a,%add.x; // é";
         assert_eq!(unfused(untouched), untouched);
     }

@@ -64,7 +64,9 @@ impl Verification {
             return Err(file.error(write.span, "on a real GPU the host cannot write at a given cycle"));
         }
         if module.is_assembled() {
-            return Err(file.error(file.source.span, "a real GPU needs PTX or CUDA source: this machine code is warpsim's own"));
+            return Err(
+                file.error(file.source.span, "a real GPU needs PTX or CUDA source: this machine code is warpsim's own")
+            );
         }
         Ok(())
     }
@@ -98,7 +100,8 @@ fn compare(simulation: &Simulation, finished: &Finished, real: &[Vec<u8>]) -> Re
     let file = &simulation.file;
     let outcome = |(name, real): (&String, &Vec<u8>)| {
         let (element, simulated) = finished.buffers.get(name)?;
-        let meets = |bytes| file.expectations.contains_key(name).then(|| file.unmet(name, bytes).map(|miss| miss.is_none()));
+        let meets =
+            |bytes| file.expectations.contains_key(name).then(|| file.unmet(name, bytes).map(|miss| miss.is_none()));
         Ok(BufferOutcome {
             name: name.clone(),
             elements: real.len() / element.bytes(),

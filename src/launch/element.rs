@@ -68,9 +68,11 @@ impl Element {
         Self::NAMES[self as usize]
     }
 
-    pub fn ty(self) -> Type { Type::named(self.name()).expect("PTX has each of these types") }
+    pub fn ty(self) -> Type {
+        Type::named(self.name()).expect("PTX has each of these types")
+    }
 
-pub fn bytes(self) -> usize {
+    pub fn bytes(self) -> usize {
         match self {
             U8 | S8 => 1,
             U16 | S16 | F16 | Bf16 => 2,

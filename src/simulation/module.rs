@@ -26,8 +26,10 @@ pub struct Assembly {
 }
 
 impl Assembly {
-/// The code as written, on registers that keep their names and values.
-pub fn for_inspection() -> Self { Self { level: Level::Unallocated, ..Self::default() } }
+    /// The code as written, on registers that keep their names and values.
+    pub fn for_inspection() -> Self {
+        Self { level: Level::Unallocated, ..Self::default() }
+    }
 }
 
 #[derive(Clone)]

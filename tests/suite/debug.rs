@@ -35,7 +35,8 @@ fn debug(elements: u32, script: &str) -> Finished {
         "source = 'walk.ptx'\n[buffers]\nsums = {{ type = 'u32', count = {elements} }}\n\
          [[launch]]\ngrid = 2\nblock = 40\nrepeat = 2\nargs = ['sums', 0.1]\n"
     );
-    let scratch = Scratch::with(&[("walk.toml", &launch), ("walk.ptx", SOURCE), ("script", &script.replace("; ", "\n"))]);
+    let scratch =
+        Scratch::with(&[("walk.toml", &launch), ("walk.ptx", SOURCE), ("script", &script.replace("; ", "\n"))]);
     scratch.warpsim(&["debug", "walk.toml", "--batch", "-x", "script"])
 }
 

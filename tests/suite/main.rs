@@ -1,14 +1,15 @@
 //! The integration tests: one binary, with a module for each subject.
 
-mod eval;
-mod recordings;
-mod support;
 mod check;
-mod debug;
-mod stuck;
-mod transcripts;
-mod test_command;
 mod compare;
+mod debug;
+mod eval;
+mod generator;
 mod machine_code;
+mod random;
+mod recordings;
+mod stuck;
 mod support;
 mod sweep;
+mod test_command;
+mod transcripts;

@@ -13,7 +13,11 @@ fn output_of(command: &str, folder: &Path) -> String {
     let binary = Path::new(env!("CARGO_BIN_EXE_warpsim")).parent().unwrap();
     let path = env::join_paths([binary.into()].into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap())));
     let mut shell = Command::new("sh");
-    shell.current_dir(folder).env("NO_COLOR", "1").env("PATH", path.unwrap()).args(["-c", &format!("exec 2>&1; {command}")]);
+    shell
+        .current_dir(folder)
+        .env("NO_COLOR", "1")
+        .env("PATH", path.unwrap())
+        .args(["-c", &format!("exec 2>&1; {command}")]);
     let output = String::from_utf8(shell.output().unwrap().stdout).unwrap();
     output.lines().map(|line| format!("{}\n", line.trim_end())).collect()
 }

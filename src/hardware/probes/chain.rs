@@ -42,7 +42,18 @@ pub const INTERVAL: Load = Load { suffix: "interval", warps: 32, chains: 4, trip
 
 impl Chain {
     pub const fn new(name: &'static str, step: &'static str) -> Self {
-        Self { name, step, setup: "", bits: 32, start: 3, constant: 5, steps_a_trip: 128, stride: 4, sharing: 0, since: 0 }
+        Self {
+            name,
+            step,
+            setup: "",
+            bits: 32,
+            start: 3,
+            constant: 5,
+            steps_a_trip: 128,
+            stride: 4,
+            sharing: 0,
+            since: 0,
+        }
     }
 
     pub fn probe(&self, outline: &Outline, load: Load) -> Probe {
@@ -69,7 +80,8 @@ impl Chain {
         let mut text = format!(".reg .b{bits} %x, %y, %z, %w, %k; .reg .b32 %t, %u; .reg .b64 %d; .reg .pred %q;");
         text += "\n    mov.b32 %t, %zero; mov.b32 %u, %zero;";
         for (name, value) in [("x", start), ("y", start), ("z", start), ("w", start), ("k", constant)] {
-            text += &format!("\n    ld.volatile.global.b{bits} %{name}, [%own]; xor.b{bits} %{name}, %{name}, {value:#x};");
+            text +=
+                &format!("\n    ld.volatile.global.b{bits} %{name}, [%own]; xor.b{bits} %{name}, %{name}, {value:#x};");
         }
         text + setup
     }

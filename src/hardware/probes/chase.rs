@@ -7,7 +7,8 @@ const LINE: u32 = 128;
 
 const THROUGH_L1: [&str; 2] = ["ld.global.u32 %value, [%at]", "ld.global.u32 %kept, [%at]"];
 const PAST_L1: [&str; 2] = ["ld.global.cg.u32 %value, [%at]", "ld.global.cg.u32 %kept, [%at]"];
-const AFTER_STORES: [&str; 2] = ["st.global.v4.u32 [%at], {0, 0, 0, 0}; st.global.v4.u32 [%at+16], {0, 0, 0, 0}", PAST_L1[1]];
+const AFTER_STORES: [&str; 2] =
+    ["st.global.v4.u32 [%at], {0, 0, 0, 0}; st.global.v4.u32 [%at+16], {0, 0, 0, 0}", PAST_L1[1]];
 const ATOMIC: [&str; 2] = [PAST_L1[0], "atom.global.add.u32 %kept, [%at], %kept"];
 
 /// Hops spread over `bytes`, after `blocks` blocks have touched every line of them; with no blocks, nothing has.

@@ -28,7 +28,13 @@ const fn since(since: u32, chain: Chain) -> Chain {
 
 /// A step through the thread's cell in shared memory, which holds its own address.
 const fn shared(name: &'static str, stride: u32, sharing: u32, step: &'static str) -> Chain {
-    Chain { stride, sharing, steps_a_trip: 64, setup: " mov.b32 %x, %near; mov.b32 %y, %near;", ..Chain::new(name, step) }
+    Chain {
+        stride,
+        sharing,
+        steps_a_trip: 64,
+        setup: " mov.b32 %x, %near; mov.b32 %y, %near;",
+        ..Chain::new(name, step)
+    }
 }
 
 /// A step through the thread's cell in global memory, which holds a zero.
@@ -41,8 +47,7 @@ const SHARED_PAIR: &str = "ld.volatile.shared.v2.u32 {%x, %t}, [%y];";
 const SHARED_QUAD: &str = "ld.volatile.shared.v4.u32 {%x, %t, %u, %z}, [%y];";
 const SHARED_ATOMIC: &str = "atom.shared.add.u32 %x, [%y], %zero;";
 const GLOBAL_WORD: &str = "mad.wide.u32 %d, %y, 4, %far; ld.global.u32 %x, [%d];";
-const GLOBAL_QUAD: &str =
-    "mad.wide.u32 %d, %y, 4, %far; ld.global.v4.u32 {%x, %t, %u, %z}, [%d]; lop3.b32 %w, %t, %u, %z, 0x96; or.b32 %x, %x, %w;";
+const GLOBAL_QUAD: &str = "mad.wide.u32 %d, %y, 4, %far; ld.global.v4.u32 {%x, %t, %u, %z}, [%d]; lop3.b32 %w, %t, %u, %z, 0x96; or.b32 %x, %x, %w;";
 /// Each half of the warp takes a side. The sides are loops of one trip, which no compiler turns into guards.
 const DIVERGENCE: &str = "{ setp.lt.u32 %q, %lane, 16; @%q bra LOW; \
     HIGH: .pragma \"nounroll\"; mul.lo.u32 %z, %z, %k; setp.eq.u32 %q, %z, 0; @%q bra HIGH; bra JOIN; \
@@ -128,8 +133,10 @@ const CHAINS: &[Chain] = &[
 fn fetches(outline: &Outline) -> [Probe; 4] {
     let once = Load { suffix: "cold", trips: 1, passes: 1, ..LATENCY };
     let code = |name, steps_a_trip| Chain { steps_a_trip, ..single(name, "mul.rn.f32 %x, %y, 0f3F800001;") };
-    let next_line = "mov.u32 %t, constants; add.u32 %t, %t, %y; ld.const.u32 %u, [%t]; add.u32 %x, %y, %u; add.u32 %x, %x, 256;";
-    let constants = Chain { steps_a_trip: 1, setup: " mov.b32 %y, %zero;", start: 0, ..Chain::new("constant", next_line) };
+    let next_line =
+        "mov.u32 %t, constants; add.u32 %t, %t, %y; ld.const.u32 %u, [%t]; add.u32 %x, %y, %u; add.u32 %x, %x, 256;";
+    let constants =
+        Chain { steps_a_trip: 1, setup: " mov.b32 %y, %zero;", start: 0, ..Chain::new("constant", next_line) };
     let independent = Load { suffix: "warm", chains: 4, trips: 2, ..LATENCY };
     [
         code("code", 2048).probe(outline, Load { chains: 4, ..once }),

@@ -78,7 +78,16 @@ impl Probe {
     fn new(name: impl Into<String>, outline: &Outline, body: &str, reading: Reading) -> Self {
         let target = outline.capability.min(80);
         let ptx = fill(include_str!("frame.ptx"), &[("TARGET", &target), ("BODY", &body)]);
-        Self { name: name.into(), ptx, blocks: 1, threads: 32, shared_bytes: 0, data_bytes: 1 << 16, warm: false, reading }
+        Self {
+            name: name.into(),
+            ptx,
+            blocks: 1,
+            threads: 32,
+            shared_bytes: 0,
+            data_bytes: 1 << 16,
+            warm: false,
+            reading,
+        }
     }
 
     pub fn unit(&self) -> &'static str {
@@ -111,7 +120,9 @@ fn longest_span(stamps: &[Stamp]) -> u32 {
 }
 
 fn fill(template: &str, values: &[(&str, &dyn ToString)]) -> String {
-    values.iter().fold(template.to_owned(), |text, (name, value)| text.replace(&format!("{{{name}}}"), &value.to_string()))
+    values
+        .iter()
+        .fold(template.to_owned(), |text, (name, value)| text.replace(&format!("{{{name}}}"), &value.to_string()))
 }
 
 /// Blocks that do nothing but stamp.
@@ -142,7 +153,9 @@ pub fn chosen(outline: &Outline, starts: &[String]) -> Result<Vec<Probe>> {
     probes.extend(launches(outline));
     if let Some(start) = starts.iter().find(|start| !probes.iter().any(|probe| probe.name.starts_with(*start))) {
         let families = probes.iter().filter_map(|probe| probe.name.split('.').next());
-        return Err(Diagnostic::error(format!("no probe's name starts with `{start}`")).suggest(start, families).into());
+        return Err(Diagnostic::error(format!("no probe's name starts with `{start}`"))
+            .suggest(start, families)
+            .into());
     }
     probes.retain(|probe| starts.is_empty() || starts.iter().any(|start| probe.name.starts_with(start)));
     Ok(probes)

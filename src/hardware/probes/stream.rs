@@ -66,7 +66,8 @@ impl Stream {
         let values: [(&str, &dyn ToString); 3] =
             [("TRIPS", &self.trips), ("ACCESSES", &accesses), ("FINISH", &access.finish)];
         let moved = u64::from(self.blocks * THREADS * ACCESSES_A_TRIP) * u64::from(self.trips * access.bytes);
-        let probe = Probe::new(name, outline, &fill(include_str!("stream.ptx"), &values), Reading::BytesPerCycle(moved));
+        let probe =
+            Probe::new(name, outline, &fill(include_str!("stream.ptx"), &values), Reading::BytesPerCycle(moved));
         let (blocks, data_bytes, warm) = (self.blocks, self.bytes, self.warm);
         Probe { blocks, threads: THREADS, shared_bytes: 16 * THREADS, data_bytes, warm, ..probe }
     }
