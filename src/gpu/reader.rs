@@ -150,7 +150,7 @@ macro_rules! section {
         }
 
         impl $name {
-            pub(super) fn read(prefix: &str, reader: &mut $crate::gpu::reader::Reader) -> Self {
+            pub(in crate::gpu) fn read(prefix: &str, reader: &mut $crate::gpu::reader::Reader) -> Self {
                 let key = |name| [prefix, ".", name].concat();
                 Self {
                     $($key: reader.read(key(stringify!($key)), section!(@or $($bounds)?), concat!($($unit)?), $meaning),)*

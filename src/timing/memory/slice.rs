@@ -17,7 +17,8 @@ use crate::{
 pub struct SliceSpec {
     header: Ticks,
     sector_in: Ticks,
-    sector_out: Ticks,
+    /// By its count of sectors.
+    reply: [Ticks; Sectors::BITS as usize + 1],
     sector_in_banks: Ticks,
     least_in_banks: Ticks,
     store: Ticks,
@@ -37,7 +38,11 @@ impl SliceSpec {
         Self {
             header: Ticks::of(f64::from(links.header_bytes) / links.partition_request_width),
             sector_in: Ticks::of(sector / links.partition_request_width),
-            sector_out: Ticks::of(sector / links.partition_reply_width),
+            reply: std::array::from_fn(|sectors| {
+                let bytes = sectors as u32 * SECTOR_BYTES;
+                let headers = bytes.div_ceil(links.reply_packet_bytes) * links.reply_header_bytes;
+                Ticks::of(f64::from(headers + bytes) / links.partition_reply_width)
+            }),
             sector_in_banks: Ticks::of(sector / l2.bytes_per_cycle),
             least_in_banks: Ticks::of(l2.request_cycles),
             store: Ticks::of(l2.write_cycles),
@@ -269,7 +274,7 @@ impl MemorySystem {
         let slice = &mut self.slices[index];
         let leaves = match request.sectors_back() {
             0 => now,
-            sectors => slice.reply_port.reserve(now, self.spec.sector_out * sectors),
+            sectors => slice.reply_port.reserve(now, self.spec.reply[sectors as usize]),
         };
         if matches!(request.purpose, Purpose::FillSlice(_) | Purpose::Relay { .. }) {
             return self.calendar.schedule(leaves + self.spec.far_latency, Event::Returned { request: id });
