@@ -1,0 +1,94 @@
+//! The 8800 GTX's bandwidth by access pattern.
+
+use warpsim::{Error, Gpu};
+
+use crate::{
+    bench::{G80, buffers, fill, giga, per_trip, run, seconds},
+    page::{Figure, Table},
+};
+
+const METHOD: &str = "\
+From a thread on NVIDIA's forum (2007): one user's rounded shares of 70 GB/s, with no code. A warp has one access in
+flight. Half occupancy is one block of 384 threads on each SM, and is used unless the row says otherwise. The thread gives
+no figure for wide sequential accesses, only that such reads are slower than 32-bit ones and such writes a little faster,
+so those rows repeat the 32-bit figure.";
+
+const DATA_BYTES: u32 = 64 << 20;
+const PAGE_BYTES: u32 = 32 << 10;
+
+#[derive(Clone, Copy)]
+struct Pattern {
+    writes: bool,
+    words: u32,
+    offset: u32,
+    /// The aligned span within which addresses are random; 0 for none.
+    random_bytes: u32,
+    blocks: u32,
+    threads: u32,
+}
+
+impl Pattern {
+    fn source(self) -> String {
+        let vector = if self.words == 1 { String::new() } else { format!(".v{}", self.words) };
+        let words: Vec<_> =
+            (0..self.words).map(|word| if self.writes { "left".into() } else { format!("w{word}") }).collect();
+        let access = match self.writes {
+            true => format!("st.global{vector}.u32 [at], {{{}}};", words.join(", ")),
+            false => {
+                let sums: String = words.iter().map(|word| format!("xor.b32 sum, sum, {word};")).collect();
+                format!("ld.global{vector}.u32 {{{}}}, [at]; {sums}", words.join(", "))
+            }
+        };
+        let scramble = (self.random_bytes / (4 * self.words)).checked_sub(1).map(|mask| {
+            let xorshift = [("shl", 13), ("shr", 17), ("shl", 5)]
+                .map(|(shift, bits)| format!("{shift}.b32 t, state, {bits}; xor.b32 state, state, t;"));
+            format!("{} and.b32 t, state, {mask}; xor.b32 index, index, t;", xorshift.concat())
+        });
+        let values: [(_, &dyn ToString); _] =
+            [("SCRAMBLE", &scramble.unwrap_or_default()), ("BYTES", &(4 * self.words)), ("ACCESS", &access)];
+        fill(include_str!("kernels/access.ptx"), &values)
+    }
+
+    fn bandwidth(self, gpu: &Gpu) -> Result<f64, Error> {
+        let Self { blocks, threads, offset, .. } = self;
+        let buffers = buffers(&[("data", DATA_BYTES / 4), ("sums", blocks * threads)]);
+        let trip = per_trip(16, |trips| {
+            let args = format!("[{{ buffer = 'data', offset = {offset} }}, 'sums', {trips}]");
+            let launch = format!("{buffers}launch = [{{ grid = {blocks}, block = {threads}, args = {args} }}]");
+            Ok(seconds(&run(gpu, &self.source(), &launch)?))
+        })?;
+        Ok(giga(4 * self.words * blocks * threads, trip))
+    }
+}
+
+pub fn tables() -> Vec<Table> {
+    let figure = |label, published, pattern: Pattern| Figure::new(label, published, move |gpu| pattern.bandwidth(gpu));
+    let read = Pattern { writes: false, words: 1, offset: 0, random_bytes: 0, blocks: 16, threads: 384 };
+    let write = Pattern { writes: true, ..read };
+    let full = |pattern| Pattern { blocks: 48, threads: 256, ..pattern };
+    let in_page = |pattern| Pattern { random_bytes: PAGE_BYTES, ..pattern };
+    let anywhere = |pattern| Pattern { random_bytes: DATA_BYTES, ..pattern };
+    let wide = |words, pattern| Pattern { words, ..pattern };
+    let figures = vec![
+        figure("coalesced read, full occupancy", 70.0, full(read)).fitted(),
+        figure("coalesced read", 49.0, read),
+        figure("coalesced write, full occupancy", 44.0, full(write)).fitted(),
+        figure("coalesced write, 12% occupancy", 44.0, Pattern { threads: 96, ..write }),
+        figure("misaligned read", 7.7, Pattern { offset: 4, ..read }),
+        figure("misaligned write", 4.9, Pattern { offset: 4, ..write }),
+        figure("random read within 32 KB", 7.0, in_page(read)),
+        figure("random write within 32 KB", 6.3, in_page(write)),
+        figure("random read", 1.7, anywhere(read)),
+        figure("random write", 1.7, anywhere(write)),
+        figure("random read, full occupancy", 0.84, full(anywhere(read))),
+        figure("random write, full occupancy", 0.84, full(anywhere(write))),
+        figure("random 128-bit read", 6.3, wide(4, anywhere(read))),
+        figure("random 128-bit write", 6.3, wide(4, anywhere(write))),
+        figure("64-bit read, full occupancy: less than", 70.0, full(wide(2, read))),
+        figure("128-bit read, full occupancy: less than", 70.0, full(wide(4, read))),
+        figure("64-bit write: a little more than", 44.0, wide(2, write)),
+        figure("128-bit write: a little more than", 44.0, wide(4, write)),
+        figure("read aligned to 64 bytes only, full occupancy: less than", 70.0, Pattern { offset: 64, ..full(read) }),
+    ];
+    vec![Table { title: "Access patterns on the 8800 GTX".into(), method: METHOD, board: G80, unit: "GB/s", figures }]
+}
