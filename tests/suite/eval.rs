@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::{recordings::FORMS, support::warpsim};
 
-fn bits(operands: &Value) -> Vec<u64> {
+fn bits_of(operands: &Value) -> Vec<u64> {
     let parse = |operand: &Value| u64::from_str_radix(&operand["hex"].as_str().unwrap()[2..], 16).unwrap();
     operands.as_array().unwrap().iter().map(parse).collect()
 }
@@ -27,7 +27,7 @@ fn table(cases: &str) -> String {
         let Some(evaluation) = is_instruction(&line).then(|| evaluations.next().unwrap()) else {
             return format!("{line}\n");
         };
-        assert_eq!(Some(bits(&evaluation["results"])), recorded(line, &bits(&evaluation["sources"])), "{line}");
+        assert_eq!(Some(bits_of(&evaluation["results"])), recorded(line, &bits_of(&evaluation["sources"])), "{line}");
         let [hex, decimal] = ["hex", "decimal"].map(|key| evaluation["results"][0][key].as_str().unwrap());
         format!("{line:<64} gives {decimal} ({hex})\n")
     };
