@@ -7,6 +7,7 @@ use std::{env, error::Error, fs, path::PathBuf};
 
 fn main() -> Result<(), Box<dyn Error>> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
+    println!("cargo::rustc-check-cfg=cfg(fuzzing)");
     println!("cargo::rerun-if-changed=isa/machine.toml");
     fs::write(out.join("machine.rs"), machine::generate(&fs::read_to_string("isa/machine.toml")?)?)?;
     println!("cargo::rerun-if-changed=isa/ptx.toml");

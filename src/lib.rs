@@ -49,6 +49,9 @@ mod diagnostic;
 mod emu;
 mod eval;
 mod files;
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzzing;
 mod gpu;
 mod hardware;
 mod isa;
