@@ -33,7 +33,7 @@ pub struct ReportFlags {
     metrics: bool,
     /// Show every launch, not only the longest of each kernel
     #[arg(long, help_heading = OUTPUT)]
-    all_launches: bool,
+    pub all_launches: bool,
 }
 
 /// The report's outputs, once they are known to be writable.
@@ -77,7 +77,7 @@ impl ReportDelivery<'_> {
         Ok(())
     }
 
-    fn show(&self, text: String) -> Result<()> {
+    pub fn show(&self, text: String) -> Result<()> {
         if !self.stdout_is_taken {
             return terminal::print(text);
         }

@@ -17,6 +17,7 @@ mod gpus;
 mod init;
 mod metrics;
 mod output;
+mod pictures;
 mod replay;
 mod run;
 mod supervisor;

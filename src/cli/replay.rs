@@ -6,6 +6,7 @@ use super::{
     delivery::ReportFlags,
     flags::{GpuFlags, TimingFlags},
     output::Outputs,
+    pictures::PictureFlags,
     supervisor::Supervisor,
     terminal,
 };
@@ -26,18 +27,23 @@ pub struct Arguments {
     timing: TimingFlags,
     #[command(flatten)]
     report: ReportFlags,
+    #[command(flatten)]
+    pictures: PictureFlags,
 }
 
 impl Arguments {
     pub fn run(self) -> Result<()> {
         let mut trace = Trace::open(&self.trace)?;
         let gpu = replay_gpu(&trace, &self.gpu.with(Assembly::default()))?;
-        let delivery = self.report.claim(&mut Outputs::sparing(gpu.files.iter().chain([&self.trace])))?;
+        let mut outputs = Outputs::sparing(gpu.files.iter().chain([&self.trace]));
+        let mut pictures = self.pictures.claim(&gpu, self.report.all_launches, &mut outputs)?;
+        let delivery = self.report.claim(&mut outputs)?;
         let blocks = trace.launches().iter().map(|launch| launch.shape.grid.count()).fold(0, u64::saturating_add);
         let supervisor = Supervisor { blocks, jobs: 1, max_instructions: None, prints_to_stderr: true };
-        let (report, warnings) =
-            supervisor.watch(|controls| replay(&mut trace, &gpu, controls, self.timing.options()))?;
+        let (report, warnings) = supervisor
+            .watch(|controls| replay(&mut trace, &gpu, controls, self.timing.options(), pictures.timelines.as_mut()))?;
         terminal::explain(&warnings);
-        delivery.deliver(&report, &trace.program)
+        delivery.deliver(&report, &trace.program)?;
+        pictures.deliver(&report, &trace.program, &delivery)
     }
 }

@@ -4,6 +4,7 @@ use super::{
     delivery::{BufferFlags, ReportFlags},
     flags::{AssemblyFlags, GpuFlags, LaunchFlags, TimingFlags},
     output::Outputs,
+    pictures::PictureFlags,
     supervisor::Supervisor,
     terminal,
 };
@@ -29,6 +30,8 @@ pub struct Arguments {
     #[command(flatten)]
     report: ReportFlags,
     #[command(flatten)]
+    pictures: PictureFlags,
+    #[command(flatten)]
     launch: LaunchFlags,
 }
 
@@ -42,6 +45,7 @@ impl Arguments {
         }
         let mut outputs = Outputs::sparing(simulation.inputs());
         let buffers = self.buffers.claim(&simulation.file, &mut outputs)?;
+        let mut pictures = self.pictures.claim(&simulation.gpu, self.report.all_launches, &mut outputs)?;
         let report = self.report.claim(&mut outputs)?;
         let supervisor = Supervisor {
             blocks: simulation.file.blocks(),
@@ -49,7 +53,9 @@ impl Arguments {
             max_instructions: self.max_instructions,
             prints_to_stderr: report.stdout_is_taken,
         };
-        let finished = supervisor.watch(|controls| simulation.run(controls, self.timing.options()))?;
-        buffers.deliver(&finished, &simulation.program, &report)
+        let finished = supervisor
+            .watch(|controls| simulation.run_recording(controls, self.timing.options(), pictures.timelines.as_mut()))?;
+        let delivered = buffers.deliver(&finished, &simulation.program, &report);
+        pictures.deliver(&finished.report, &simulation.program, &report).and(delivered)
     }
 }

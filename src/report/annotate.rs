@@ -29,10 +29,10 @@ pub enum Listing {
 }
 
 /// A line of a listing.
-struct Row<'a> {
-    place: String,
-    site: Option<&'a Site>,
-    text: String,
+pub struct Row<'a> {
+    pub place: String,
+    pub site: Option<&'a Site>,
+    pub text: String,
 }
 
 pub fn annotate(launch: &LaunchReport, program: &Program, listing: Listing) -> Result<String, Diagnostic> {
@@ -68,7 +68,7 @@ pub fn annotate(launch: &LaunchReport, program: &Program, listing: Listing) -> R
 }
 
 /// A title and the text of the file that a `.file` names. It may have moved with the PTX, and may be missing.
-fn compiled_source(path: &str, ptx: &str) -> (String, String) {
+pub fn compiled_source(path: &str, ptx: &str) -> (String, String) {
     let beside = Path::new(ptx).with_file_name(Path::new(path).file_name().unwrap_or_default());
     let found = [Path::new(path), &beside]
         .into_iter()
@@ -80,7 +80,7 @@ fn compiled_source(path: &str, ptx: &str) -> (String, String) {
     }
 }
 
-fn source_rows<'a>(text: &str, sites: impl Iterator<Item = (u32, &'a Site)>) -> Vec<Row<'a>> {
+pub fn source_rows<'a>(text: &str, sites: impl Iterator<Item = (u32, &'a Site)>) -> Vec<Row<'a>> {
     let lines: Vec<_> = text.lines().collect();
     let row = |line: u32, site| {
         let text = lines.get((line as usize).wrapping_sub(1)).copied().unwrap_or_default();
@@ -99,7 +99,7 @@ fn source_rows<'a>(text: &str, sites: impl Iterator<Item = (u32, &'a Site)>) -> 
     rows
 }
 
-fn machine_rows<'a>(kernel: &Kernel, instructions: &'a [Site]) -> Vec<Row<'a>> {
+pub fn machine_rows<'a>(kernel: &Kernel, instructions: &'a [Site]) -> Vec<Row<'a>> {
     let sites: BTreeMap<_, _> = instructions.iter().map(|site| (site.pc, site)).collect();
     let rows = kernel.code.iter().zip(0..).map(|(instruction, pc)| Row {
         place: instruction.origin.line.to_string(),
@@ -111,7 +111,7 @@ fn machine_rows<'a>(kernel: &Kernel, instructions: &'a [Site]) -> Vec<Row<'a>> {
 
 type Column = (&'static str, fn(&Site, u64) -> Option<String>);
 
-const COLUMNS: [Column; 8] = [
+pub const COLUMNS: [Column; 8] = [
     (">runs", |site, _| Some(grouped(site.executions))),
     (">lanes", |site, _| {
         (site.warp_instructions > 0).then(|| figure(ratio(site.thread_instructions, site.warp_instructions)))

@@ -203,7 +203,7 @@ impl LaunchReport {
 }
 
 impl LoopReport {
-    fn sentence(&self) -> String {
+    pub(super) fn sentence(&self) -> String {
         let (cycles, instructions) = (figure(self.cycles_per_trip), figure(self.instructions_per_trip));
         let mut text = format!("{}: {cycles} cycles and {instructions} instructions a trip", self.place());
         if self.loads_in_flight > 0.0 {

@@ -7,7 +7,7 @@ use crate::{
     diagnostic::{Diagnostic, Error, Result},
     emu::{Controls, Cosimulation},
     gpu::Gpu,
-    report::{LaunchReport, Profile, Report},
+    report::{LaunchReport, Profile, Report, Timelines},
     timing::{self, Device},
     trace::{Next, StepSource, Steps, Trace},
 };
@@ -35,9 +35,22 @@ impl<'a> Timer<'a> {
         Self { gpu, device: Device::new(gpu), controls, reports: Vec::new(), warnings: Vec::new() }
     }
 
-    fn time(&mut self, launch: &timing::Launch, source: &mut dyn StepSource) -> Result<()> {
+    fn time(
+        &mut self,
+        launch: &timing::Launch,
+        source: &mut dyn StepSource,
+        timelines: Option<&mut Timelines>,
+    ) -> Result<()> {
         let mut profile = Profile::new(self.gpu, launch.kernel);
-        let timing = self.device.time(launch, &self.controls, source, &mut profile)?;
+        let timing = match timelines {
+            None => self.device.time(launch, &self.controls, source, &mut profile)?,
+            Some(timelines) => {
+                let mut recorder = timelines.recorder();
+                let timing = self.device.time(launch, &self.controls, source, &mut (&mut profile, &mut recorder))?;
+                timelines.add(self.reports.len(), &launch.kernel.name, timing.cycles, recorder);
+                timing
+            }
+        };
         self.reports.push(profile.report(self.gpu, launch.kernel, &launch.shape, Some(&timing)));
         self.warnings.extend(timing.warnings);
         Ok(())
@@ -47,6 +60,16 @@ impl<'a> Timer<'a> {
 impl Simulation {
     /// Results and timing together.
     pub fn run(&self, controls: &Controls, options: TimingOptions) -> Result<Finished> {
+        self.run_recording(controls, options, None)
+    }
+
+    /// The same, adding each launch to `timelines`.
+    pub fn run_recording(
+        &self,
+        controls: &Controls,
+        options: TimingOptions,
+        mut timelines: Option<&mut Timelines>,
+    ) -> Result<Finished> {
         let (plan, mut memory) = self.plan(Purpose::Timing)?;
         let mut timer = Timer::new(&self.gpu, controls, options);
         for (launch, machine) in plan.launches() {
@@ -54,6 +77,7 @@ impl Simulation {
             timer.time(
                 &timing::Launch { program: launch.program, kernel: launch.kernel, shape: launch.shape },
                 &mut source,
+                timelines.as_deref_mut(),
             )?;
             timer.warnings.extend(source.finish().warnings);
         }
@@ -76,12 +100,13 @@ pub fn replay(
     gpu: &Gpu,
     controls: &Controls,
     options: TimingOptions,
+    mut timelines: Option<&mut Timelines>,
 ) -> Result<(Report, Vec<Diagnostic>)> {
     let (program, mut timer) = (trace.program.clone(), Timer::new(gpu, controls, options));
     for (index, header) in trace.launches().into_iter().enumerate() {
         let launch = timing::Launch { program: &program, kernel: &program.kernels[header.kernel], shape: header.shape };
         let source = trace.replay(index, gpu.sm.warp_width)?;
-        timer.time(&launch, &mut Progress { source, blocks: controls.blocks_done })?;
+        timer.time(&launch, &mut Progress { source, blocks: controls.blocks_done }, timelines.as_deref_mut())?;
     }
     Ok((Report::new(gpu, timer.reports), distinct(timer.warnings)))
 }

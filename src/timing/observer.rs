@@ -176,6 +176,29 @@ pub trait Observer {
 
 impl Observer for () {}
 
+macro_rules! tell_both {
+    ($($method:ident($($name:ident: $ty:ty),*);)*) => {$(
+        fn $method(&mut self, $($name: $ty),*) {
+            self.0.$method($($name),*);
+            self.1.$method($($name),*);
+        }
+    )*};
+}
+
+#[warn(clippy::missing_trait_methods)]
+impl<A: Observer, B: Observer> Observer for (&mut A, &mut B) {
+    tell_both! {
+        warp_started(warp: WarpId, block: u64, warp_in_block: u32, cycle: u64);
+        warp_ended(warp: WarpId, cycle: u64);
+        spent(interval: Interval);
+        issued(issue: Issue);
+        accessed(access: Access);
+        loaded(load: Load);
+        l2_accessed(traffic: Traffic);
+        dram_accessed(traffic: Traffic);
+    }
+}
+
 /// Hardware that can be a launch's limit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Unit {

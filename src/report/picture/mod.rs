@@ -1,0 +1,87 @@
+//! Pictures of a timed run: a web page, a trace for Perfetto, and a pipeline view for the terminal.
+
+mod activity;
+mod page;
+mod perfetto;
+mod pipeline;
+mod timeline;
+mod window;
+
+pub use timeline::Timelines;
+pub use window::Window;
+
+use super::{
+    LaunchReport, Report, TimingReport,
+    words::{counted, grouped, plain_name},
+};
+use crate::{
+    diagnostic::Diagnostic,
+    gpu::Gpu,
+    isa::{Kernel, Pc, Program, printable},
+};
+use timeline::Timeline;
+
+/// A finished run, with all that its pictures are drawn from.
+pub struct Pictures<'a> {
+    pub gpu: &'a Gpu,
+    pub program: &'a Program,
+    pub report: &'a Report,
+    pub timelines: &'a Timelines,
+}
+
+/// One of the launches that are shown.
+struct Scene<'a> {
+    /// Its position among all the launches.
+    index: usize,
+    title: String,
+    kernel: &'a Kernel,
+    launch: &'a LaunchReport,
+    timing: &'a TimingReport,
+    timeline: &'a Timeline,
+}
+
+impl Pictures<'_> {
+    /// A warning for each timeline that is empty or ends early.
+    pub fn caveats(&self) -> Vec<Diagnostic> {
+        self.scenes()
+            .filter_map(|scene| Some(Diagnostic::warning(format!("{}: {}", scene.title, scene.caveat()?))))
+            .collect()
+    }
+
+    fn scenes(&self) -> impl Iterator<Item = Scene<'_>> {
+        self.timelines.iter().filter_map(|(index, timeline)| {
+            let (launch, count) = (&self.report.launches[index], self.report.launches.len());
+            let which = if count > 1 { format!(" (launch {} of {count})", index + 1) } else { String::new() };
+            let kernel = self.program.kernels.iter().find(|kernel| kernel.name == launch.kernel)?;
+            let title = printable(&plain_name(&launch.kernel)) + &which;
+            Some(Scene { index, title, kernel, launch, timing: launch.timing.as_ref()?, timeline })
+        })
+    }
+}
+
+impl Scene<'_> {
+    /// Why its timeline is empty or ends early, if it is or does.
+    fn caveat(&self) -> Option<String> {
+        if self.timeline.is_cut {
+            let end = self.timeline.cycles.end;
+            return Some(format!(
+                "the timeline is full at cycle {}; `--cycles {end}..` shows what follows",
+                grouped(end)
+            ));
+        }
+        let (first, end) = (grouped(self.timing.overhead_cycles), grouped(self.timing.cycles));
+        let launch = format!("{} from cycle {first} to {end}", counted(self.launch.grid.count(), "block"));
+        self.timeline
+            .stays
+            .is_empty()
+            .then(|| format!("no warp is within `--cycles` and `--sms`; the launch runs {launch}"))
+    }
+
+    fn instruction(&self, pc: Pc) -> String {
+        self.kernel.code[pc as usize].to_string().trim_end_matches(" ;").to_owned()
+    }
+
+    fn line(&self, pc: Pc) -> u32 {
+        self.kernel.code[pc as usize].origin.line
+    }
+}

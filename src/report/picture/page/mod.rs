@@ -1,0 +1,142 @@
+//! The whole report as one web page that needs no other file. Only the timeline and the links between listings need its script.
+
+mod axis;
+mod code;
+mod latency;
+mod memory;
+mod roofline;
+mod summary;
+mod warps;
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+use super::{Pictures, Scene};
+use crate::report::{
+    FlowGraph,
+    words::{counted, duration, grouped, percent},
+};
+
+/// The page may fetch nothing.
+const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
+
+const INSTRUCTIONS_A_BLOCK: usize = 12;
+
+impl Pictures<'_> {
+    pub fn page(&self) -> String {
+        let (report, source) = (self.report, &self.program.source.name);
+        let page = html! {
+            (DOCTYPE)
+            html lang="en" {
+                head {
+                    meta charset="utf-8";
+                    meta name="viewport" content="width=device-width, initial-scale=1";
+                    meta http-equiv="Content-Security-Policy" content=(POLICY);
+                    title { (source) " on " (report.gpu) " · warpsim" }
+                    style { (PreEscaped(include_str!("page.css"))) }
+                }
+                body {
+                    header {
+                        p { b { "warpsim" } " " code { (source) } " on " (report.gpu_title) }
+                        @if report.provisional { span.badge.warning { "not calibrated: the timing is provisional" } }
+                        @for check in &report.expectations {
+                            span.badge.good[check.met].bad[!check.met] {
+                                (check.buffer) @if check.met { " is as expected" } @else { " is NOT as expected" }
+                            }
+                        }
+                    }
+                    main {
+                        @if report.launches.len() > 1 { (self.overview()) }
+                        @for scene in self.scenes() { (self.article(&scene)) }
+                    }
+                    script type="module" { (PreEscaped(include_str!("page.js"))) }
+                }
+            }
+        };
+        page.into_string() + "\n"
+    }
+
+    fn overview(&self) -> Markup {
+        let launches = &self.report.launches;
+        let total: u64 = launches.iter().filter_map(|launch| Some(launch.timing.as_ref()?.cycles)).sum();
+        let mut note = format!("{} launches, {} in all.", grouped(launches.len() as u64), counted(total, "cycle"));
+        if self.scenes().count() < launches.len() {
+            note += " Each kernel's longest stands for the rest; `--all-launches` shows them all.";
+        }
+        let rows = html! {
+            .scroll { table.plain {
+                tr { th { "launch" } th.number { "cycles" } th.number { "time" } th { "bound by" } }
+                @for Scene { index, title, timing, .. } in self.scenes() {
+                    tr {
+                        td { a href={ "#launch-" (index) } { (title) } }
+                        td.number { (grouped(timing.cycles)) }
+                        td.number { (duration(timing.seconds)) }
+                        td { (timing.verdict.limit) }
+                    }
+                }
+            } }
+        };
+        card("Launches", &note, rows)
+    }
+
+    fn article(&self, scene: &Scene) -> Markup {
+        let sections = [
+            ("verdict", "Verdict", summary::verdict(scene)),
+            ("stalls", "Stalls", summary::stalls(scene)),
+            ("code", "Code", code::listings(scene, self.program)),
+            ("timeline", "Timeline", warps::over_time(scene, self.gpu)),
+            ("memory", "Memory", self.memory(scene)),
+            ("flow", "Control flow", control_flow(scene)),
+        ];
+        let id = |section: &str| format!("{section}-{}", scene.index);
+        let (blocks, threads) = (scene.launch.grid.count(), scene.launch.block.count());
+        html! {
+            article id=(id("launch")) {
+                .heading {
+                    h1 { (scene.title) }
+                    span.muted { (counted(blocks, "block")) " of " (counted(threads, "thread")) }
+                    nav { @for (section, name, _) in &sections { a href={ "#" (id(section)) } { (name) } } }
+                }
+                @for (section, _, contents) in &sections { .cards id=(id(section)) { (contents) } }
+            }
+        }
+    }
+
+    fn memory(&self, scene: &Scene) -> Markup {
+        html! {
+            (memory::traffic(scene, self.gpu))
+            .stack { (roofline::roofline(scene, self.gpu)) (latency::histogram(scene)) }
+        }
+    }
+}
+
+fn control_flow(scene: &Scene) -> Markup {
+    let graph = match FlowGraph::of([scene.kernel], INSTRUCTIONS_A_BLOCK).svg() {
+        Ok(svg) => html! { .flow tabindex="0" { (svg) } },
+        Err(why) => html! { p.muted { "Not drawn: " (why) "." } },
+    };
+    card("Control flow", "Loops are shaded. Orange branches can diverge, and their lanes meet at blue blocks.", graph)
+}
+
+fn card(title: &str, note: &str, contents: Markup) -> Markup {
+    html! { section.card { h2 { (title) } p.note { (prose(note)) } (contents) } }
+}
+
+/// Sets what stands between backquotes as code.
+fn prose(text: &str) -> Markup {
+    html! { @for (nth, part) in text.split('`').enumerate() { @if nth % 2 == 0 { (part) } @else { code { (part) } } } }
+}
+
+/// A share as a bar. A stall reason's name as `class` gives it that reason's colour.
+fn meter(share: f64, class: &str) -> Markup {
+    html! { span.meter { i class=(class) style=(length("width", share)) {} } }
+}
+
+/// A CSS property that is a fraction of its container.
+fn length(property: &str, fraction: f64) -> String {
+    format!("{property}:{:.2}%;", 100.0 * fraction)
+}
+
+/// Does not round a small share down to nothing.
+fn share(fraction: f64) -> String {
+    if fraction > 0.0 && fraction < 0.005 { "<1%".to_owned() } else { percent(fraction) }
+}
