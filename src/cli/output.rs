@@ -11,9 +11,9 @@ use tempfile::TempPath;
 use super::terminal::Stdout;
 use crate::diagnostic::{Diagnostic, Error, Result};
 
-/// Whether an output's path is `-`.
+/// Whether an output's path is standard output. Where that is a file, replacing it would lose what it holds.
 pub fn is_stdout(path: &Path) -> bool {
-    path == Path::new("-")
+    path == Path::new("-") || path == Path::new("/dev/stdout")
 }
 
 /// The files that one command reads and writes.
@@ -48,8 +48,10 @@ impl Outputs {
         let target = Target::of(path).map_err(|error| cannot_write(path, error))?;
         let place = match &target {
             Target::Stream => return Ok(Output { path: path.to_owned(), target }),
-            Target::Stdout => path,
-            Target::File(resolved) => resolved,
+            Target::Stdout => Path::new("-"),
+            Target::File(resolved) => {
+                draft_beside(resolved).map(|_| resolved).map_err(|error| cannot_write(path, error))?
+            }
         };
         if self.inputs.iter().any(|input| input == place) {
             return Err(cannot_write(path, "it is one of this command's inputs"));

@@ -19,7 +19,7 @@ use crate::{
 /// The version of the file format.
 pub const FORMAT: i64 = 1;
 const MAX_EXTENDS_DEPTH: usize = 16;
-const MAX_FILE_BYTES: usize = 1 << 20;
+const MAX_FILE_BYTES: u64 = 1 << 20;
 
 /// Where a value came from. A file says so with one more part on the key: `count.published = 16`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -110,10 +110,7 @@ pub fn open(name_or_path: &str, folder: &Path) -> Result<Document, Diagnostic> {
             .help(format!("the built-in GPUs are {}", names.join(", ")))
             .suggest(name_or_path, names));
     }
-    let text = files::read_text(&path)?;
-    if text.len() > MAX_FILE_BYTES {
-        return Err(files::cannot_read(&path, "it is larger than the limit of 1 MiB for a GPU description"));
-    }
+    let text = files::read_text_at_most(MAX_FILE_BYTES, &path)?;
     Ok(Document { file: SourceFile::new(path.display().to_string(), text), path: Some(path) })
 }
 

@@ -14,6 +14,9 @@ use crate::{
     isa::{Extent, LaunchShape},
 };
 
+/// Parsing TOML takes many times its size. Long lists belong in `.npy` files.
+const MAX_FILE_BYTES: u64 = 16 << 20;
+
 /// The most that a file's buffers may hold together.
 pub const MAX_BUFFER_BYTES: u64 = 16 << 30;
 
@@ -72,7 +75,7 @@ impl Launch {
 
 impl LaunchFile {
     pub fn read(path: &Path) -> Result<Self> {
-        let text = SourceFile::new(path.display().to_string(), files::read_text(path)?);
+        let text = SourceFile::new(path.display().to_string(), files::read_text_at_most(MAX_FILE_BYTES, path)?);
         Self::parse(&text, path.parent().unwrap_or(Path::new("")))
     }
 

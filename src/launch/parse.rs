@@ -75,11 +75,14 @@ fn version(node: Node) -> Parsed<()> {
     }
 }
 
-/// Every value, or every error.
+/// Every value, or the first errors.
 fn all<T, C: FromIterator<T>>(results: impl Iterator<Item = Parsed<T>>) -> Result<C> {
     let mut errors = Vec::new();
-    let values = results.filter_map(|result| result.map_err(|error| errors.push(error)).ok()).collect();
-    errors.truncate(MAX_ERRORS);
+    let kept = results.map_while(|result| {
+        let value = result.map_err(|error| errors.push(error)).ok();
+        (errors.len() < MAX_ERRORS).then_some(value)
+    });
+    let values = kept.flatten().collect();
     if errors.is_empty() { Ok(values) } else { Err(Error::refused(errors)) }
 }
 

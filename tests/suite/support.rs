@@ -1,9 +1,9 @@
 //! Runs the `warpsim` binary as a user would.
 
 use std::{
-    fs,
+    env, fs,
     path::{Path, PathBuf},
-    process::Command,
+    process::{Command, Output},
 };
 
 use serde_json::Value;
@@ -45,7 +45,10 @@ pub struct Finished {
 
 impl Finished {
     pub fn of(mut command: Command) -> Self {
-        let output = command.output().unwrap();
+        Self::from(command.output().unwrap())
+    }
+
+    pub fn from(output: Output) -> Self {
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
         let status = output.status.code().expect("ended by a signal");
         Self { status, stdout: text(&output.stdout), stderr: text(&output.stderr) }
@@ -98,5 +101,14 @@ impl Scratch {
     /// Runs the command in this folder.
     pub fn warpsim(&self, arguments: &[&str]) -> Finished {
         Finished::of(command_in(self.0.path(), arguments))
+    }
+
+    /// Runs a line of `sh` in this folder, with `warpsim` on its path.
+    pub fn shell(&self, line: &str) -> Finished {
+        let binary = Path::new(env!("CARGO_BIN_EXE_warpsim")).parent().unwrap();
+        let path = env::join_paths([binary.into()].into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap())));
+        let mut shell = Command::new("sh");
+        shell.current_dir(self.0.path()).env("NO_COLOR", "1").env("PATH", path.unwrap()).args(["-c", line]);
+        Finished::of(shell)
     }
 }

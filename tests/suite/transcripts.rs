@@ -5,20 +5,12 @@
 
 #![cfg(unix)]
 
-use std::{env, fs, path::Path, process::Command};
+use std::{env, fs};
 
 use crate::support::{Scratch, files_in, root};
 
-fn output_of(command: &str, folder: &Path) -> String {
-    let binary = Path::new(env!("CARGO_BIN_EXE_warpsim")).parent().unwrap();
-    let path = env::join_paths([binary.into()].into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap())));
-    let mut shell = Command::new("sh");
-    shell
-        .current_dir(folder)
-        .env("NO_COLOR", "1")
-        .env("PATH", path.unwrap())
-        .args(["-c", &format!("exec 2>&1; {command}")]);
-    let output = String::from_utf8(shell.output().unwrap().stdout).unwrap();
+fn output_of(command: &str, scratch: &Scratch) -> String {
+    let output = scratch.shell(&format!("exec 2>&1; {command}")).stdout;
     output.lines().map(|line| format!("{}\n", line.trim_end())).collect()
 }
 
@@ -32,7 +24,7 @@ fn with_true_output(page: &str) -> String {
         if is_fence || !is_transcript || command.is_some() {
             rewritten += &format!("{line}\n");
         }
-        rewritten.extend(command.map(|command| output_of(command, &scratch.path(""))));
+        rewritten.extend(command.map(|command| output_of(command, &scratch)));
         is_transcript = if is_fence { line == "```console" } else { is_transcript };
     }
     rewritten
