@@ -124,12 +124,13 @@ impl Generator {
         if forward == loose[0] || forward == strict[0] && self.one_in(2) {
             let ones = if ty.ends_with("64") { u64::MAX } else { u32::MAX.into() };
             let greatest = if ty.starts_with('s') { ones >> 1 } else { ones };
-            // A bound within one step of the type's end would let the counter jump over it for ever.
-            let (shift, clamp, end) = match ascends {
-                true => ("sub", "min", greatest - stride as u64),
-                false => ("add", "max", (!greatest & ones) + stride as u64),
+            let least = !greatest & ones;
+            // The move must not wrap, and a bound within one step of the type's end would let the counter jump over it.
+            let steps = match ascends {
+                true => [("max", least + 1), ("sub", 1), ("min", greatest - stride as u64)],
+                false => [("min", greatest - 1), ("add", 1), ("max", least + stride as u64)],
             };
-            emit!(self, "{shift}.{ty} {bound}, {bound}, 1;\n{clamp}.{ty} {bound}, {bound}, {end:#x};");
+            steps.into_iter().for_each(|(opcode, value)| emit!(self, "{opcode}.{ty} {bound}, {bound}, {value:#x};"));
         }
         match self.one_in(3) {
             true => format!("setp.{mirrored}.{ty} q0, {bound}, {counter};"),
