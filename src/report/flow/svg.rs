@@ -1,4 +1,4 @@
-//! A flow graph as SVG. layout-rs places the blocks and routes the edges; the drawing is ours, to set code as code.
+//! A flow graph as SVG. layout-rs places the blocks and routes forward edges; the drawing is ours, to set code as code.
 
 use layout::{
     core::{
@@ -55,17 +55,37 @@ impl FlowGraph {
             Element::create(ShapeKind::new_box(""), StyleAttr::simple(), Orientation::TopToBottom, node.size())
         };
         let handles: Vec<_> = self.nodes.iter().map(|node| graph.add_node(element(node))).collect();
-        // The layout turns round the edge that closes each cycle, so the back edges come last.
-        let mut edges: Vec<_> = self.edges.iter().enumerate().collect();
-        edges.sort_by_key(|(_, edge)| edge.is_back);
-        for (index, edge) in edges {
+        for (index, edge) in self.edges.iter().enumerate().filter(|(_, edge)| !edge.is_back) {
             graph.add_edge(Arrow::simple_with_properties("", index.to_string()), handles[edge.from], handles[edge.to]);
         }
         let mut routes = Routes::default();
         if !handles.is_empty() {
             graph.do_it(false, false, false, &mut routes);
         }
-        (handles.into_iter().map(|handle| graph.pos(handle).bbox(false).0).collect(), routes.0)
+        let corners: Vec<_> = handles.into_iter().map(|handle| graph.pos(handle).bbox(false).0).collect();
+        self.route_back_edges(&corners, &mut routes.0);
+        (corners, routes.0)
+    }
+
+    /// Each leaves its block at the bottom left, and climbs in a lane of its own to the left of all that it passes.
+    fn route_back_edges(&self, corners: &[Point], routes: &mut Vec<Route>) {
+        let bottom = |node: usize| corners[node].y + self.nodes[node].size().y;
+        let mut edges: Vec<_> = self.edges.iter().enumerate().filter(|(_, edge)| edge.is_back).collect();
+        edges.sort_by_key(|(_, edge)| (bottom(edge.from) - corners[edge.to].y) as u64);
+        // What stands in the way: its top, its bottom and its left side.
+        let mut obstacles: Vec<_> =
+            (0..corners.len()).map(|node| (corners[node].y, bottom(node), corners[node].x)).collect();
+        for (index, edge) in edges {
+            let start = Point::new(corners[edge.from].x + 2.0 * PADDING, bottom(edge.from));
+            let end = Point::new(corners[edge.to].x, corners[edge.to].y + 1.5 * PADDING);
+            let below = start.y + 2.0 * PADDING;
+            let passed = obstacles.iter().filter(|&&(top, bottom, _)| top <= below && bottom >= end.y);
+            let lane = passed.fold(end.x.min(start.x), |left, &(.., x)| left.min(x)) - 2.0 * PADDING;
+            obstacles.push((end.y, below, lane));
+            let [down, aside, up] = [(start.x, below), (lane, below), (lane, end.y)].map(|(x, y)| Point::new(x, y));
+            let points = vec![(start, down), (down, down), (aside, aside), (up, up), (up, end)];
+            routes.push(Route { edge: index, points, is_reversed: false });
+        }
     }
 }
 
