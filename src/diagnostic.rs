@@ -107,16 +107,21 @@ impl Diagnostic {
         let place = |span: &Span| {
             (&file.name, Some(span.range()).filter(|r| file.text.get(r.clone()).is_some()).unwrap_or(0..0))
         };
+        // ariadne colours a custom kind even when told not to, and splits the excerpt where labels are out of order.
+        let kind = if self.severity == Severity::Remark { ReportKind::Advice } else { kind };
+        let label =
+            |(span, text): &(Span, String)| Label::new(place(span)).with_order(span.start as i32).with_message(text);
         let mut report = Report::build(kind, place(primary))
             .with_config(Config::new().with_color(colour).with_index_type(IndexType::Byte))
             .with_message(&self.message)
-            .with_labels(self.labels.iter().map(|(span, text)| Label::new(place(span)).with_message(text)));
+            .with_labels(self.labels.iter().map(label));
         if let Some(help) = &self.help {
             report.set_help(help);
         }
         let mut text = Vec::new();
         report.finish().write((&file.name, Source::from(&file.text)), &mut text).expect("a vector takes any write");
-        String::from_utf8_lossy(&text).into_owned()
+        let text = String::from_utf8_lossy(&text);
+        if self.severity == Severity::Remark { text.replacen("Advice", "Remark", 1) } else { text.into_owned() }
     }
 }
 
