@@ -138,8 +138,11 @@ impl Breakpoints {
 
 fn describe(number: usize, trigger: &Trigger) -> String {
     match trigger {
-        Trigger::At(place, None) => format!("Breakpoint {number} at {place}"),
-        Trigger::At(place, Some(condition)) => format!("Breakpoint {number} at {place} if {condition}"),
+        Trigger::At(place, condition) => {
+            let line = if place.parse::<u32>().is_ok() { "line " } else { "" };
+            let condition = condition.as_ref().map(|condition| format!(" if {condition}")).unwrap_or_default();
+            format!("Breakpoint {number} at {line}{place}{condition}")
+        }
         Trigger::When(condition) => format!("Breakpoint {number} when {condition}"),
         Trigger::Write(what, _) => format!("Watchpoint {number} on a write to {what}"),
     }
@@ -161,8 +164,22 @@ fn writers(view: &WarpView, instruction: &Instruction, steps: &Steps, watched: &
     written.fold(0, |lanes, (lane, _)| lanes | 1 << lane)
 }
 
-/// The first instructions of `LINE` (or of the next line that has any), `LABEL`, `FUNCTION` or `FILE:LINE`.
+/// Whether the assembler added an instruction that is no place in the source: reconvergence, or a function's loading of
+/// its arguments.
+pub fn is_scaffolding(launch: &Launch, pc: Pc) -> bool {
+    let (instruction, kernel) = (&launch.kernel.code[pc as usize], launch.kernel);
+    let text = launch.program.source.text.get(instruction.origin.span.range());
+    matches!(instruction.opcode, Opcode::Bssy | Opcode::Bsync)
+        || instruction.opcode == Opcode::Ldl && text == Some(&kernel.routines[kernel.routine_at(pc)].name)
+}
+
 fn pcs_at(launch: &Launch, place: &str) -> Vec<Pc> {
+    let past_scaffolding = |pc| (pc..launch.kernel.code.len() as Pc).find(|&pc| !is_scaffolding(launch, pc));
+    first_pcs(launch, place).into_iter().filter_map(past_scaffolding).collect()
+}
+
+/// The first instructions of `LINE` (or of the next line that has any), `LABEL`, `FUNCTION` or `FILE:LINE`.
+fn first_pcs(launch: &Launch, place: &str) -> Vec<Pc> {
     let (program, kernel) = (launch.program, launch.kernel);
     let (file, line) = place.rsplit_once(':').unwrap_or(("", place));
     let Ok(line) = line.parse::<u32>() else {

@@ -2,11 +2,13 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::{Progress, Target, breakpoints::Hit};
+use super::{
+    Progress, Target,
+    breakpoints::{Hit, is_scaffolding},
+};
 use crate::{
     diagnostic::{Diagnostic, Error, Result},
     emu::{WarpId, numbered},
-    isa::Opcode,
 };
 
 const TURN: u32 = 1024;
@@ -122,9 +124,8 @@ impl Target<'_, '_> {
                 return Ok(Stop::Hit(hit));
             }
             let (pc, now) = (self.view().pc(), self.view().callers().count());
-            // The assembler's own reconvergence instructions are no place in the source.
             let is_elsewhere = (code[pc as usize].origin.span != code[start as usize].origin.span || pc <= start)
-                && !matches!(code[pc as usize].opcode, Opcode::Bssy | Opcode::Bsync);
+                && !is_scaffolding(&self.session.launch(), pc);
             let has_arrived = match motion {
                 Motion::Step => is_elsewhere,
                 Motion::Next => is_elsewhere && now <= depth,

@@ -94,8 +94,15 @@ fn advice(context: &Context, blocks: &[&Block]) -> Option<String> {
     }
 }
 
-/// Such as "lane 3" or "lanes 0-15, 20".
+/// Such as "lane 3", "lanes 0-15, 20" or "lanes 1, 3, ..., 31".
 pub fn numbered(noun: &str, members: LaneMask) -> String {
+    let all: Vec<_> = lanes_of(members).collect();
+    if let [first, second, _, _, .., last] = all[..]
+        && second - first > 1
+        && all.windows(2).all(|pair| pair[1] - pair[0] == second - first)
+    {
+        return format!("{noun}s {first}, {second}, ..., {last}");
+    }
     let runs = lanes_of(members & !(members << 1)).zip(lanes_of(members & !(members >> 1)));
     let runs = runs.map(|(first, last)| if first == last { first.to_string() } else { format!("{first}-{last}") });
     format!("{noun}{} {}", if members.count_ones() == 1 { "" } else { "s" }, runs.collect::<Vec<_>>().join(", "))
