@@ -47,6 +47,7 @@ const PASSES: &[Pass] = {
         pass("vectors", Optimised, vectors::run),
         pass("dead", Optimised, dead::run),
         pass("fuse", Optimised, fuse::run),
+        pass("select", Optimised, select::run),
         pass("dead", Optimised, dead::run),
         pass("constants", Optimised, constants::run),
         pass("pair", Optimised, hints::pair),
@@ -59,6 +60,7 @@ const PASSES: &[Pass] = {
         pass("schedule", Optimised, schedule::run),
         pass("setup", Optimised, hints::setup),
         pass("reconverge", Unallocated, reconverge::run),
+        pass("preserve", Unallocated, preserve::run),
         pass("allocate", AsWritten, allocate::run),
     ]
 };
@@ -128,6 +130,8 @@ impl<'a> Context<'a> {
 pub fn run(kernel: &mut Kernel, context: &mut Context) {
     let (limit, reserved) = (register_limit(kernel, context.options), context.gpu.compiler.reserved_registers);
     context.register_limit = limit.saturating_sub(reserved);
+    // `preserve` moves predicates through one more register.
+    kernel.registers += u32::from(context.options.level == Level::Unallocated);
     let lengths: Vec<_> = (0..kernel.routines.len()).map(|routine| kernel.routine_range(routine).len()).collect();
     let mut code = take(&mut kernel.code).into_iter();
     let mut routines: Vec<_> = (0..)
@@ -164,7 +168,9 @@ fn run_passes(cfg: &mut Cfg, routine: &str, context: &mut Context) {
         if options.print_after.iter().any(|name| name == pass.name || name == "all") {
             writeln!(context.printed, "// {routine} after {}\n{cfg}", pass.name).expect("a string takes any write");
         }
-        debug_assert_eq!(verify(cfg), Ok(()), "{routine} after {}:\n{cfg}", pass.name);
+        if cfg!(debug_assertions) || !options.print_after.is_empty() {
+            assert_eq!(verify(cfg), Ok(()), "{routine} after {}:\n{cfg}", pass.name);
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-//! What every pass may assume and must keep. Debug builds check it after each one.
+//! What every pass may assume and must keep. Debug builds, and `--print-after`, check it after each one.
 //!
 //! - Every block is reached from the entry, nothing leads back to the entry, and only a block's end leaves it.
 //! - Every instruction is well formed and names only words that the graph has given out, each in one class.

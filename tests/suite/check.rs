@@ -54,3 +54,14 @@ fn warps_of_64_lanes_are_checked_too() {
 fn machine_code_is_checked_too() {
     assert!(warpsim(&["check", "examples/sass/collatz.toml"]).success().contains("nothing found"));
 }
+
+#[test]
+fn a_recursive_function_keeps_its_registers_and_predicates() {
+    let source = ".version 7.8\n.target sm_70\n.func (.reg .u32 sum) odd_sum(.reg .u32 n) .noinline {
+        .reg .u32 less, bit; .reg .pred last, odd; mov.u32 sum, 0; setp.eq.u32 last, n, 0; @last ret;
+        and.b32 bit, n, 1; setp.ne.u32 odd, bit, 0; sub.u32 less, n, 1; call (sum), odd_sum, (less);
+        @odd add.u32 sum, sum, n; ret; }
+        .entry k() { .reg .u32 sum; .reg .pred wrong; call (sum), odd_sum, (8); setp.ne.u32 wrong, sum, 16; @wrong trap; }";
+    let launch = "source = 'k.ptx'\n[[launch]]\ngrid = 1\nblock = 2\nargs = []\n";
+    Scratch::with(&[("k.toml", launch), ("k.ptx", source)]).warpsim(&["check", "k.toml"]).success();
+}

@@ -8,6 +8,7 @@ mod generator;
 mod inputs;
 mod machine_code;
 mod outputs;
+mod passes;
 mod pictures;
 mod random;
 mod recordings;

@@ -3,13 +3,15 @@
 //! Predicates go first, since those that do not fit are kept in registers; registers that do not fit are kept in the
 //! routine's frame in local memory.
 
-mod calls;
+pub mod calls;
 pub mod groups;
 mod scan;
-mod spill;
+pub mod spill;
+
+use std::cmp::Reverse;
 
 use groups::Groups;
-use scan::Outcome;
+use scan::{Candidate, Outcome};
 
 use super::{
     analysis::{LiveRanges, Loops},
@@ -25,16 +27,43 @@ pub fn run(cfg: &mut Cfg, context: &mut Context) {
     let loops = Loops::new(cfg);
     let mut ranges = LiveRanges::new(cfg);
     let predicates = assign(cfg, &loops, &mut ranges, Class::Predicate, PREDICATES);
-    let registers = assign(cfg, &loops, &mut ranges, Class::Register, context.register_limit);
+    let compiler = &context.gpu.compiler;
+    let mut registers = assign(cfg, &loops, &mut ranges, Class::Register, context.register_limit);
+    if count(&registers) + compiler.reserved_registers > compiler.register_target && cfg.is_short() {
+        registers = tightest(cfg, &loops, &ranges, count(&registers)).unwrap_or(registers);
+    }
     let saved = calls::live_across(cfg, &ranges, &registers);
 
     let place = |class| if class == Class::Register { &registers } else { &predicates };
     cfg.rename(|reg, class| Reg::new(place(class)[reg.index as usize].expect("every word has a place"), reg.words));
     calls::save(cfg, &saved);
     cfg.drop_idle_copies();
-    let count = |class| place(class).iter().flatten().max().map_or(0, |last| last + 1);
-    cfg.form = Form::Physical { registers: count(Class::Register), predicates: count(Class::Predicate) };
+    cfg.form = Form::Physical { registers: count(&registers), predicates: count(&predicates) };
     cfg.frame_bytes = cfg.frame_bytes.next_multiple_of(16);
+}
+
+/// Whether the code as it stands can be given so many registers with nothing spilled.
+pub fn fits(cfg: &Cfg, registers: u32) -> bool {
+    tightest(cfg, &Loops::new(cfg), &LiveRanges::new(cfg), registers).is_some()
+}
+
+fn count(places: &[Option<u32>]) -> u32 {
+    places.iter().flatten().max().map_or(0, |last| last + 1)
+}
+
+/// The best of three orders of placing registers. Single words that are placed early can leave gaps that no pair fits.
+fn tightest(cfg: &Cfg, loops: &Loops, ranges: &LiveRanges, limit: u32) -> Option<Vec<Option<u32>>> {
+    let mut candidates = scan::candidates(cfg, loops, ranges, &Groups::new(cfg), Class::Register, cfg.words);
+    let orders: [fn(&Candidate) -> (u8, u32); 3] =
+        [|_| (0, 0), |it| (it.group.words, 0), |it| (it.group.words, it.points)];
+    let placings = orders.into_iter().filter_map(|rank| {
+        candidates.sort_by_key(|it| Reverse(rank(it)));
+        match scan::scan(&candidates, ranges, limit, cfg.words) {
+            Outcome::Placed(places) => Some(places),
+            _ => None,
+        }
+    });
+    placings.min_by_key(|places| count(places))
 }
 
 /// The place of each word of the class. It passes `limit` only if one instruction needs more than that.

@@ -1,4 +1,4 @@
-//! One round of allocation: each group, in the order in which they start, takes the lowest place that is free for it.
+//! One round of allocation: each group in turn takes the lowest place that is free for it.
 
 use super::groups::{Groups, Occupancy};
 use crate::{
@@ -19,6 +19,8 @@ const TRIPS: f32 = 8.0;
 pub struct Candidate {
     pub group: Reg,
     start: u32,
+    /// How long its words live, together.
+    pub points: u32,
     /// What spilling it costs for each point that it frees; infinite for the temporaries of earlier spills.
     weight: f32,
     /// The group that it is a copy of: in the same place, the copy is no instruction.
@@ -55,11 +57,11 @@ pub fn candidates(
     }
     let candidate = |group: Reg| {
         let segments = || indices(group).flat_map(|word| &ranges.segments[word]);
-        let points: f32 = segments().map(|segment| (segment.end - segment.start) as f32).sum();
+        let points = segments().map(|segment| segment.end - segment.start).fold(0, u32::saturating_add);
         let first = group.index as usize;
-        let weight = if group.index >= first_temporary { f32::INFINITY } else { costs[first] / points };
+        let weight = if group.index >= first_temporary { f32::INFINITY } else { costs[first] / points as f32 };
         let start = segments().map(|segment| segment.start).min().unwrap_or(0);
-        Candidate { group, start, weight, copy_of: copy_of[first] }
+        Candidate { group, start, points, weight, copy_of: copy_of[first] }
     };
     let mut candidates: Vec<_> = groups.all(class).map(candidate).collect();
     candidates.sort_by_key(|candidate| candidate.start);
@@ -74,9 +76,10 @@ pub fn scan(candidates: &[Candidate], ranges: &LiveRanges, limit: u32, words: u3
         places: vec![None; words as usize],
         spilled: Vec::new(),
     };
+    let forgets = candidates.is_sorted_by_key(|candidate| candidate.start);
     for (index, candidate) in candidates.iter().enumerate() {
         match scan.free_place(candidate).or_else(|| scan.make_room(candidate)) {
-            Some(place) => scan.occupy(index, place),
+            Some(place) => scan.occupy(index, place, if forgets { candidate.start } else { 0 }),
             None if candidate.weight.is_finite() => scan.spilled.push(candidate.group),
             None => return Outcome::TooFew,
         }
@@ -136,11 +139,12 @@ impl<'a> Scan<'a> {
         best
     }
 
-    fn occupy(&mut self, index: usize, place: u32) {
-        let Candidate { group, start, .. } = self.candidates[index];
+    /// No later candidate needs a point before `horizon`.
+    fn occupy(&mut self, index: usize, place: u32, horizon: u32) {
+        let group = self.candidates[index].group;
         for (word, register) in indices(group).zip(place..) {
             self.places[word] = Some(register);
-            self.file[register as usize].forget_before(start);
+            self.file[register as usize].forget_before(horizon);
         }
         self.needs(group, place).for_each(|(register, segment)| self.file[register].insert(segment, index));
     }

@@ -13,7 +13,7 @@ use crate::{
             words::{Class, indices, rename_guard, rename_reads, rename_writes},
         },
     },
-    isa::{Address, Instruction, Modifier, Opcode, Operand, Origin, Reg, Type},
+    isa::{Address, Instruction, Modifier, Opcode, Operand, Origin, Pred, Reg, Type},
 };
 
 pub fn spill(cfg: &mut Cfg, ranges: &LiveRanges, spilled: &[Reg], class: Class) {
@@ -75,6 +75,15 @@ pub fn frame_accesses(opcode: Opcode, reg: Reg, offset: u32, origin: Origin) -> 
     })
 }
 
+/// Keeps a predicate in a register.
+pub fn from_predicate(to: Reg, from: Pred, origin: Origin) -> Instruction {
+    make(Opcode::Sel, Type::B32, to.into(), &[Operand::imm(1), Operand::imm(0), from.into()], origin)
+}
+
+pub fn to_predicate(to: Pred, from: Reg, origin: Origin) -> Instruction {
+    make(Opcode::Isetp, Type::U32, to.into(), &[from.into(), Operand::imm(0)], origin).with(Modifier::Ne)
+}
+
 struct Spiller<'a> {
     cfg: &'a mut Cfg,
     class: Class,
@@ -100,10 +109,7 @@ impl Spiller<'_> {
         for (home, temporary) in written {
             match self.class {
                 Class::Register => self.code.extend(frame_accesses(Opcode::Stl, temporary, home, origin)),
-                Class::Predicate => {
-                    let sources = [Operand::imm(1), Operand::imm(0), self.class.operand(temporary)];
-                    self.code.push(make(Opcode::Sel, Type::B32, Reg::new(home, 1).into(), &sources, origin));
-                }
+                Class::Predicate => self.code.push(from_predicate(Reg::new(home, 1), Pred(temporary.index), origin)),
             }
         }
     }
@@ -119,10 +125,7 @@ impl Spiller<'_> {
         match self.class {
             _ if !fill => {}
             Class::Register => self.code.extend(frame_accesses(Opcode::Ldl, temporary, home, origin)),
-            Class::Predicate => {
-                let (result, sources) = (self.class.operand(temporary), [Reg::new(home, 1).into(), Operand::imm(0)]);
-                self.code.push(make(Opcode::Isetp, Type::U32, result, &sources, origin).with(Modifier::Ne));
-            }
+            Class::Predicate => self.code.push(to_predicate(Pred(temporary.index), Reg::new(home, 1), origin)),
         }
         temporary
     }

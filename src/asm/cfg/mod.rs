@@ -173,10 +173,25 @@ impl Cfg {
         0..self.blocks.len()
     }
 
+    /// Whether a pass can afford to try several ways and keep the best.
+    pub fn is_short(&self) -> bool {
+        self.instructions().nth(4096).is_none()
+    }
+
     pub fn new_reg(&mut self, words: u8) -> Reg {
         let reg = Reg::new(self.words.next_multiple_of(words.into()), words);
         self.words = reg.range().end;
         reg
+    }
+
+    /// The input's last register, which the pipeline adds to code that will not be allocated.
+    pub fn spare_register(&self) -> Reg {
+        Reg::new(self.first_predicate - 1, 1)
+    }
+
+    /// The class of a word that no pass has renamed.
+    pub fn class_in_input(&self, word: u32) -> words::Class {
+        if word < self.first_predicate { words::Class::Register } else { words::Class::Predicate }
     }
 
     pub fn new_pred(&mut self) -> Pred {

@@ -1,7 +1,7 @@
 //! Puts constants into registers where a real instruction has no room for them.
 //!
 //! Arithmetic takes one immediate or constant besides zeros, and stores take none. A GPU without constant operands loads
-//! every parameter first. A constant that a loop needs is loaded before it.
+//! every parameter first. A constant that an innermost loop needs is loaded before it.
 
 use std::mem::take;
 
@@ -106,7 +106,8 @@ impl Loader<'_> {
             return self.register(Value::Const(bank, offset & !4), 2, block, origin).part(offset / 4 % 2, 1);
         }
         let (loops, time) = (self.loops, self.time);
-        let preheader = loops.innermost(block).and_then(|id| Some((id, loops.all[id].preheader?)));
+        let preheader = loops.innermost(block).filter(|&id| loops.all[id].is_innermost);
+        let preheader = preheader.and_then(|id| Some((id, loops.all[id].preheader?)));
         let is_at_hand = |it: &&mut Loaded| match preheader {
             Some((_, preheader)) if it.block == preheader => true,
             _ => time - it.last_use <= REUSE_DISTANCE && loops.dominators.dominates(it.block, block),

@@ -124,6 +124,10 @@ section! {
         unroll: u32 [1..=64],
         /// The most issue slots in the body of such a loop.
         unrolled_slots: u32 [0..=4096],
+        /// The same, if it has no loads.
+        unrolled_arithmetic_slots: u32 [0..=4096],
+        /// The most issue slots to which a loop is unrolled if its trip count is a constant.
+        known_trips_slots: u32 [0..=4096],
         /// The widest load into which neighbouring loads from shared memory are merged.
         shared_vector_bytes: u32 [4..=16] = "bytes",
         /// Instructions with which every kernel starts, such as setting its stack pointer.

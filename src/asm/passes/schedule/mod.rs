@@ -11,33 +11,51 @@ use dependences::{Node, Tracker};
 
 use crate::{
     asm::{
-        allocate::PREDICATES,
+        allocate::{self, PREDICATES},
         analysis::LiveRanges,
         cfg::{Cfg, words::Class},
         pipeline::Context,
     },
+    gpu::{Gpu, Pipeline},
     isa::{Effect, Instruction},
 };
 
 /// The most instructions that are scheduled together, and how many of them are considered at each step.
 const REGION: usize = 1024;
 const WINDOW: usize = 160;
-/// Alignment leaves gaps, so allocation needs a few more registers than are ever live.
-const SLACK: u32 = 2;
+/// Alignment leaves gaps, so allocation may need more registers than are ever live. These allowances are tried in turn.
+const SLACKS: [u32; 4] = [0, 1, 2, 4];
+/// The allowance for a routine that is too long for trials, or fits in none of them.
+const USUAL_SLACK: u32 = 2;
 
 /// Live words, indexed by [`Class`].
 type Pressure = [i32; 2];
 
 pub fn run(cfg: &mut Cfg, context: &mut Context) {
     let ranges = LiveRanges::new(cfg);
-    let mut pressures = pressures(cfg, &ranges);
-    let budget = budget(&pressures, context);
+    let pressures = pressures(cfg, &ranges);
+    let peak = pressures.iter().map(|pressure| pressure[Class::Register as usize]).max().unwrap_or(0) as u32;
+    let reorder = |cfg: &mut Cfg, words: u32| {
+        reorder(cfg, &ranges, pressures.clone(), [words as i32, PREDICATES as i32], context.gpu)
+    };
+    let registers = budget(peak, context);
+    for slack in SLACKS.into_iter().filter(|_| cfg.is_short()) {
+        let mut trial = cfg.clone();
+        reorder(&mut trial, registers.saturating_sub(slack));
+        if allocate::fits(&trial, registers) {
+            return *cfg = trial;
+        }
+    }
+    reorder(cfg, budget(peak + USUAL_SLACK, context).saturating_sub(USUAL_SLACK));
+}
+
+fn reorder(cfg: &mut Cfg, ranges: &LiveRanges, mut pressures: Vec<Pressure>, budget: Pressure, gpu: &Gpu) {
     let mut tracker = Tracker::new(cfg.words);
     for (block, &block_start) in cfg.blocks.iter_mut().zip(&ranges.block_starts) {
         let mut start = block_start as usize / 2;
-        for stretch in block.code.split_mut(|it| it.is_ordered() || it.opcode.effect() == Effect::Control) {
+        for stretch in block.code.split_mut(|it| ends_region(it, gpu)) {
             for region in stretch.chunks_mut(REGION) {
-                let nodes = tracker.nodes(region, 2 * start as u32, &ranges, context.gpu);
+                let nodes = tracker.nodes(region, 2 * start as u32, ranges, gpu);
                 let order = schedule(nodes, &mut pressures[start..][..region.len()], budget);
                 permute(region, order);
                 start += region.len();
@@ -45,6 +63,12 @@ pub fn run(cfg: &mut Cfg, context: &mut Context) {
             start += 1;
         }
     }
+}
+
+/// A division whose recipe branches round a slow path ends a block in the GPU's own code.
+fn ends_region(it: &Instruction, gpu: &Gpu) -> bool {
+    let branches = || gpu.cost(it).recipe.parts.iter().any(|part| part.pipeline == Pipeline::Branch);
+    it.is_ordered() || it.opcode.effect() == Effect::Control || branches()
 }
 
 /// What is live just before each instruction.
@@ -64,14 +88,12 @@ fn pressures(cfg: &Cfg, ranges: &LiveRanges) -> Vec<Pressure> {
     pressures
 }
 
-/// The GPU's target; or, for code that needs more as it stands, the next multiple of eight registers.
-fn budget(pressures: &[Pressure], context: &Context) -> Pressure {
+/// The registers that code may name: the GPU's target; or, if its live words need more, the next multiple of eight.
+fn budget(words: u32, context: &Context) -> u32 {
     let compiler = &context.gpu.compiler;
-    let peak = pressures.iter().map(|pressure| pressure[Class::Register as usize]).max().unwrap_or(0) as u32;
-    let needed = peak + SLACK + compiler.reserved_registers;
+    let needed = words + compiler.reserved_registers;
     let total = if needed <= compiler.register_target { compiler.register_target } else { needed.next_multiple_of(8) };
-    let usable = (total - compiler.reserved_registers).min(context.register_limit);
-    [usable.saturating_sub(SLACK) as i32, PREDICATES as i32]
+    (total - compiler.reserved_registers).min(context.register_limit)
 }
 
 /// The nodes' indices in their new order.

@@ -18,6 +18,7 @@ use crate::{
 /// Replaces the loop by one of `factor` copies, each with all its tests.
 pub fn repeat(cfg: &mut Cfg, this: &Loop, factor: u32) {
     let copies = write(cfg, this, factor);
+    announce(cfg, this, &copies);
     let (first, last) = (copies[0][&this.header], &copies[copies.len() - 1]);
     for &block in this.latches.iter().map(|latch| &last[latch]).chain(&this.preheader) {
         cfg[block].end.retarget(|next| if next == this.header { first } else { next });
@@ -26,11 +27,20 @@ pub fn repeat(cfg: &mut Cfg, this: &Loop, factor: u32) {
     cfg[first].labels.extend(labels);
 }
 
+/// Replaces the loop by a copy for each of its trips, with no tests.
+pub fn flatten(cfg: &mut Cfg, this: &Loop, trips: u32, counter: &Counter) {
+    let copies = write(cfg, this, trips);
+    copies.iter().for_each(|ids| cfg[ids[&counter.exit]].end = End::Jump(ids[&counter.inside]));
+    cfg[copies[copies.len() - 1][&counter.exit]].end = End::Jump(counter.outside);
+    cfg[this.preheader.expect("every loop was given a preheader")].end = End::Jump(copies[0][&this.header]);
+}
+
 /// Puts before the loop another, of `factor` copies without tests, that runs while so many trips are surely left.
 pub fn count(cfg: &mut Cfg, this: &Loop, factor: u32, counter: &Counter) {
     let preheader = this.preheader.expect("every loop was given a preheader");
     let copies = write(cfg, this, factor);
     copies.iter().for_each(|ids| cfg[ids[&counter.exit]].end = End::Jump(ids[&counter.inside]));
+    announce(cfg, this, &copies);
     fold_extensions(cfg, &copies, this.header, counter);
 
     let origin = cfg[counter.exit].end_origin;
@@ -53,7 +63,8 @@ pub fn count(cfg: &mut Cfg, this: &Loop, factor: u32, counter: &Counter) {
     let (first, last_latch) = (copies[0][&this.header], copies[copies.len() - 1][&this.latches[0]]);
     for (block, otherwise) in [(preheader, skipped), (last_latch, finished)] {
         let mut writer = Writer { cfg, code: Vec::new(), ty: counter.ty, origin };
-        let tested = writer.value(Opcode::Iadd, &[], &[counter.carrier, counter.lead]);
+        let add = |sum, &lead| writer.value(Opcode::Iadd, &[], &[sum, lead]);
+        let tested = counter.leads.iter().fold(counter.carrier, add);
         let short_of = if counter.ascends { Modifier::Lt } else { Modifier::Gt };
         let pred = writer.value(Opcode::Isetp, &[short_of], &[tested, limit]).pred().expect("ISETP writes a predicate");
         writer.append_to(block);
@@ -77,11 +88,14 @@ fn write(cfg: &mut Cfg, this: &Loop, factor: u32) -> Vec<FxHashMap<BlockId, Bloc
             |next| if next == this.header { copies.get(trip + 1) } else { Some(ids) }.and_then(|ids| ids.get(&next));
         blocks.iter().for_each(|block| cfg[ids[block]].end.retarget(|next| *target(next).unwrap_or(&next)));
     }
-    // Reports learn the factor from this label.
+    copies
+}
+
+/// Reports learn the factor from a label.
+fn announce(cfg: &mut Cfg, this: &Loop, copies: &[FxHashMap<BlockId, BlockId>]) {
     let name =
         cfg[this.header].labels.first().cloned().unwrap_or_else(|| format!("L{}", first_origin(cfg, this.header).line));
-    cfg[copies[0][&this.header]].labels.push(format!("{name}$x{factor}"));
-    copies
+    cfg[copies[0][&this.header]].labels.push(format!("{name}$x{}", copies.len()));
 }
 
 /// A value such that a counter which is short of it takes `factor - 1` more steps without wrapping or reaching its bound.
@@ -109,8 +123,7 @@ fn limit(writer: &mut Writer, counter: &Counter, factor: u32) -> Operand {
 /// Since the counter does not wrap between the copies, its 64-bit multiples in them are the first copy's plus constants,
 /// which can become offsets.
 fn fold_extensions(cfg: &mut Cfg, copies: &[FxHashMap<BlockId, BlockId>], header: BlockId, counter: &Counter) {
-    let Some(step) = counter.constant_step().filter(|_| counter.lead == Operand::imm(0) && counter.ty.bits() == 32)
-    else {
+    let Some(step) = counter.constant_step().filter(|_| counter.leads.is_empty() && counter.ty.bits() == 32) else {
         return;
     };
     let first_value = Operand::from(cfg.new_reg(1));

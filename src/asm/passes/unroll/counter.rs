@@ -1,12 +1,13 @@
 //! Recognises a counted loop: one whose only exit compares a steadily moving value with a fixed one.
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 
 use super::Body;
 use crate::{
     asm::cfg::{
         BlockId, End,
-        forms::{as_copy, comparison, immediate, integer_type, is_plain_integer, signed},
+        forms::{as_copy, comparison, immediate, integer_type, is_plain_integer, mask, signed},
         words::{indices, named, words_read, words_written},
     },
     isa::{Effect, Instruction, Modifier, Opcode, Operand, Type},
@@ -24,18 +25,37 @@ pub struct Counter {
     /// What each trip adds to it.
     pub step: Operand,
     /// What is added to the value for the test; nothing counts as added if the next value is tested at the very end.
-    pub lead: Operand,
+    pub leads: SmallVec<[Operand; 2]>,
     pub tests_at_end: bool,
     /// The loop surely goes on while the tested value is short of the bound, as numbers of this type.
     pub bound: Operand,
     pub ty: Type,
     pub ascends: bool,
     pub includes_bound: bool,
+    /// How many trips start, if constants alone decide that.
+    pub trips: Option<u32>,
 }
 
 impl Counter {
     pub fn constant_step(&self) -> Option<i64> {
         immediate(self.step).map(|bits| signed(bits, self.ty.bits()))
+    }
+
+    /// Whether the test adds something to it that is known only at run time.
+    pub fn has_varying_lead(&self) -> bool {
+        self.leads.iter().any(|&lead| immediate(lead).is_none())
+    }
+
+    /// The trips up to and with the first whose test fails, unless the tested value wraps round before then.
+    fn trips_from(&self, first: u64, goes_on: Modifier) -> Option<u32> {
+        let bits = self.ty.bits();
+        let number = |it: u64| if self.ty.is_signed() { signed(it, bits).into() } else { i128::from(it & mask(bits)) };
+        let (first, bound, step) = (number(first), number(immediate(self.bound)?), i128::from(self.constant_step()?));
+        let distance = (bound - first) * step.signum() + i128::from(self.includes_bound);
+        let passed = (distance.max(0) + step.abs() - 1).checked_div(step.abs())?;
+        let last = first + passed * step;
+        let is_exact = number(last as u64) == last && (goes_on != Modifier::Ne || last == bound);
+        u32::try_from(passed + 1).ok().filter(|_| is_exact)
     }
 }
 
@@ -71,7 +91,11 @@ impl Body<'_> {
         let (inside, outside) = if self.holds(taken) { (taken, otherwise) } else { (otherwise, taken) };
         let test = self.computed(guard.pred.into()).filter(|it| it.sources.len() == 2 && is_plain_integer(it))?;
         let (tested, bound) = (test.sources[usize::from(swapped)], test.sources[usize::from(!swapped)]);
-        let (value, lead) = self.sum(tested).unwrap_or((tested, Operand::imm(0)));
+        let (mut value, mut leads) = (tested, SmallVec::<[Operand; 2]>::new());
+        while let Some((moving, fixed)) = self.sum(value).filter(|_| leads.len() < 2) {
+            value = moving;
+            leads.push(fixed);
+        }
         let (carrier, next) = self.carried(value, latch)?;
         let (_, step) = self.sum(next).filter(|&(from, _)| from == value)?;
         if !self.is_invariant(bound)
@@ -92,7 +116,7 @@ impl Body<'_> {
         };
         let only_copies = self.cfg[latch].code.iter().all(|it| it.opcode == Opcode::Mov);
         let tests_at_end = tested == next && inside == latch && only_copies && self.is_carrier_block(latch);
-        direction.is_none_or(|direction| direction == ascends).then(|| Counter {
+        let mut counter = direction.is_none_or(|direction| direction == ascends).then(|| Counter {
             exit,
             inside,
             outside,
@@ -100,13 +124,23 @@ impl Body<'_> {
             value,
             carrier,
             step,
-            lead: if tests_at_end { Operand::imm(0) } else { lead },
+            leads: if tests_at_end { SmallVec::new() } else { leads.clone() },
             tests_at_end,
             bound,
             ty: integer_type(bits, goes_on == Modifier::Ne || test.ty().is_signed()),
             ascends,
             includes_bound: matches!(goes_on, Modifier::Le | Modifier::Ge),
-        })
+            trips: None,
+        })?;
+        counter.trips = self.first_tested(carrier, &leads).and_then(|first| counter.trips_from(first, goes_on));
+        Some(counter)
+    }
+
+    /// What the first trip tests, if that is a constant.
+    fn first_tested(&self, carrier: Operand, leads: &[Operand]) -> Option<u64> {
+        let start = self.cfg[self.this.preheader?].code.iter().rfind(|it| it.results.first() == Some(&carrier))?;
+        let start = immediate(start.sources[0]).filter(|_| start.opcode == Opcode::Mov)?;
+        leads.iter().try_fold(start, |sum, &lead| Some(sum.wrapping_add(immediate(lead)?)))
     }
 
     /// Whether the block writes nothing but the carriers that the header reads, so that running it on the way out is

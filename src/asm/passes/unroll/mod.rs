@@ -22,6 +22,9 @@ use crate::{
 
 /// No loop grows past so many instructions.
 const MOST_INSTRUCTIONS: usize = 1 << 16;
+/// Getting rid of a loop is worth so many times the code that unrolling it may take.
+const FLATTENING_BONUS: u32 = 3;
+const MOST_DEFAULT_COPIES: u32 = 64;
 
 enum Plan {
     Keep,
@@ -29,6 +32,8 @@ enum Plan {
     Repeat(u32),
     /// Copies without exit tests, and then the loop itself for the remaining trips.
     Count(u32, Counter),
+    /// A copy for each trip, and no loop.
+    Flatten(u32, Counter),
 }
 
 pub fn run(cfg: &mut Cfg, context: &mut Context) {
@@ -55,6 +60,7 @@ pub fn run(cfg: &mut Cfg, context: &mut Context) {
             Plan::Keep => {}
             Plan::Repeat(factor) => copies::repeat(cfg, this, factor),
             Plan::Count(factor, counter) => copies::count(cfg, this, factor, &counter),
+            Plan::Flatten(trips, counter) => copies::flatten(cfg, this, trips, &counter),
         }
     }
     cfg.prune();
@@ -99,15 +105,20 @@ impl Body<'_> {
             (Some(1), _) => return keep("`--unroll` asks for 1"),
             (Some(factor), _) => factor,
             (None, Err(reason)) => return keep(reason),
-            (None, Ok(counter)) => match self.why_not_by_default(counter, context) {
-                Some(reason) => return keep(&format!("it is counted, but {reason}; `--unroll N` would unroll it")),
-                None => context.gpu.compiler.unroll,
+            (None, Ok(counter)) => match self.default_factor(counter, context) {
+                Ok(factor) => factor,
+                Err(reason) => return keep(&format!("it is counted, but {reason}; `--unroll N` would unroll it")),
             },
         };
+        let trips = counter.as_ref().ok().and_then(|counter| counter.trips).filter(|&trips| trips <= factor);
+        let factor = trips.unwrap_or(factor);
         if (self.code().count() + self.this.blocks.len()) * factor as usize > MOST_INSTRUCTIONS {
             return keep(&format!("{factor} copies would have more than {MOST_INSTRUCTIONS} instructions"));
         }
         match counter {
+            Ok(counter) if trips.is_some() => {
+                (Plan::Flatten(factor, counter), format!("unrolled completely: its trip count is {factor}"))
+            }
             Ok(counter) => {
                 let message = format!(
                     "unrolled {factor} times without the exit tests between, then a loop for the remaining trips"
@@ -144,22 +155,31 @@ impl Body<'_> {
         first.line.saturating_sub(lead)..=ends.fold(first.line, u32::max)
     }
 
-    /// The GPU's compiler unrolls only small loops, and only to overlap their loads.
-    fn why_not_by_default(&self, counter: &Counter, context: &Context) -> Option<&'static str> {
+    /// The factor that the GPU's own compiler would choose, or why it would leave the loop alone.
+    fn default_factor(&self, counter: &Counter, context: &Context) -> Result<u32, &'static str> {
         let compiler = &context.gpu.compiler;
         let work = || self.code().filter(|it| it.opcode != Opcode::Mov);
+        let slots = work().map(|it| context.slots(it)).sum::<u32>().max(1);
         if compiler.unroll == 1 {
-            Some("this GPU's compiler unrolls nothing by itself")
+            return Err("this GPU's compiler unrolls nothing by itself");
         } else if counter.constant_step().is_none() {
-            Some("its step is not a constant")
-        } else if !work().any(|it| matches!(it.opcode, Opcode::Ldg | Opcode::Ld) && !it.is_ordered()) {
-            Some("it has no loads from global memory to overlap")
-        } else if work().any(|it| it.opcode.effect() == Effect::Atomic || it.opcode == Opcode::Call) {
-            Some("loads cannot pass its atomics or calls")
-        } else if work().map(|it| context.slots(it)).sum::<u32>() > compiler.unrolled_slots {
-            Some("it is long already")
-        } else {
-            None
+            return Err("its step is not a constant");
+        } else if counter.has_varying_lead() {
+            return Err("its test adds a variable to the counter");
+        } else if work().any(|it| it.opcode == Opcode::Call) {
+            return Err("it calls a function");
+        }
+        let loads = work().any(|it| it.opcode.effect() == Effect::Load && !it.is_ordered());
+        let most_copies = compiler.known_trips_slots / slots;
+        match counter.trips {
+            Some(trips) if trips <= FLATTENING_BONUS * most_copies && most_copies >= compiler.unroll => Ok(trips),
+            Some(trips) if most_copies >= compiler.unroll => {
+                let mut factors = (compiler.unroll..=most_copies.min(MOST_DEFAULT_COPIES)).rev();
+                Ok(factors.find(|factor| trips % factor == 0).unwrap_or(compiler.unroll))
+            }
+            _ if slots > compiler.unrolled_slots => Err("it is long already"),
+            _ if slots > compiler.unrolled_arithmetic_slots && !loads => Err("it has no loads to overlap"),
+            _ => Ok(compiler.unroll),
         }
     }
 }
