@@ -10,11 +10,12 @@ use crate::{
     diagnostic::{Diagnostic, Result},
     isa::Program,
     launch::{Element, LaunchFile, npy},
-    report::{Listing, Report, Style, annotate},
+    report::{LaunchReport, Listing, Report, Style, annotate},
     simulation::Finished,
 };
 
 const OUTPUT: &str = "Output";
+const FURTHER: &str = "\n--what-if tests the verdict, --annotate shows each line, --metrics every counter.\n";
 const ELEMENTS_A_ROW: usize = 8;
 
 #[derive(clap::Args)]
@@ -70,6 +71,10 @@ impl ReportDelivery<'_> {
         if !self.stdout_is_taken {
             let colour = terminal::wants_colour(&io::stdout());
             self.show(report.text(Style { colour, every_launch: all_launches, metrics }))?;
+            let is_plain = |launch: &LaunchReport| launch.timing.as_ref().is_some_and(|it| it.what_if.is_empty());
+            if annotate.is_empty() && !metrics && report.launches.iter().all(is_plain) {
+                self.show(FURTHER.into())?;
+            }
         }
         for (_, launch) in report.shown(all_launches) {
             annotate.iter().try_for_each(|&listing| self.show(self::annotate(launch, program, listing)?))?;

@@ -25,6 +25,9 @@ pub struct Arguments {
     gpu: GpuFlags,
     #[command(flatten)]
     timing: TimingFlags,
+    /// Time it again with each likely limit eased, and show what that gains
+    #[arg(long)]
+    what_if: bool,
     #[command(flatten)]
     report: ReportFlags,
     #[command(flatten)]
@@ -40,9 +43,14 @@ impl Arguments {
         let delivery = self.report.claim(&mut outputs)?;
         let blocks = trace.launches().iter().map(|launch| launch.shape.grid.count()).fold(0, u64::saturating_add);
         let supervisor = Supervisor { blocks, jobs: 1, max_instructions: None, prints_to_stderr: true };
-        let (report, warnings) = supervisor
+        let (mut report, warnings) = supervisor
             .watch(|controls| replay(&mut trace, &gpu, controls, self.timing.options(), pictures.timelines.as_mut()))?;
         terminal::explain(&warnings);
+        if self.what_if {
+            report.try_reliefs(&gpu, self.report.all_launches, |gpu| {
+                supervisor.watch(|controls| Ok(replay(&mut trace, gpu, controls, self.timing.options(), None)?.0))
+            })?;
+        }
         delivery.deliver(&report, &trace.program)?;
         pictures.deliver(&report, &trace.program, &delivery)
     }

@@ -22,6 +22,9 @@ pub struct Arguments {
     assembly: AssemblyFlags,
     #[command(flatten)]
     timing: TimingFlags,
+    /// Time it again with each likely limit eased, and show what that gains
+    #[arg(long)]
+    what_if: bool,
     /// Stop a launch after so many warp instructions, and say where its warps are
     #[arg(long, value_name = "N")]
     max_instructions: Option<u64>,
@@ -53,8 +56,12 @@ impl Arguments {
             max_instructions: self.max_instructions,
             prints_to_stderr: report.stdout_is_taken,
         };
-        let finished = supervisor
+        let mut finished = supervisor
             .watch(|controls| simulation.run_recording(controls, self.timing.options(), pictures.timelines.as_mut()))?;
+        if self.what_if {
+            let time = |gpu: &_| supervisor.watch(|controls| simulation.retime(gpu, controls, self.timing.options()));
+            finished.report.try_reliefs(&simulation.gpu, self.report.all_launches, time)?;
+        }
         let delivered = buffers.deliver(&finished, &simulation.program, &report);
         pictures.deliver(&finished.report, &simulation.program, &report).and(delivered)
     }

@@ -4,7 +4,7 @@ use std::{cmp::Reverse, collections::BTreeMap};
 
 use rustc_hash::FxHashMap;
 
-use super::{Blame, Culprit, Profile, Site, Stalls, Supplier, counts::ratio, profile::SiteCounts, words::figure};
+use super::{Blame, Culprit, Profile, Site, Stalls, Supplier, counts::ratio, profile::SiteCounts};
 use crate::{
     isa::{Kernel, Pc},
     timing::{Cause, Level, Reason},
@@ -44,6 +44,7 @@ pub fn instructions(profile: &Profile, kernel: &Kernel) -> Vec<Site> {
         stalls: sum(counts.intervals().map(|(reason, _, cycles)| (reason.name(), cycles))),
         global: counts.global,
         shared: counts.shared,
+        ..Site::default()
     })
     .collect()
 }
@@ -62,16 +63,31 @@ pub fn group<K: Ord>(kernel: &Kernel, instructions: &[Site], key: impl Fn(&Site)
 fn merge(kernel: &Kernel, sites: &[&Site]) -> Site {
     let mut merged =
         Site { pc: sites[0].pc, line: sites[0].line, stalls: stalls(sites.iter().copied()), ..Site::default() };
-    // Unrolling makes copies of an instruction, whose executions add up; lowering makes different ones, whose do not.
-    let mut copies = FxHashMap::<_, u64>::default();
     for site in sites {
-        *copies.entry((site.line, kernel.code[site.pc as usize].opcode)).or_default() += site.executions;
         merged.warp_instructions += site.warp_instructions;
         merged.thread_instructions += site.thread_instructions;
         merged.global += site.global;
         merged.shared += site.shared;
     }
-    Site { executions: copies.into_values().max().unwrap_or(0), ..merged }
+    Site { executions: executions(kernel, sites), ..merged }
+}
+
+/// How often the most frequent of the sites' lines ran.
+///
+/// Unrolling copies all of a line's instructions, and their executions add up. Lowering may repeat an opcode too, but
+/// seldom every one, so the rarest opcode in the line's hottest place counts the copies.
+fn executions(kernel: &Kernel, sites: &[&Site]) -> u64 {
+    let mut by_opcode = FxHashMap::<_, (u64, u64)>::default();
+    for site in sites {
+        let (hottest, sum) = by_opcode.entry((site.line, kernel.code[site.pc as usize].opcode)).or_default();
+        (*hottest, *sum) = (site.executions.max(*hottest), *sum + site.executions);
+    }
+    let mut by_line = FxHashMap::<u32, (u64, Reverse<u64>)>::default();
+    for ((line, _), (hottest, sum)) in by_opcode {
+        let best = by_line.entry(line).or_default();
+        *best = (hottest, Reverse(sum)).max(*best);
+    }
+    by_line.into_values().map(|(_, Reverse(sum))| sum).max().unwrap_or(0)
 }
 
 /// Every warp cycle, by waiting line, reason and cause; the greatest first.
@@ -100,28 +116,6 @@ pub fn waits(profile: &Profile, kernel: &Kernel, lines: &[Site]) -> Vec<Blame> {
 }
 
 impl Blame {
-    /// "line 14 waits 380 cycles each time for the load at line 9, which goes to DRAM"
-    pub fn sentence(&self) -> String {
-        let head = format!("line {} waits {} cycles each time", self.line, figure(self.cycles_each));
-        let Some(Culprit { line, opcode, level }) = &self.cause else {
-            let reason = Reason::ALL.iter().find(|reason| reason.name() == self.reason);
-            let meaning = reason.map_or(self.reason.as_str(), |reason| reason.meaning());
-            return match meaning.strip_prefix("waiting ") {
-                Some(rest) => format!("{head} {rest}"),
-                None => format!("{head}, {meaning}"),
-            };
-        };
-        let what = if opcode.starts_with("ATOM") { "atomic" } else { "load" };
-        match level {
-            Supplier::Pipeline => format!("{head} for the result of line {line} ({opcode})"),
-            Supplier::Constant => format!("{head} for the constant load at line {line}"),
-            Supplier::Shared => format!("{head} for the shared {what} at line {line}"),
-            Supplier::L1 => format!("{head} for the {what} at line {line}, which hits in the L1"),
-            Supplier::L2 => format!("{head} for the {what} at line {line}, which hits in the L2"),
-            Supplier::Dram => format!("{head} for the {what} at line {line}, which goes to DRAM"),
-        }
-    }
-
     /// Whether the warp was held up, rather than issuing or ready to.
     pub fn is_wait(&self) -> bool {
         ![Reason::Selected, Reason::NotSelected].iter().any(|reason| reason.name() == self.reason)

@@ -1,10 +1,12 @@
 //! The facts about a timed launch from which its verdict and its advice are drawn.
 
+use std::collections::BTreeMap;
+
 use super::{Blame, LaunchReport, LoopReport, Site, Stalls, counts::ratio, units::Load};
 use crate::{
     gpu::Gpu,
-    isa::Kernel,
-    timing::{Reason, Timing},
+    isa::{Instruction, Kernel},
+    timing::{Reason, Timing, Unit},
 };
 
 pub struct Case<'a> {
@@ -50,6 +52,34 @@ impl Case<'_> {
     pub fn activity(&self) -> f64 {
         let active = self.metric("sm_active_cycles") * ratio(self.sms(), self.sms().min(self.blocks()));
         (active / (self.timing.cycles - self.timing.overhead_cycles).max(1) as f64).min(1.0)
+    }
+
+    /// Whether the number of blocks, rather than their differences, leaves SMs idle at the end.
+    pub fn has_partial_wave(&self) -> bool {
+        let evenness = |unit: u64| ratio(self.blocks(), self.blocks().next_multiple_of(unit));
+        let waves = if self.blocks() > self.wave() { evenness(self.wave()) } else { 1.0 };
+        self.blocks() > self.sms() && 1.0 - waves.min(evenness(self.sms())) > (1.0 - self.activity()) / 2.0
+    }
+
+    pub fn instruction(&self, site: &Site) -> &Instruction {
+        &self.kernel.code[site.pc as usize]
+    }
+
+    /// Shares a pipeline's work, or else the issue slots, out among groups of instructions; the greatest first.
+    pub fn shares_of<K: Ord>(&self, unit: Unit, group: impl Fn(&Site) -> K) -> Vec<(K, f64)> {
+        let mut work = BTreeMap::<K, f64>::new();
+        for site in &self.launch.instructions {
+            let each = self.gpu.cost(self.instruction(site)).recipe.parts.into_iter().map(|part| match unit {
+                Unit::Pipeline(pipeline) if pipeline == part.pipeline => f64::from(part.count) * part.slowdown,
+                Unit::Pipeline(_) => 0.0,
+                _ => part.count.into(),
+            });
+            *work.entry(group(site)).or_default() += each.sum::<f64>() * site.executions as f64;
+        }
+        let total = work.values().sum::<f64>().max(1.0);
+        let mut shares: Vec<_> = work.into_iter().map(|(key, work)| (key, work / total)).collect();
+        shares.sort_by(|a, b| b.1.total_cmp(&a.1));
+        shares
     }
 
     pub fn leading_wait(&self) -> Option<&Blame> {

@@ -24,8 +24,16 @@ impl Report {
             });
             let mut row = |sm: String, metrics: &Metrics| {
                 let (kernel, gpu, registers) = (text(&launch.kernel), text(&self.gpu), launch.registers.to_string());
-                let head =
-                    [index.to_string(), kernel, gpu, sm, cycles.clone(), seconds.clone(), registers, bound.clone()];
+                let head = [
+                    (index + 1).to_string(),
+                    kernel,
+                    gpu,
+                    sm,
+                    cycles.clone(),
+                    seconds.clone(),
+                    registers,
+                    bound.clone(),
+                ];
                 table.write_record(head.into_iter().chain(metrics.iter().map(|(_, value)| value.to_string())))
             };
             row("all".into(), &launch.metrics)?;

@@ -217,6 +217,21 @@ metrics! {
     }
 }
 
+/// nvprof's stall reasons under the nearest of Nsight Compute's names.
+pub const NVPROF_STALLS: [(&str, &str); 11] = [
+    ("stall_memory_dependency", "long_scoreboard"),
+    ("stall_exec_dependency", "wait"),
+    ("stall_sync", "barrier"),
+    ("stall_inst_fetch", "no_instruction"),
+    ("stall_pipe_busy", "math_pipe_throttle"),
+    ("stall_memory_throttle", "lg_throttle"),
+    ("stall_constant_memory_dependency", "imc_miss"),
+    ("stall_texture", "tex_throttle"),
+    ("stall_not_selected", "not_selected"),
+    ("stall_sleeping", "sleeping"),
+    ("stall_other", "misc"),
+];
+
 impl Metric {
     /// Finds a metric by its own name, else by a profiler's, in any case.
     pub fn named(name: &str) -> Result<&'static Self, Diagnostic> {

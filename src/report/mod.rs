@@ -13,10 +13,12 @@ pub mod metrics;
 mod model;
 mod picture;
 mod profile;
+mod relief;
 mod summary;
 mod text;
 mod units;
 mod verdict;
+mod waits;
 pub mod words;
 
 pub use annotate::{Listing, annotate};

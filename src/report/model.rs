@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::metrics::Metrics;
 use crate::{
     gpu::Gpu,
-    isa::{Extent, Pc},
+    isa::{Extent, Pc, Program},
 };
 
 pub const SCHEMA: u32 = 1;
@@ -80,6 +80,18 @@ pub struct TimingReport {
     /// Global loads by latency: each bucket's least latency, and its count.
     pub load_latencies: Vec<(u64, u64)>,
     pub sms: Vec<Metrics>,
+    /// Filled by `--what-if`, the greatest gain first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub what_if: Vec<Trial>,
+}
+
+/// The same launch, timed again on a GPU with one limit eased.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Trial {
+    pub eased: String,
+    /// For `--set`.
+    pub settings: Vec<String>,
+    pub cycles: u64,
 }
 
 /// What a launch's time depends on most.
@@ -107,7 +119,11 @@ pub struct Verdict {
     pub limit: String,
     pub evidence: Vec<String>,
     pub advice: Vec<String>,
-    /// Settings for `--set` that ease the limit, so that the verdict can be put to the test.
+    /// The lines that the advice names.
+    pub lines: Vec<u32>,
+    /// Units that are about as busy, and would take over at once.
+    pub rivals: Vec<String>,
+    /// Settings for `--set` that ease the limit and its rivals, so that the verdict can be put to the test.
     pub relief: Vec<String>,
 }
 
@@ -127,6 +143,8 @@ pub struct UnitReport {
     /// The mean of its copies.
     pub busy: f64,
     pub busiest: f64,
+    /// Settings for `--set` that make it twice as fast.
+    pub relief: Vec<String>,
 }
 
 /// The warp cycles that one line spent for one reason, waiting for one other line.
@@ -150,7 +168,7 @@ pub struct Culprit {
 }
 
 /// What made a result; for a load of several lines, the farthest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Supplier {
     Pipeline,
@@ -184,6 +202,12 @@ pub struct Site {
     /// For a line, that of its first instruction.
     pub pc: Pc,
     pub line: u32,
+    /// A line's statement.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub text: String,
+    /// The `FILE:LINE` that a line was compiled from, where a `.loc` says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<String>,
     /// How often a warp ran it.
     pub executions: u64,
     pub warp_instructions: u64,
@@ -214,7 +238,8 @@ pub struct Requests {
 }
 
 impl Report {
-    pub fn new(gpu: &Gpu, launches: Vec<LaunchReport>) -> Self {
+    pub fn new(gpu: &Gpu, program: &Program, mut launches: Vec<LaunchReport>) -> Self {
+        launches.iter_mut().for_each(|launch| launch.quote(program));
         Self {
             schema: SCHEMA,
             gpu: gpu.name.clone(),
@@ -228,6 +253,18 @@ impl Report {
     pub fn write_json(&self, out: &mut dyn std::io::Write) -> std::io::Result<()> {
         serde_json::to_writer_pretty(&mut *out, self)?;
         writeln!(out)
+    }
+}
+
+impl LaunchReport {
+    /// 0 if it was not timed.
+    pub fn cycles(&self) -> u64 {
+        self.timing.as_ref().map_or(0, |timing| timing.cycles)
+    }
+
+    /// What happened at a line, if it ran.
+    pub fn line(&self, line: u32) -> Option<&Site> {
+        self.lines.binary_search_by_key(&line, |site| site.line).ok().map(|at| &self.lines[at])
     }
 }
 

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     gpu::{Class, Gpu},
-    isa::{Kernel, LaunchShape},
+    isa::{Kernel, LaunchShape, Program},
     timing::Timing,
 };
 
@@ -35,6 +35,20 @@ impl LaunchReport {
             lines: Vec::new(),
             instructions: Vec::new(),
             timing: None,
+        }
+    }
+
+    /// Gives each line its text, and the place that it was compiled from.
+    pub(super) fn quote(&mut self, program: &Program) {
+        let Some(kernel) = program.kernels.iter().find(|kernel| kernel.name == self.kernel) else { return };
+        for site in &mut self.lines {
+            let origin = kernel.code[site.pc as usize].origin;
+            let statement = program.source.text.get(origin.span.range()).unwrap_or_default();
+            site.text = statement.split_whitespace().collect::<Vec<_>>().join(" ");
+            site.origin = origin.location.and_then(|location| {
+                let file = program.files.get(&location.file)?.rsplit(['/', '\\']).next()?;
+                Some(format!("{file}:{}", location.line))
+            });
         }
     }
 }
@@ -64,12 +78,13 @@ impl Profile {
             overhead_cycles: timing.overhead_cycles,
             verdict: case.verdict(),
             peaks: peaks(gpu),
-            units: loads.iter().map(units::Load::report).collect(),
+            units: units::reports(&loads, gpu),
             stalls,
             blame,
             loops,
             load_latencies: totals.latencies.buckets().collect(),
             sms,
+            what_if: Vec::new(),
         };
         LaunchReport { timing: Some(timing), ..launch }
     }

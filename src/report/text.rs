@@ -1,17 +1,21 @@
 //! The report for a terminal: the verdict first, in one screen a launch.
 
-use std::fmt::Write;
+use std::{collections::BTreeSet, fmt::Write};
 
 use indexmap::IndexMap;
 
 use super::{
     LaunchReport, LoopReport, Report, TimingReport,
     counts::ratio,
-    words::{counted, duration, figure, grouped, percent, plain_name, table},
+    words::{counted, duration, figure, grouped, percent, plain_name, signed_percent, table},
 };
+use crate::isa::printable;
 
 /// Lists leave out what has a smaller share than this.
 const WORTH_SHOWING: f64 = 0.03;
+const MOST_LISTED: usize = 3;
+/// A statement is quoted up to so many characters.
+const QUOTED: usize = 64;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Style {
@@ -40,7 +44,7 @@ impl Report {
     pub fn text(&self, style: Style) -> String {
         let mut out = String::new();
         let provisional = if self.provisional { "; not calibrated, so the timing is provisional" } else { "" };
-        style.section(&mut out, "GPU", [format!("{} ({}){provisional}", self.gpu_title, self.gpu)]);
+        style.section(&mut out, "GPU", [printable(&format!("{} ({}){provisional}", self.gpu_title, self.gpu))]);
         style.section(&mut out, "Results", self.results());
         if self.launches.len() > 1 {
             out += &self.overview();
@@ -56,11 +60,12 @@ impl Report {
     }
 
     /// The launches that stand for all, by their positions.
-    pub fn shown(&self, every_launch: bool) -> Vec<(usize, &LaunchReport)> {
+    pub fn shown<'a>(&'a self, every_launch: bool) -> Vec<(usize, &'a LaunchReport)> {
         if every_launch {
             return self.launches.iter().enumerate().collect();
         }
-        let longest = |launches: Vec<_>| launches.into_iter().rev().max_by_key(|&(_, launch)| cycles(launch));
+        let longest =
+            |launches: Vec<(_, &'a LaunchReport)>| launches.into_iter().rev().max_by_key(|(_, launch)| launch.cycles());
         self.by_kernel().into_values().filter_map(longest).collect()
     }
 
@@ -84,7 +89,7 @@ impl Report {
     /// A row for each kernel, and one for all together.
     fn overview(&self) -> String {
         let all: Vec<_> = self.launches.iter().collect();
-        let total: u64 = all.iter().copied().map(cycles).sum();
+        let total: u64 = all.iter().map(|launch| launch.cycles()).sum();
         if total == 0 {
             return String::new();
         }
@@ -103,10 +108,6 @@ impl Report {
     }
 }
 
-fn cycles(launch: &LaunchReport) -> u64 {
-    launch.timing.as_ref().map_or(0, |timing| timing.cycles)
-}
-
 impl LaunchReport {
     fn describe(&self, out: &mut String, style: Style) {
         match &self.timing {
@@ -118,8 +119,7 @@ impl LaunchReport {
                 let value = value.as_u64().map_or_else(|| figure(value.as_f64().unwrap_or_default()), grouped);
                 [metric.name.to_owned(), value, metric.unit.to_owned()]
             };
-            let rows = table(&["name", ">value", "unit"], self.metrics.iter().map(row));
-            style.section(out, "Metrics", rows.lines().skip(1).map(String::from));
+            style.section(out, "Metrics", rows_of(&["", ">", ""], self.metrics.iter().map(row)));
         }
     }
 
@@ -138,26 +138,33 @@ impl LaunchReport {
             [style.bold(&verdict.limit)].into_iter().chain(verdict.evidence.iter().cloned()),
         );
         style.section(out, "Try", verdict.advice.iter().cloned());
-        let relief: Vec<_> = verdict.relief.iter().map(|setting| format!("--set {setting}")).collect();
-        style.section(out, "To confirm", relief.chunks(3).map(|settings| settings.join(" ")));
+        style.section(out, "What if", what_if(timing));
         out.push('\n');
         style.section(out, "Throughput", [self.throughput(timing)]);
         style.section(out, "Busiest", shares(timing.units.iter().map(|unit| (&unit.unit, unit.busy))));
         style.section(out, "Loads", self.loads());
         style.section(out, "Occupancy", self.residency());
         style.section(out, "Warp time", shares(timing.stalls.iter().map(|(reason, &cycles)| (reason, share(cycles)))));
-        let waits = timing.blame.iter().filter(|blame| blame.is_wait() && share(blame.cycles) >= WORTH_SHOWING);
-        style.section(
-            out,
-            "Waits",
-            waits.take(3).map(|wait| format!("{} ({})", wait.sentence(), percent(share(wait.cycles)))),
-        );
-        let loops = timing.loops.iter().filter(|it| share(it.warp_cycles) >= WORTH_SHOWING);
-        style.section(
-            out,
-            "Loops",
-            loops.take(3).map(|it| format!("{} ({})", it.sentence(), percent(share(it.warp_cycles)))),
-        );
+        let with_share = |text: &str, cycles| format!("{text} ({})", percent(share(cycles)));
+        let mut waits = self.waits();
+        waits.retain(|wait| share(wait.cycles) >= WORTH_SHOWING);
+        waits.truncate(MOST_LISTED);
+        style.section(out, "Waits", waits.iter().map(|wait| with_share(&wait.sentence, wait.cycles)));
+        let loops = timing.loops.iter().filter(|it| share(it.warp_cycles) >= WORTH_SHOWING).take(MOST_LISTED);
+        style.section(out, "Loops", loops.map(|it| with_share(&it.sentence(), it.warp_cycles)));
+        let named = waits.iter().take(1).flat_map(|wait| &wait.lines).chain(&verdict.lines);
+        style.section(out, "Lines", self.quoted(named.copied().collect()));
+    }
+
+    fn quoted(&self, lines: BTreeSet<u32>) -> Vec<String> {
+        let rows = lines.into_iter().filter_map(|line| self.line(line)).filter(|site| !site.text.is_empty());
+        let rows = rows.map(|site| {
+            let cut = site.text.char_indices().nth(QUOTED).map(|(at, _)| format!("{}...", &site.text[..at]));
+            let cells =
+                [site.line.to_string(), cut.unwrap_or(site.text.clone()), site.origin.clone().unwrap_or_default()];
+            cells.map(|cell| printable(&cell))
+        });
+        rows_of(&[">", "", ""], rows)
     }
 
     fn throughput(&self, timing: &TimingReport) -> String {
@@ -180,7 +187,7 @@ impl LaunchReport {
             ["global_load_latency_cycles", "global_load_latency_p95_cycles"].map(|name| self.metrics[name]);
         let mut text = format!("{} cycles in the mean, 95% within {}", figure(mean), figure(late));
         for (cache, metric) in [("L1", "l1_load_hit_percent"), ("L2", "l2_hit_percent")] {
-            if self.metrics[metric] > 0.0 {
+            if self.metrics[metric] >= 100.0 * WORTH_SHOWING {
                 let _ = write!(text, "; {cache} hits {}", percent(self.metrics[metric] / 100.0));
             }
         }
@@ -198,22 +205,38 @@ impl LaunchReport {
                 let _ = write!(needs, ", {} {what}", counted(bytes.into(), "byte"));
             }
         }
-        [format!("{possible} possible ({warps} an SM, limited by {}){achieved}", occupancy.limiter), needs]
+        let limiter = if occupancy.fraction < 1.0 {
+            format!(", limited by its room for {}", occupancy.limiter)
+        } else {
+            String::new()
+        };
+        [format!("{possible} possible ({warps} an SM{limiter}){achieved}"), needs]
     }
 }
 
 impl LoopReport {
     pub(super) fn sentence(&self) -> String {
         let (cycles, instructions) = (figure(self.cycles_per_trip), figure(self.instructions_per_trip));
-        let mut text = format!("{}: {cycles} cycles and {instructions} instructions a trip", self.place());
+        let unrolled = if self.unrolled > 1 { format!(", unrolled {} times", self.unrolled) } else { String::new() };
+        let mut text = format!("{}{unrolled}: {cycles} cycles and {instructions} instructions a trip", self.place());
         if self.loads_in_flight > 0.0 {
             let _ = write!(text, ", {} loads in flight", figure(self.loads_in_flight));
         }
-        if self.unrolled > 1 {
-            let _ = write!(text, ", unrolled {} times", self.unrolled);
-        }
         text
     }
+}
+
+/// The lines of a [`table`] whose headings only align it.
+fn rows_of(headings: &[&str; 3], rows: impl Iterator<Item = [String; 3]>) -> Vec<String> {
+    table(headings, rows).lines().skip(1).map(String::from).collect()
+}
+
+fn what_if(timing: &TimingReport) -> Vec<String> {
+    let rows = timing.what_if.iter().map(|trial| {
+        let change = signed_percent(ratio(trial.cycles, timing.cycles) - 1.0);
+        [change, counted(trial.cycles, "cycle"), format!("easing {}", trial.eased)]
+    });
+    rows_of(&[">", ">", ""], rows)
 }
 
 /// The first few of a list that starts with its greatest.

@@ -1,6 +1,6 @@
 //! The hardware that can limit a launch: what each unit is called, how busy it was, and which keys would widen it.
 
-use super::{Bound, UnitReport};
+use super::{Bound, UnitReport, relief::scaled};
 use crate::{
     gpu::{Gpu, Pipeline},
     timing::{Timing, Unit},
@@ -27,9 +27,15 @@ pub fn loads(timing: &Timing) -> Vec<Load> {
     loads
 }
 
+/// The load/store pipeline is left out where it would only repeat one of its parts.
+pub fn reports(loads: &[Load], gpu: &Gpu) -> Vec<UnitReport> {
+    let adds_something = |load: &&Load| !loads.iter().any(|part| part.is_within(load) && part.mean > 0.9 * load.mean);
+    loads.iter().filter(adds_something).map(|load| load.report(gpu)).collect()
+}
+
 impl Load {
-    pub fn report(&self) -> UnitReport {
-        UnitReport { unit: self.name(), busy: self.mean, busiest: self.busiest }
+    fn report(&self, gpu: &Gpu) -> UnitReport {
+        UnitReport { unit: self.name(), busy: self.mean, busiest: self.busiest, relief: self.relief(gpu) }
     }
 
     pub fn name(&self) -> String {
@@ -74,6 +80,10 @@ impl Load {
     /// Settings that make it twice as fast.
     pub fn relief(&self, gpu: &Gpu) -> Vec<String> {
         let (doubled, halved): (&[&str], &[&str]) = match self.unit {
+            Unit::Pipeline(Pipeline::Lsu) => (
+                &["pipeline.lsu.lanes", "l1.bytes_per_cycle"],
+                &["shared.pass_cycles", "shared.atomic_cycles", "memory.transaction_cycles", "memory.replay_cycles"],
+            ),
             Unit::Pipeline(pipeline) => return scaled(gpu, &[&format!("pipeline.{pipeline}.lanes")], &[]),
             Unit::Issue if gpu.sm.issue_interval > 1 => (&[], &["sm.issue_interval"]),
             Unit::Issue => (&["sm.schedulers"], &[]),
@@ -89,18 +99,4 @@ impl Load {
         };
         scaled(gpu, doubled, halved)
     }
-}
-
-/// `KEY=VALUE` for each of the keys that doubling or halving changes.
-pub fn scaled(gpu: &Gpu, doubled: &[&str], halved: &[&str]) -> Vec<String> {
-    let factors = doubled.iter().map(|key| (key, 2.0)).chain(halved.iter().map(|key| (key, 0.5)));
-    let setting = |(key, factor): (&&str, f64)| {
-        let (old, new) = match gpu.entries.iter().find(|entry| entry.key == *key)?.value {
-            toml::Value::Integer(old) => (old as f64, (old as f64 * factor).ceil()),
-            toml::Value::Float(old) => (old, old * factor),
-            _ => return None,
-        };
-        (new != old).then(|| format!("{key}={new}"))
-    };
-    factors.filter_map(setting).collect()
 }

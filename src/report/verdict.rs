@@ -1,15 +1,20 @@
 //! Says what bounds a launch. In order: its overhead, a saturated unit, an uneven end, too few warps, or else latency.
 
+use std::{cmp::Reverse, collections::BTreeSet};
+
+use indexmap::{IndexMap, IndexSet};
+
 use super::{
-    Bound, Supplier, Verdict,
+    Blame, Bound, Supplier, Verdict,
     case::Case,
     counts::ratio,
-    units::{Load, scaled},
-    words::{counted, duration, figure, grouped, percent},
+    relief::{MEMORY_LATENCY, scaled},
+    units::Load,
+    words::{counted, duration, figure, grouped, listed, percent},
 };
 use crate::{
-    gpu::Limiter,
-    timing::{Reason, Unit},
+    gpu::{Limiter, SECTOR_BYTES},
+    timing::Reason,
 };
 
 /// A unit that is busy for this much of the time is the limit: the rest goes on ramping up and down.
@@ -24,12 +29,17 @@ const CLOSE_BEHIND: f64 = 0.8;
 const UNEVEN: f64 = 0.7;
 /// More resident warps would help where an SM may hold no more than this fraction of its room.
 const SPARSE: f64 = 0.67;
+/// What has less than this share of the greatest is not worth easing or naming.
+const MINOR: f64 = 0.2;
+const AT_BARRIERS: &str = "latency at barriers";
 
 impl Case<'_> {
     pub fn verdict(&self) -> Verdict {
         let judged = self.overhead().or_else(|| self.saturation()).or_else(|| self.tail()).or_else(|| self.hot_spot());
         let verdict = judged.or_else(|| self.occupancy()).unwrap_or_else(|| self.latency());
-        Verdict { advice: self.advice(verdict.bound), ..verdict }
+        let tips = self.advice(verdict.bound);
+        let lines = tips.iter().filter_map(|tip| tip.line).collect();
+        Verdict { lines, advice: tips.into_iter().map(|tip| tip.text).collect(), ..verdict }
     }
 
     fn overhead(&self) -> Option<Verdict> {
@@ -73,14 +83,20 @@ impl Case<'_> {
 
     fn bound_by(&self, load: &Load, busy: fn(&Load) -> f64, how_busy: String) -> Verdict {
         let mut evidence = vec![self.rate(load).map_or(how_busy.clone(), |rate| format!("{how_busy}: {rate}"))];
-        let mut relief = load.relief(self.gpu);
-        let is_rival =
-            |other: &&Load| other.bound() != load.bound() && !load.is_within(other) && !other.is_within(load);
-        for rival in self.loads.iter().filter(is_rival).filter(|rival| busy(rival) > CLOSE_BEHIND * busy(load)) {
-            evidence.push(format!("close behind: {}, at {}", rival.name(), percent(busy(rival))));
-            relief.extend(rival.relief(self.gpu).into_iter().filter(|new| !relief.contains(new)).collect::<Vec<_>>());
+        let is_rival = |other: &&Load| {
+            let is_same = other.name() == load.name() || other.bound() == Bound::Dram && load.bound() == Bound::Dram;
+            !is_same && !load.is_within(other) && !other.is_within(load) && busy(other) > CLOSE_BEHIND * busy(load)
+        };
+        let rivals: Vec<_> = self.loads.iter().filter(is_rival).collect();
+        if !rivals.is_empty() {
+            let each = rivals.iter().map(|rival| format!("{} ({})", rival.name(), percent(busy(rival))));
+            evidence.push(format!("about as busy: {}", listed(each)));
         }
-        verdict(load.bound(), load.name(), evidence, relief)
+        let relief: IndexSet<_> = [&load].into_iter().chain(&rivals).flat_map(|it| it.relief(self.gpu)).collect();
+        Verdict {
+            rivals: rivals.iter().map(|rival| rival.name()).collect(),
+            ..verdict(load.bound(), load.name(), evidence, relief.into_iter().collect())
+        }
     }
 
     /// What the unit got through.
@@ -95,7 +111,7 @@ impl Case<'_> {
             ),
             Bound::L2 | Bound::Interconnect => format!(
                 "{} MB move between the SMs and the partitions",
-                megabytes(sum(["l2_read_sectors", "l2_write_sectors"]) * f64::from(crate::gpu::SECTOR_BYTES))
+                megabytes(sum(["l2_read_sectors", "l2_write_sectors"]) * f64::from(SECTOR_BYTES))
             ),
             Bound::SharedBanks => {
                 let total =
@@ -103,7 +119,12 @@ impl Case<'_> {
                 let (passes, conflicts) = (total(|shared| shared.passes), total(|shared| shared.excess()));
                 format!("{} wavefronts, {} of them from conflicts", grouped(passes), percent(ratio(conflicts, passes)))
             }
-            _ if load.unit == Unit::Issue => counted(self.metric("warp_instructions") as u64, "warp instruction"),
+            Bound::Issue | Bound::Pipeline => {
+                let opcodes = self.shares_of(load.unit, |site| self.instruction(site).opcode.name());
+                let most = opcodes.iter().take(3).filter(|&&(_, share)| share >= MINOR / 2.0);
+                let most = listed(most.map(|(opcode, share)| format!("{opcode} takes {}", percent(*share))));
+                return (!most.is_empty()).then_some(most);
+            }
             _ => return None,
         })
     }
@@ -119,7 +140,8 @@ impl Case<'_> {
                 grouped(wave)
             ),
         ];
-        let relief = if blocks > self.sms() { scaled(self.gpu, &["sm.count"], &[]) } else { Vec::new() };
+        // More SMs do nothing for a block that is simply longer than the rest.
+        let relief = if self.has_partial_wave() { scaled(self.gpu, &["sm.count"], &[]) } else { self.latency().relief };
         (blocks > 1
             && self.activity() < UNEVEN
             && self.saturated(|load| load.busiest).is_none_or(|load| !load.is_in_partitions()))
@@ -153,51 +175,69 @@ impl Case<'_> {
     }
 
     fn latency(&self) -> Verdict {
-        let waits = Reason::ALL.iter().filter(|reason| !matches!(reason, Reason::Selected | Reason::NotSelected));
-        let reason = waits.rev().max_by(|a, b| self.stall_share(**a).total_cmp(&self.stall_share(**b)));
-        let reason = *reason.unwrap_or(&Reason::Wait);
-        let (limit, keys) = self.latency_of(reason);
-        let waiting = format!("warps spend {} of their time {}", percent(self.stall_share(reason)), reason.meaning());
-        let keys: Vec<_> = keys.iter().map(String::as_str).collect();
-        verdict(Bound::Latency, limit, vec![waiting, self.idleness()], scaled(self.gpu, &[], &keys))
+        let mut kinds = IndexMap::<_, (u64, BTreeSet<String>)>::new();
+        for blame in self.blame.iter().filter(|blame| blame.is_wait()) {
+            let (name, keys) = self.latency_of(blame);
+            let kind = kinds.entry(name).or_default();
+            kind.0 += blame.cycles;
+            kind.1.extend(keys);
+        }
+        kinds.sort_by_key(|_, (cycles, _)| Reverse(*cycles));
+        let (limit, most) = kinds.first().map_or(("latency", 0), |(&name, &(cycles, _))| (name, cycles));
+        // Warps at a barrier wait for whatever holds the others up.
+        let others = kinds.iter().find(|(name, _)| **name != AT_BARRIERS).map_or(0, |(_, kind)| kind.0);
+        let notable = kinds.values().filter(|(cycles, _)| ratio(*cycles, others) >= MINOR);
+        let keys: IndexSet<_> = notable.flat_map(|(_, keys)| keys).map(String::as_str).collect();
+        let waiting =
+            format!("it takes {} of the warps' time, with too few others ready to fill in", percent(self.share(most)));
+        verdict(Bound::Latency, limit, vec![waiting, self.idleness()], scaled(self.gpu, &[], &Vec::from_iter(keys)))
     }
 
-    /// What to call the latency behind a reason, and the keys that set it.
-    fn latency_of(&self, reason: Reason) -> (&'static str, Vec<String>) {
-        let cause =
-            self.blame.iter().find(|blame| blame.reason == reason.name()).and_then(|blame| blame.cause.as_ref());
-        let (limit, keys): (_, &[&str]) = match (cause.map(|cause| cause.level), reason) {
-            (Some(Supplier::Dram), _) => {
-                ("memory latency (DRAM)", &["interconnect.latency", "l2.latency", "dram.latency"])
+    /// What to call the latency behind a wait, and the keys that set it.
+    fn latency_of(&self, blame: &Blame) -> (&'static str, Vec<String>) {
+        let reason = Reason::ALL.iter().find(|reason| reason.name() == blame.reason);
+        let (name, keys): (_, &[&str]) = match (blame.cause.as_ref().map(|cause| cause.level), reason) {
+            (Some(Supplier::Dram | Supplier::L2), _)
+            | (None, Some(Reason::LongScoreboard | Reason::LgThrottle | Reason::Drain)) => {
+                ("memory latency", MEMORY_LATENCY)
             }
-            (Some(Supplier::L2), _) => ("memory latency (L2)", &["interconnect.latency", "l2.latency"]),
-            (Some(Supplier::L1), _) => ("memory latency (L1)", &["l1.latency"]),
+            (Some(Supplier::L1), _) => ("L1 latency", &["l1.latency"]),
             (Some(Supplier::Shared), _) => ("shared-memory latency", &["shared.latency", "shared.conflict_latency"]),
-            (Some(Supplier::Constant), _) | (_, Reason::ImcMiss) => {
+            (Some(Supplier::Constant), _) | (_, Some(Reason::ImcMiss)) => {
                 ("constant-cache latency", &["fetch.constants.latency", "fetch.l2.latency", "fetch.miss_latency"])
             }
-            (Some(Supplier::Pipeline), _) => {
-                let awaited =
-                    self.launch.instructions.iter().filter(|site| cause.is_some_and(|it| it.line == site.line));
-                let parts =
-                    awaited.filter_map(|site| self.gpu.cost(&self.kernel.code[site.pc as usize]).recipe.parts.pop());
+            (_, Some(Reason::Barrier)) => (AT_BARRIERS, &["sm.barrier_latency"]),
+            (_, Some(Reason::Membar)) => ("latency at fences", &["sm.device_fence_latency", "interconnect.latency"]),
+            (_, Some(Reason::BranchResolving)) => {
+                ("branch latency", &["sm.taken_branch_latency", "sm.untaken_branch_latency", "sm.divergence_latency"])
+            }
+            (_, Some(Reason::NoInstruction)) => {
+                ("instruction-cache latency", &["fetch.l2.latency", "fetch.l3.latency", "fetch.miss_latency"])
+            }
+            (_, Some(Reason::Sleeping)) => ("sleep", &[]),
+            _ => {
                 return (
                     "instruction latency",
-                    parts.take(1).map(|part| format!("pipeline.{}.latency", part.pipeline)).collect(),
+                    self.result_keys(blame.cause.as_ref().map_or(blame.line, |it| it.line)),
                 );
             }
-            (None, Reason::Barrier) => ("latency at barriers", &[]),
-            (None, Reason::Membar) => ("latency at fences", &["sm.device_fence_latency", "interconnect.latency"]),
-            (None, Reason::BranchResolving) => {
-                ("branch latency", &["sm.taken_branch_latency", "sm.divergence_latency"])
-            }
-            (None, Reason::NoInstruction) => ("instruction-cache latency", &["fetch.l2.latency", "fetch.miss_latency"]),
-            (None, _) => ("latency", &[]),
         };
-        (limit, keys.iter().map(|&key| key.to_owned()).collect())
+        (name, keys.iter().map(|&key| key.to_owned()).collect())
+    }
+
+    /// The keys that say how soon a line's result is ready.
+    fn result_keys(&self, line: u32) -> Vec<String> {
+        let Some(site) = self.launch.line(line) else { return Vec::new() };
+        let instruction = self.instruction(site);
+        let cost = self.gpu.cost(instruction);
+        let own = match cost.recipe.parts.last() {
+            Some(last) if cost.recipe.latency.is_none() => format!("pipeline.{}.latency", last.pipeline),
+            _ => cost.class.key(),
+        };
+        [own].into_iter().chain(instruction.preds_written().map(|_| "sm.guard_latency".into())).collect()
     }
 }
 
 fn verdict(bound: Bound, limit: impl Into<String>, evidence: Vec<String>, relief: Vec<String>) -> Verdict {
-    Verdict { bound, limit: limit.into(), evidence, advice: Vec::new(), relief }
+    Verdict { bound, limit: limit.into(), evidence, advice: Vec::new(), lines: Vec::new(), rivals: Vec::new(), relief }
 }

@@ -23,13 +23,22 @@ pub fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
 }
 
+/// `a`, `a and b`, `a, b and c`
+pub fn listed(items: impl IntoIterator<Item = impl ToString>) -> String {
+    match &items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>()[..] {
+        [rest @ .., last] if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
+        few => few.concat(),
+    }
+}
+
 /// A value that is not negative, to three digits, or to its last whole digit if it has more.
 pub fn figure(value: f64) -> String {
     let digits = match value {
         99.95.. => return grouped(value.round() as u64),
         9.995.. => format!("{value:.1}"),
         0.1.. => format!("{value:.2}"),
-        _ => format!("{value:.3}"),
+        0.001.. => format!("{value:.3}"),
+        _ => format!("{value:.6}"),
     };
     digits.trim_end_matches('0').trim_end_matches('.').to_owned()
 }

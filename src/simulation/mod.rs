@@ -47,6 +47,7 @@ impl Purpose {
 }
 
 /// A launch file, assembled for a GPU.
+#[derive(Clone)]
 pub struct Simulation {
     pub file: LaunchFile,
     pub gpu: Gpu,

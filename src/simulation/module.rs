@@ -116,7 +116,9 @@ fn compile_cuda(path: &Path) -> Result<Vec<u8>, Diagnostic> {
         .arg(&ptx)
         .arg(std::path::absolute(path).map_err(failed)?);
     let output = nvcc.stdin(Stdio::null()).output().map_err(|error| {
-        failed(error).help("put `nvcc` on the PATH, or give the PTX that `nvcc -ptx -lineinfo` makes of it")
+        let is_missing = error.kind() == io::ErrorKind::NotFound;
+        failed(if is_missing { io::Error::other("it is not on the PATH") } else { error })
+            .help("put `nvcc` on the PATH, or give the PTX that `nvcc -ptx -lineinfo` makes of it")
     })?;
     if !output.status.success() {
         let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();

@@ -106,9 +106,9 @@ impl<'a> Plan<'a> {
 
     /// Holds the memory against the file's expectations.
     pub fn finish(self, memory: Memory, launches: Vec<LaunchReport>, warnings: Vec<Diagnostic>) -> Result<Finished> {
-        let Simulation { file, gpu, .. } = self.simulation;
+        let Simulation { file, gpu, program, .. } = self.simulation;
         let (buffers, mut unmet) = (self.buffers(memory), Vec::new());
-        let mut report = Report::new(gpu, launches);
+        let mut report = Report::new(gpu, program, launches);
         for name in file.expectations.keys() {
             let miss = file.unmet(name, buffers.get(name)?.1)?;
             report.expectations.push(Check { buffer: name.clone(), met: miss.is_none() });

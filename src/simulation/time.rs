@@ -83,6 +83,12 @@ impl Simulation {
         }
         plan.finish(memory, timer.reports, timer.warnings)
     }
+
+    /// The timing of the same machine code on another GPU. What the kernels print is dropped.
+    pub fn retime(&self, gpu: &Gpu, controls: &Controls, options: TimingOptions) -> Result<Report> {
+        let other = Self { gpu: gpu.clone(), ..self.clone() };
+        Ok(other.run(&Controls { print: &|_| {}, ..*controls }, options)?.report)
+    }
 }
 
 /// The GPU that the choices name, or else the one that the trace was recorded for.
@@ -108,7 +114,7 @@ pub fn replay(
         let source = trace.replay(index, gpu.sm.warp_width)?;
         timer.time(&launch, &mut Progress { source, blocks: controls.blocks_done }, timelines.as_deref_mut())?;
     }
-    Ok((Report::new(gpu, timer.reports), distinct(timer.warnings)))
+    Ok((Report::new(gpu, &program, timer.reports), distinct(timer.warnings)))
 }
 
 /// Counts the blocks that a source starts.

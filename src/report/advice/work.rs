@@ -1,0 +1,53 @@
+//! Advice for a launch that runs too many instructions.
+
+use super::{NOTABLE, Tip};
+use crate::{
+    report::{
+        case::Case,
+        counts::ratio,
+        words::{figure, percent},
+    },
+    timing::Unit,
+};
+
+/// A line that takes so many instructions may have a cheaper form.
+const LONG_LINE: f64 = 4.0;
+/// The counter and the branch are a notable part of a loop that is no longer than this.
+const SHORT_LOOP: f64 = 16.0;
+
+fn saturated_unit(case: &Case) -> Option<Unit> {
+    case.saturated(|load| load.mean).or(case.saturated(|load| load.busiest)).map(|load| load.unit)
+}
+
+/// The line that takes the most of the saturated pipeline, or of the issue slots.
+pub fn costly_line(case: &Case) -> Option<Tip> {
+    let unit = saturated_unit(case)?;
+    let (line, share) = *case.shares_of(unit, |site| site.line).first()?;
+    let site = case.launch.line(line).filter(|_| share > NOTABLE / 4.0)?;
+    let (share, length) = (percent(share), ratio(site.warp_instructions, site.executions));
+    let text = match unit {
+        _ if length >= LONG_LINE => {
+            format!(
+                "find a cheaper form of line {line}: it takes {} instructions, and {share} of this work",
+                figure(length)
+            )
+        }
+        Unit::Pipeline(pipeline) => {
+            format!("do less on the {pipeline} pipeline: line {line} takes the most of it, {share}")
+        }
+        _ => return None,
+    };
+    Some(Tip::at(line, text))
+}
+
+pub fn hot_loop(case: &Case) -> Option<Tip> {
+    let hot = case.loops.iter().filter(|it| case.share(it.warp_cycles) > 0.5).min_by_key(|it| it.warp_cycles)?;
+    let (place, length) = (hot.place(), figure(hot.instructions_per_trip));
+    (saturated_unit(case)? == Unit::Issue).then(|| {
+        Tip::general(if hot.unrolled == 1 && hot.instructions_per_trip <= SHORT_LOOP {
+            format!("share the counter and the branch of {place} among trips: `--unroll {}=4`", hot.last_line)
+        } else {
+            format!("shorten the loop at {place}: it runs {length} instructions a trip")
+        })
+    })
+}
