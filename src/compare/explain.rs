@@ -87,9 +87,7 @@ impl Difference {
         if let Some(((fell, part), (rose, _))) = moved(-1.0).zip(moved(1.0)) {
             findings.push(format!("The {} saved in {fell} went to {rose} instead.", self.amount(-part.change())));
         }
-        if !b.verdict.relief.is_empty() {
-            findings.push(format!("To ease it, try `--set {}`.", b.verdict.relief.join(" --set ")));
-        }
+        findings.push("`warpsim run --what-if` shows what would make a difference.".into());
         findings
     }
 }

@@ -7,7 +7,10 @@ use super::{
     tables::{Cell, Row},
     units::{Dimension, quantity},
 };
-use crate::report::{metrics::METRICS, plain_name};
+use crate::report::{
+    metrics::{METRICS, NVPROF_STALLS},
+    plain_name,
+};
 
 /// Where else a figure can be found, when not under the names in [`METRICS`]: as the sum of some cells, times a factor.
 const ELSEWHERE: &[(&str, &[&str], f64)] = &[
@@ -34,21 +37,6 @@ const ELSEWHERE: &[(&str, &[&str], f64)] = &[
     ("dram_write_bytes", &["dram_write_transactions"], 32.0),
     ("dram_bytes_per_second", &["Memory Throughput"], 1.0),
     ("dram_bytes_per_second", &["dram_read_throughput", "dram_write_throughput"], 1.0),
-];
-
-/// nvprof's stall reasons under the nearest of Nsight Compute's names.
-const NVPROF_STALLS: [(&str, &str); 11] = [
-    ("stall_memory_dependency", "long_scoreboard"),
-    ("stall_exec_dependency", "wait"),
-    ("stall_sync", "barrier"),
-    ("stall_inst_fetch", "no_instruction"),
-    ("stall_pipe_busy", "math_pipe_throttle"),
-    ("stall_memory_throttle", "lg_throttle"),
-    ("stall_constant_memory_dependency", "imc_miss"),
-    ("stall_texture", "tex_throttle"),
-    ("stall_not_selected", "not_selected"),
-    ("stall_sleeping", "sleeping"),
-    ("stall_other", "misc"),
 ];
 
 /// A cell that is needed and cannot be read.
@@ -80,8 +68,8 @@ fn dimension(figure: &str) -> Dimension {
     }
 }
 
-fn read<'a>(row: &'a Row, name: &str, wanted: Dimension) -> Result<Option<f64>, Unreadable<'a>> {
-    let Some((name, cells)) = row.cells.get_key_value(name).filter(|_| !name.is_empty()) else { return Ok(None) };
+fn read<'a>(row: &'a Row, name: &'a str, wanted: Dimension) -> Result<Option<f64>, Unreadable<'a>> {
+    let Some(cells) = row.cells.get(&name.to_lowercase()).filter(|_| !name.is_empty()) else { return Ok(None) };
     for cell in cells.iter().filter(|cell| !["", "n/a", "<OVERFLOW>", "<INVALID>"].contains(&cell.value.as_str())) {
         match (quantity(&cell.value, &cell.unit), wanted) {
             (Some((value, found)), _) if found == wanted => return Ok(Some(value)),

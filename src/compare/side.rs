@@ -1,8 +1,12 @@
 //! One side of a comparison: the launches of a report, or of a profiler's CSV.
 
 use indexmap::IndexMap;
+use serde::Deserialize;
 
-use super::{profiler, tables};
+use super::{
+    profiler,
+    tables::{self, Fault},
+};
 use crate::{
     diagnostic::Diagnostic,
     report::{LaunchReport, Report, SCHEMA, TimingReport, plain_name},
@@ -39,7 +43,8 @@ impl Side {
         let text = text.trim_start_matches('\u{feff}');
         let side = if text.trim_start().starts_with('{') { from_report(name, text) } else { from_profile(name, text) }?;
         if side.launches.is_empty() {
-            return Err(Diagnostic::error(format!("`{name}` describes no launch"))
+            let why = "it neither starts with `{`, nor has rows under a header with a column of kernel names";
+            return Err(Diagnostic::error(format!("`{name}` describes no launch: {why}"))
                 .help("each side is the output of `warpsim run --json`, `ncu --csv` or `nvprof --csv`"));
         }
         Ok(side)
@@ -48,9 +53,19 @@ impl Side {
 
 fn from_report(name: &str, text: &str) -> Result<Side, Diagnostic> {
     let refuse = |why: String| Diagnostic::error(format!("`{name}` is not a report that this warpsim reads: {why}"));
-    let report: Report = serde_json::from_str(text).map_err(|error| refuse(error.to_string()))?;
-    if report.schema != SCHEMA {
-        return Err(refuse(format!("its schema is {}, not {SCHEMA}", report.schema)));
+    let unreadable = |error: serde_json::Error| refuse(error.to_string());
+    let document: serde_json::Value = serde_json::from_str(text).map_err(unreadable)?;
+    if document.get("points").is_some() {
+        return Err(refuse("it is a sweep".into()).help("give each side one `warpsim run --json`"));
+    }
+    if let Some(schema) = document.get("schema").filter(|&schema| schema != SCHEMA) {
+        return Err(refuse(format!("its schema is {schema}, not {SCHEMA}")));
+    }
+    let report = serde_json::from_str::<Report>(text).map_err(unreadable)?;
+    // Timing is optional, so a fault in it would otherwise pass for its absence.
+    for (index, _) in report.launches.iter().enumerate().filter(|(_, launch)| launch.timing.is_none()) {
+        let written = &document["launches"][index];
+        written.get("cycles").map(|_| TimingReport::deserialize(written)).transpose().map_err(unreadable)?;
     }
     Ok(Side {
         name: name.into(),
@@ -60,7 +75,11 @@ fn from_report(name: &str, text: &str) -> Result<Side, Diagnostic> {
 }
 
 fn from_profile(name: &str, text: &str) -> Result<Side, Diagnostic> {
-    let rows = tables::read(text).map_err(|line| Diagnostic::error(format!("{name}:{line}: this row is cut short")))?;
+    let rows = tables::read(text).map_err(|(line, fault)| match fault {
+        Fault::CutShort => Diagnostic::error(format!("{name}:{line}: this row is cut short")),
+        Fault::Semicolons => Diagnostic::error(format!("{name}:{line}: the columns are separated by semicolons"))
+            .help("a spreadsheet may have changed the decimal marks too, so give the profiler's own file"),
+    })?;
     let launches = rows.iter().map(profiler::launch).collect::<Result<_, _>>().map_err(|(metric, cell)| {
         let written = format!("{} {}", cell.value, cell.unit);
         Diagnostic::error(format!("{name}:{}: cannot read `{}` as `{metric}`", cell.line, written.trim_end()))

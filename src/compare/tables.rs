@@ -4,7 +4,7 @@
 
 use std::collections::HashMap;
 
-use csv::{ReaderBuilder, StringRecord};
+use csv::{ReaderBuilder, StringRecord, Trim};
 use indexmap::IndexMap;
 
 /// One figure, as it was printed.
@@ -18,11 +18,12 @@ pub struct Cell {
 #[derive(Default)]
 pub struct Row {
     pub kernel: String,
-    /// Nsight Compute uses some names twice, with different units.
+    /// By name, in lower case. Nsight Compute uses some names twice, with different units.
     pub cells: HashMap<String, Vec<Cell>>,
 }
 
 struct Table {
+    separator: u8,
     header: StringRecord,
     kernel: usize,
     /// The column that tells a kernel's launches apart.
@@ -35,21 +36,35 @@ enum Shape {
     Wide { units: Option<StringRecord> },
 }
 
-/// The launches in the order in which they first appear, or the number of a line that is cut short.
-pub fn read(text: &str) -> Result<Vec<Row>, usize> {
+/// What keeps a line from being read.
+pub enum Fault {
+    CutShort,
+    /// As spreadsheets save where the decimal mark is a comma, which makes `5,952` ambiguous.
+    Semicolons,
+}
+
+fn fields(line: &str, separator: u8) -> StringRecord {
+    let mut reader = ReaderBuilder::new();
+    reader.has_headers(false).delimiter(separator).trim(Trim::All).buffer_capacity(line.len() + 1);
+    reader.from_reader(line.as_bytes()).records().next().and_then(Result::ok).unwrap_or_default()
+}
+
+/// The launches in the order in which they first appear, or the number of a line that cannot be read.
+pub fn read(text: &str) -> Result<Vec<Row>, (usize, Fault)> {
     let mut rows: IndexMap<(String, String), Row> = IndexMap::new();
     let mut table = None;
-    for (line, text) in (1..).zip(text.lines()) {
-        let mut reader =
-            ReaderBuilder::new().has_headers(false).buffer_capacity(text.len() + 1).from_reader(text.as_bytes());
-        let Some(Ok(record)) = reader.records().next() else { continue };
-        match (Table::headed_by(&record), &mut table) {
+    for (line, text) in (1..).zip(text.lines().flat_map(|line| line.split('\r'))) {
+        let mut separators = b",\t;".iter().filter(|separator| text.as_bytes().contains(separator));
+        match (separators.find_map(|&separator| Table::headed_by(text, separator)), &mut table) {
+            (Some(Table { separator: b';', .. }), _) => return Err((line, Fault::Semicolons)),
             (Some(headed), _) => table = Some(headed),
             _ if text.starts_with("==") => table = None,
-            (None, Some(Table { shape: Shape::Wide { units: units @ None }, .. })) => *units = Some(record),
-            (None, Some(table)) if record.len() > 1 => {
-                let is_whole = text.matches('"').count() % 2 == 0;
-                table.add(&record, line, &mut rows).filter(|()| is_whole).ok_or(line)?;
+            (None, Some(table)) if text.as_bytes().contains(&table.separator) => {
+                let (record, is_whole) = (fields(text, table.separator), text.matches('"').count() % 2 == 0);
+                match &mut table.shape {
+                    Shape::Wide { units: units @ None } => *units = Some(record),
+                    _ => table.add(&record, line, &mut rows).filter(|()| is_whole).ok_or((line, Fault::CutShort))?,
+                }
             }
             (None, _) => {}
         }
@@ -58,8 +73,11 @@ pub fn read(text: &str) -> Result<Vec<Row>, usize> {
 }
 
 impl Table {
-    fn headed_by(record: &StringRecord) -> Option<Self> {
-        let column = |names: &[&str]| names.iter().find_map(|&name| record.iter().position(|field| field == name));
+    fn headed_by(line: &str, separator: u8) -> Option<Self> {
+        let record = fields(line, separator);
+        let column = |names: &[&str]| {
+            names.iter().find_map(|&name| record.iter().position(|field| field.eq_ignore_ascii_case(name)))
+        };
         let kernel = column(&["Kernel Name", "Kernel", "Name"]).filter(|_| record.len() > 2)?;
         let shape = match column(&["Metric Name", "Event Name"]) {
             Some(name) => {
@@ -67,12 +85,14 @@ impl Table {
             }
             None => Shape::Wide { units: None },
         };
-        Some(Self { header: record.clone(), kernel, launch: column(&["ID", "Correlation_ID", "Start"]), shape })
+        let launch = column(&["ID", "Correlation_ID", "Start"]);
+        Some(Self { separator, header: record, kernel, launch, shape })
     }
 
     fn add(&self, record: &StringRecord, line: usize, rows: &mut IndexMap<(String, String), Row>) -> Option<()> {
         let kernel = record.get(self.kernel)?;
-        if kernel.starts_with("[CUDA ") || &record[0] == "API calls" {
+        // Copies and calls are no launches, nor are the rules and totals that people add.
+        if kernel.starts_with("[CUDA ") || &record[0] == "API calls" || !kernel.contains(char::is_alphabetic) {
             return Some(());
         }
         let launch = match (self.launch, &self.shape) {
@@ -85,7 +105,7 @@ impl Table {
             rows.entry((launch, kernel.into())).or_insert_with(|| Row { kernel: bare_name(kernel), ..Row::default() });
         let mut add = |name: &str, value: &str, unit: Option<&str>| {
             let cell = Cell { value: value.into(), unit: unit.unwrap_or_default().into(), line };
-            row.cells.entry(name.into()).or_default().push(cell);
+            row.cells.entry(name.to_lowercase()).or_default().push(cell);
         };
         match self.shape {
             Shape::Long { name, value, unit } => {

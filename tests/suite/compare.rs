@@ -77,6 +77,21 @@ fn reads_both_pages_of_nsight_compute() {
 }
 
 #[test]
+fn a_profile_that_was_saved_again_reads_the_same() {
+    let clean = compared(RAW, DETAILS);
+    let (header, rows) = DETAILS.split_at(DETAILS.find("\n\"0\"").unwrap());
+    for saved in [
+        format!("\u{feff}{}", DETAILS.replace('\n', "\r\n")),
+        DETAILS.replace('\n', "\r"),
+        DETAILS.replace("\",", "\"\t"),
+        DETAILS.replace("\"saxpy\"", "\" saxpy \""),
+        format!("{}{rows}Total{}\n", header.to_uppercase(), ",".repeat(14)),
+    ] {
+        assert_eq!(compared(RAW, &saved), clean, "{saved}");
+    }
+}
+
+#[test]
 fn reads_nvprofs_metrics_in_its_own_units() {
     let launch = &compared(NVPROF_METRICS, &format!("{DETAILS}{RAW}"))["launches"][0];
     assert_near(&launch["figures"]["achieved_occupancy_percent"]["a"], 50.0);
@@ -105,6 +120,9 @@ fn refuses_what_it_cannot_read() {
     for (text, message) in [
         ("", "describes no launch"),
         ("{\"schema\": 1}", "is not a report"),
+        ("{\"schema\": 2}", "its schema is 2"),
+        (&report(&[]).replace("\"verdict\"", "\"verdicts\""), "missing field `verdict`"),
+        (&DETAILS.replace("\",\"", "\";\""), "b:3: the columns are separated by semicolons"),
         (&RAW[..RAW.len() - 30], "b:3: this row is cut short"),
         (&DETAILS.replace("\"ns\"", "\"fortnight\""), "cannot read `5,952 fortnight` as `Duration`"),
     ] {
