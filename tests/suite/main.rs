@@ -1,19 +1,23 @@
 //! The integration tests: one binary, with a module for each subject.
 
+mod ceremony;
 mod check;
 mod compare;
 mod debug;
 mod eval;
 mod generator;
 mod inputs;
+mod library;
 mod machine_code;
 mod outputs;
 mod passes;
 mod pictures;
 mod random;
 mod recordings;
+mod report;
 mod stuck;
 mod support;
 mod sweep;
 mod test_command;
 mod transcripts;
+mod verdicts;

@@ -5,7 +5,9 @@
 
 #![cfg(unix)]
 
-use std::{env, fs};
+mod references;
+
+use std::{env, fs, path::Path};
 
 use crate::support::{Scratch, files_in, root};
 
@@ -30,17 +32,22 @@ fn with_true_output(page: &str) -> String {
     rewritten
 }
 
+/// Rewrites a page if that is asked for, or else gives how it differs from what it should be.
+fn settle(path: &Path, current: &str) -> String {
+    if env::var_os("UPDATE_TRANSCRIPTS").is_some() {
+        fs::write(path, current).unwrap();
+    }
+    let (page, name) = (fs::read_to_string(path).unwrap(), path.display().to_string());
+    similar::TextDiff::from_lines(page.as_str(), current).unified_diff().header(&name, "now").to_string()
+}
+
 #[test]
 fn transcripts_are_true() {
     let mut stale = String::new();
     for path in files_in("book/src", "md").into_iter().chain([root().join("README.md")]) {
         let page = fs::read_to_string(&path).unwrap();
-        let rewritten = if page.contains("```console") { with_true_output(&page) } else { continue };
-        if env::var_os("UPDATE_TRANSCRIPTS").is_some() {
-            fs::write(&path, rewritten).unwrap();
-        } else {
-            let name = path.display().to_string();
-            stale += &similar::TextDiff::from_lines(&page, &rewritten).unified_diff().header(&name, "now").to_string();
+        if page.contains("```console") {
+            stale += &settle(&path, &with_true_output(&page));
         }
     }
     assert!(stale.is_empty(), "{stale}\nUPDATE_TRANSCRIPTS=1 rewrites these");

@@ -1,0 +1,70 @@
+//! Running a kernel with no launch file, drafting one, and starting from CUDA.
+
+use crate::support::{Finished, Scratch, command_in};
+
+const SAXPY: &str = include_str!("../../examples/saxpy/saxpy.ptx");
+const ARGUMENTS: &str = "--grid 2 --block 2 --arg 4 --arg -2 --arg x=f32[4]:iota --arg y=f32:10,20,30,40 --print y";
+const RESULT: &str = "y: f32[4]\n  0: 10.0 18.0 26.0 34.0\n";
+
+fn words(line: &str) -> Vec<&str> {
+    line.split(' ').collect()
+}
+
+#[test]
+fn flags_stand_in_for_a_launch_file() {
+    let scratch = Scratch::with(&[("saxpy.ptx", SAXPY)]);
+    for command in ["run", "emu"] {
+        let text = scratch.warpsim(&words(&format!("{command} saxpy.ptx {ARGUMENTS}"))).success();
+        assert!(text.ends_with(RESULT), "{text}");
+    }
+}
+
+#[test]
+fn mistaken_flags_say_what_is_wanted() {
+    let scratch = Scratch::with(&[("saxpy.ptx", SAXPY), ("saxpy.toml", "")]);
+    for (line, message) in [
+        ("run saxpy.ptx", "its parameters are (.u32 count, .f32 a, .u64 x, .u64 y)"),
+        ("run saxpy.ptx --arg f32[4]:noise", "a buffer holds a number, `iota` or `random`"),
+        ("run saxpy.ptx --arg 4 --arg 1 --arg x=f32[4] --arg f32[4] --print y", "the buffers are: x, arg3"),
+        ("run saxpy.toml --grid 4", "go with a source"),
+    ] {
+        let stderr = scratch.warpsim(&words(line)).failure(2);
+        assert!(stderr.contains(message), "{line}: {stderr}");
+    }
+}
+
+#[test]
+fn a_draft_runs_as_it_is_and_is_never_overwritten() {
+    let scratch = Scratch::with(&[("my kernel.ptx", SAXPY)]);
+    scratch.warpsim(&["init", "my kernel.ptx"]).success();
+    scratch.warpsim(&["run", "my kernel.toml", "--print", "y"]).success();
+    scratch.write("my kernel.toml", "edited");
+    assert!(scratch.warpsim(&["init", "my kernel.ptx"]).failure(2).contains("may hold your edits"));
+    assert_eq!(scratch.read("my kernel.toml"), b"edited");
+}
+
+/// Runs `k.cu` with a script for `nvcc`, or with none.
+#[cfg(unix)]
+fn compiled_by(nvcc: Option<&str>) -> Finished {
+    let scratch = Scratch::with(&[("k.cu", ""), ("saxpy.ptx", SAXPY)]);
+    if let Some(script) = nvcc {
+        // A file that this process has just written may be busy in another thread's child, so `cp` makes the executable.
+        scratch.write("script", format!("#!/bin/sh\n{script}\n"));
+        let install = ["-c", "cp script nvcc && chmod +x nvcc"];
+        assert!(
+            std::process::Command::new("sh").args(install).current_dir(scratch.path("")).status().unwrap().success()
+        );
+    }
+    let mut command = command_in(&scratch.path(""), &words(&format!("emu k.cu {ARGUMENTS}")));
+    command.env("PATH", scratch.path(""));
+    Finished::of(command)
+}
+
+#[cfg(unix)]
+#[test]
+fn cuda_goes_through_the_nvcc_on_the_path() {
+    let copies = r#"while [ "$1" != -o ]; do shift; done; command -p cp saxpy.ptx "$2""#;
+    assert!(compiled_by(Some(copies)).success().ends_with(RESULT));
+    assert!(compiled_by(Some("echo 'k.cu(3): error: no' >&2; exit 1")).failure(2).contains("k.cu(3): error: no"));
+    assert!(compiled_by(None).failure(2).contains("it is not on the PATH"));
+}

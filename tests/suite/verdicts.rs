@@ -1,0 +1,83 @@
+//! Each kind of verdict has an example that earns it. Easing the named limit must help, and easing another must not.
+
+use serde_json::Value;
+
+use crate::support::{files_in, warpsim};
+
+fn launch(example: &str, options: &[&str]) -> Value {
+    warpsim(&[&["run", example, "--json", "-"], options].concat()).json()["launches"][0].take()
+}
+
+fn cycles_with(example: &str, relief: &Value) -> f64 {
+    let settings: Vec<_> = relief.as_array().unwrap().iter().flat_map(|it| ["--set", it.as_str().unwrap()]).collect();
+    assert!(!settings.is_empty());
+    launch(example, &settings)["cycles"].as_f64().unwrap()
+}
+
+/// `innocent` is a unit that the example uses, but is not bound by.
+fn holds(name: &str, bound: &str, innocent: &str) {
+    let example = format!("examples/limits/{name}.toml");
+    let report = launch(&example, &[]);
+    let (cycles, verdict) = (report["cycles"].as_f64().unwrap(), &report["verdict"]);
+    assert_eq!(verdict["bound"], bound, "{verdict:#}");
+    let eased = cycles_with(&example, &verdict["relief"]) / cycles;
+    assert!(eased < 0.85, "easing the limit leaves {eased} of the time: {verdict:#}");
+    let unit = report["units"].as_array().unwrap().iter().find(|unit| unit["unit"] == innocent).unwrap();
+    let other = cycles_with(&example, &unit["relief"]) / cycles;
+    assert!((other - 1.0).abs() < 0.05, "easing {innocent} leaves {other} of the time");
+}
+
+macro_rules! verdicts {
+    ($($example:ident: $bound:literal, not $innocent:literal;)*) => {
+        $(#[test]
+        fn $example() {
+            holds(stringify!($example), $bound, $innocent);
+        })*
+
+        #[test]
+        fn every_example_is_tested() {
+            let examples = files_in("examples/limits", "toml");
+            let names: Vec<_> = examples.iter().map(|path| path.file_stem().unwrap()).collect();
+            assert_eq!(names, [$(stringify!($example)),*]);
+        }
+    };
+}
+
+verdicts! {
+    banks: "shared_banks", not "alu pipeline";
+    block_dispatch: "block_dispatch", not "sfu pipeline";
+    dram: "dram", not "alu pipeline";
+    interconnect: "interconnect", not "alu pipeline";
+    issue: "issue", not "fma pipeline";
+    l1: "l1", not "DRAM bandwidth";
+    l2: "l2", not "DRAM bandwidth";
+    latency: "latency", not "L2 bandwidth";
+    launch_overhead: "launch_overhead", not "sfu pipeline";
+    occupancy: "occupancy", not "L2 bandwidth";
+    pipeline: "pipeline", not "alu pipeline";
+    tail: "tail", not "DRAM bandwidth";
+}
+
+#[test]
+fn what_if_puts_the_named_limit_first_and_agrees_with_set() {
+    let example = "examples/limits/latency.toml";
+    let report = launch(example, &["--what-if"]);
+    let trials = report["what_if"].as_array().unwrap();
+    assert!(trials.len() > 2 && trials[0]["eased"] == report["verdict"]["limit"], "{trials:#?}");
+    assert_eq!(trials[0]["cycles"].as_f64().unwrap(), cycles_with(example, &trials[0]["settings"]));
+}
+
+#[test]
+fn the_flag_that_the_advice_names_makes_the_kernel_faster() {
+    let example = "examples/unroll/sum.toml";
+    let before = launch(example, &[]);
+    let advice = before["verdict"]["advice"].to_string();
+    let flag: Vec<_> = advice.split('`').nth(1).unwrap().split(' ').collect();
+    assert!(2 * launch(example, &flag)["cycles"].as_u64().unwrap() < before["cycles"].as_u64().unwrap(), "{advice}");
+}
+
+#[test]
+fn unrolling_is_not_advised_for_a_chain_of_loads() {
+    let advice = launch("examples/limits/latency.toml", &[])["verdict"]["advice"].to_string();
+    assert!(advice.contains("each load at line 21 needs the one before") && !advice.contains("--unroll"), "{advice}");
+}
