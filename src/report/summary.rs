@@ -78,7 +78,7 @@ impl Profile {
             overhead_cycles: timing.overhead_cycles,
             verdict: case.verdict(),
             peaks: peaks(gpu),
-            units: units::reports(&loads, gpu),
+            units: units::distinct(&loads).map(|load| load.report(gpu)).collect(),
             stalls,
             blame,
             loops,

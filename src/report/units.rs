@@ -27,14 +27,13 @@ pub fn loads(timing: &Timing) -> Vec<Load> {
     loads
 }
 
-/// The load/store pipeline is left out where it would only repeat one of its parts.
-pub fn reports(loads: &[Load], gpu: &Gpu) -> Vec<UnitReport> {
-    let adds_something = |load: &&Load| !loads.iter().any(|part| part.is_within(load) && part.mean > 0.9 * load.mean);
-    loads.iter().filter(adds_something).map(|load| load.report(gpu)).collect()
+/// Leaves the load/store pipeline out where it would only repeat one of its parts.
+pub fn distinct(loads: &[Load]) -> impl DoubleEndedIterator<Item = &Load> {
+    loads.iter().filter(|load| !loads.iter().any(|part| part.is_within(load) && part.mean > 0.9 * load.mean))
 }
 
 impl Load {
-    fn report(&self, gpu: &Gpu) -> UnitReport {
+    pub fn report(&self, gpu: &Gpu) -> UnitReport {
         UnitReport { unit: self.name(), busy: self.mean, busiest: self.busiest, relief: self.relief(gpu) }
     }
 

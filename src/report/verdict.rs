@@ -9,7 +9,7 @@ use super::{
     case::Case,
     counts::ratio,
     relief::{MEMORY_LATENCY, scaled},
-    units::Load,
+    units::{Load, distinct},
     words::{counted, duration, figure, grouped, listed, percent},
 };
 use crate::{
@@ -33,9 +33,33 @@ const SPARSE: f64 = 0.67;
 const MINOR: f64 = 0.2;
 const AT_BARRIERS: &str = "latency at barriers";
 
+/// Which of a unit's copies are judged.
+#[derive(Clone, Copy)]
+enum Copies {
+    Mean,
+    Busiest,
+}
+
+impl Copies {
+    fn of(self, load: &Load) -> f64 {
+        match self {
+            Self::Mean => load.mean,
+            Self::Busiest => load.busiest,
+        }
+    }
+}
+
+/// Whether a unit is the limit, given how busy it is.
+type Test<Case> = fn(&Case, &Load, f64) -> bool;
+
 impl Case<'_> {
     pub fn verdict(&self) -> Verdict {
-        let judged = self.overhead().or_else(|| self.saturation()).or_else(|| self.tail()).or_else(|| self.hot_spot());
+        let judged = (self.overhead())
+            .or_else(|| self.saturation(Copies::Mean, Self::is_saturated))
+            .or_else(|| self.tail())
+            .or_else(|| self.saturation(Copies::Busiest, Self::is_saturated))
+            .or_else(|| self.saturation(Copies::Mean, Self::is_congested))
+            .or_else(|| self.saturation(Copies::Busiest, Self::is_congested));
         let verdict = judged.or_else(|| self.occupancy()).unwrap_or_else(|| self.latency());
         let tips = self.advice(verdict.bound);
         let lines = tips.iter().filter_map(|tip| tip.line).collect();
@@ -54,40 +78,47 @@ impl Case<'_> {
     }
 
     fn is_saturated(&self, load: &Load, busy: f64) -> bool {
+        busy >= if load.bound() == Bound::Dram { DRAM_SATURATED } else { SATURATED }
+    }
+
+    fn is_congested(&self, load: &Load, busy: f64) -> bool {
         let is_queueing = self.metric("global_load_latency_cycles") > 2.0 * f64::from(self.gpu.dram_latency())
             || self.stall_share(Reason::LgThrottle) + self.stall_share(Reason::Drain) > 0.3;
-        busy >= if load.bound() == Bound::Dram { DRAM_SATURATED } else { SATURATED }
-            || busy >= CONGESTED && load.is_in_partitions() && is_queueing
+        busy >= CONGESTED && load.is_in_partitions() && is_queueing
     }
 
-    /// The unit that `busy` finds saturated; of the load/store pipeline, the part that takes most of it.
-    pub fn saturated(&self, busy: fn(&Load) -> f64) -> Option<&Load> {
-        let saturated = self.loads.iter().rev().filter(|load| self.is_saturated(load, busy(load)));
-        let top = saturated.max_by(|a, b| busy(a).total_cmp(&busy(b)))?;
-        Some(self.loads.iter().find(|part| part.is_within(top) && busy(part) > 0.6 * busy(top)).unwrap_or(top))
+    /// The busiest unit that passes the test; of the load/store pipeline, the part that takes most of it.
+    fn busiest(&self, copies: Copies, test: Test<Self>) -> Option<&Load> {
+        let passing = self.loads.iter().rev().filter(|load| test(self, load, copies.of(load)));
+        let top = passing.max_by(|a, b| copies.of(a).total_cmp(&copies.of(b)))?;
+        let is_most = |part: &&Load| part.is_within(top) && copies.of(part) > 0.6 * copies.of(top);
+        Some(self.loads.iter().find(is_most).unwrap_or(top))
     }
 
-    fn saturation(&self) -> Option<Verdict> {
-        let load = self.saturated(|load| load.mean)?;
-        Some(self.bound_by(load, |load| load.mean, format!("busy for {} of the time", percent(load.mean))))
+    /// The unit whose rate is the limit, if one's is.
+    pub fn saturated(&self) -> Option<&Load> {
+        let mut tests = [Self::is_saturated, Self::is_congested].into_iter();
+        tests.find_map(|test| self.busiest(Copies::Mean, test).or_else(|| self.busiest(Copies::Busiest, test)))
     }
 
-    /// One copy of a unit is saturated while the others are not.
-    fn hot_spot(&self) -> Option<Verdict> {
-        let load = self.saturated(|load| load.busiest)?;
+    fn saturation(&self, copies: Copies, test: Test<Self>) -> Option<Verdict> {
+        let load = self.busiest(copies, test)?;
         let (busiest, mean) = (percent(load.busiest), percent(load.mean));
         let place = if load.is_in_partitions() { "memory partition" } else { "SM" };
-        let evidence = format!("busy for {busiest} of the time in the busiest {place}, and {mean} in the mean");
-        Some(self.bound_by(load, |load| load.busiest, evidence))
+        let how_busy = match copies {
+            Copies::Mean => format!("busy for {mean} of the time"),
+            Copies::Busiest => format!("busy for {busiest} of the time in the busiest {place} ({mean} in the mean)"),
+        };
+        Some(self.bound_by(load, |load| copies.of(load), how_busy))
     }
 
-    fn bound_by(&self, load: &Load, busy: fn(&Load) -> f64, how_busy: String) -> Verdict {
+    fn bound_by(&self, load: &Load, busy: impl Fn(&Load) -> f64, how_busy: String) -> Verdict {
         let mut evidence = vec![self.rate(load).map_or(how_busy.clone(), |rate| format!("{how_busy}: {rate}"))];
         let is_rival = |other: &&Load| {
             let is_same = other.name() == load.name() || other.bound() == Bound::Dram && load.bound() == Bound::Dram;
             !is_same && !load.is_within(other) && !other.is_within(load) && busy(other) > CLOSE_BEHIND * busy(load)
         };
-        let rivals: Vec<_> = self.loads.iter().filter(is_rival).collect();
+        let rivals: Vec<_> = distinct(self.loads).filter(is_rival).collect();
         if !rivals.is_empty() {
             let each = rivals.iter().map(|rival| format!("{} ({})", rival.name(), percent(busy(rival))));
             evidence.push(format!("about as busy: {}", listed(each)));
@@ -109,6 +140,9 @@ impl Case<'_> {
                 megabytes(sum(["dram_read_bytes", "dram_write_bytes"])),
                 percent(self.metric("dram_row_hit_percent") / 100.0)
             ),
+            Bound::L2 if self.metric("global_atomic_requests") > self.metric("global_load_requests") / 2.0 => {
+                counted(self.metric("global_atomic_requests") as u64, "atomic request")
+            }
             Bound::L2 | Bound::Interconnect => format!(
                 "{} MB move between the SMs and the partitions",
                 megabytes(sum(["l2_read_sectors", "l2_write_sectors"]) * f64::from(SECTOR_BYTES))
@@ -142,10 +176,8 @@ impl Case<'_> {
         ];
         // More SMs do nothing for a block that is simply longer than the rest.
         let relief = if self.has_partial_wave() { scaled(self.gpu, &["sm.count"], &[]) } else { self.latency().relief };
-        (blocks > 1
-            && self.activity() < UNEVEN
-            && self.saturated(|load| load.busiest).is_none_or(|load| !load.is_in_partitions()))
-        .then(|| verdict(Bound::Tail, "the tail", evidence, relief))
+        (blocks > 1 && self.activity() < UNEVEN && self.saturated().is_none_or(|load| !load.is_in_partitions()))
+            .then(|| verdict(Bound::Tail, "the tail", evidence, relief))
     }
 
     fn occupancy(&self) -> Option<Verdict> {
@@ -168,7 +200,7 @@ impl Case<'_> {
     }
 
     fn idleness(&self) -> String {
-        let busiest = self.loads.iter().rev().max_by(|a, b| a.busiest.total_cmp(&b.busiest));
+        let busiest = distinct(self.loads).rev().max_by(|a, b| a.busiest.total_cmp(&b.busiest));
         busiest.map_or_else(String::new, |load| {
             format!("no unit is busy for more than {} of the time ({})", percent(load.busiest), load.name())
         })

@@ -79,7 +79,7 @@ pub fn spills(case: &Case) -> Option<Tip> {
 }
 
 pub fn camping(case: &Case) -> Option<Tip> {
-    let load = case.saturated(|load| load.busiest).filter(|load| load.is_in_partitions())?;
+    let load = case.saturated().filter(|load| load.is_in_partitions() && atomics(case).is_none())?;
     let bytes = case.gpu.memory.interleave_bytes;
     let text = format!(
         "spread the accesses over the partitions, which take {bytes} bytes in turn: pad rows, or reorder blocks"

@@ -41,9 +41,10 @@ impl Case<'_> {
                 &[small_grid, scattered, conflicts, atomics, spills, overlap_loads, barriers, divergence, chains],
                 "give each thread independent work to do while it waits",
             ),
-            Bound::Issue | Bound::Pipeline => {
-                (&[small_grid, divergence, conflicts, scattered, costly_line, hot_loop], "run fewer instructions")
-            }
+            Bound::Issue | Bound::Pipeline => (
+                &[small_grid, divergence, conflicts, scattered, doubles, costly_line, hot_loop],
+                "run fewer instructions",
+            ),
             Bound::SharedBanks => (
                 &[small_grid, conflicts, atomics],
                 "read shared memory less: keep values in registers, or load them 16 bytes at a time",

@@ -20,7 +20,7 @@ pub fn small_grid(case: &Case) -> Option<Tip> {
             sms - blocks
         )));
     }
-    let is_idle = case.saturated(|load| load.busiest).is_none();
+    let is_idle = case.saturated().is_none();
     let filled = percent(ratio(blocks, wave));
     (is_idle && 2 * blocks <= wave)
         .then(|| Tip::general(format!("launch more threads: the grid fills {filled} of the room for them")))

@@ -2,6 +2,7 @@
 
 use super::{NOTABLE, Tip};
 use crate::{
+    gpu::{Class, Pipeline},
     report::{
         case::Case,
         counts::ratio,
@@ -15,13 +16,18 @@ const LONG_LINE: f64 = 4.0;
 /// The counter and the branch are a notable part of a loop that is no longer than this.
 const SHORT_LOOP: f64 = 16.0;
 
-fn saturated_unit(case: &Case) -> Option<Unit> {
-    case.saturated(|load| load.mean).or(case.saturated(|load| load.busiest)).map(|load| load.unit)
+pub fn doubles(case: &Case) -> Option<Tip> {
+    let slower = case.gpu.peak_flops(Class::Float) / case.gpu.peak_flops(Class::Double);
+    let text = format!(
+        "use f32 where it is exact enough, at {} times the rate; in CUDA, 3.0 is f64 and 3.0f is not",
+        figure(slower)
+    );
+    (case.saturated()?.unit == Unit::Pipeline(Pipeline::Fp64)).then(|| Tip::general(text))
 }
 
 /// The line that takes the most of the saturated pipeline, or of the issue slots.
 pub fn costly_line(case: &Case) -> Option<Tip> {
-    let unit = saturated_unit(case)?;
+    let unit = case.saturated()?.unit;
     let (line, share) = *case.shares_of(unit, |site| site.line).first()?;
     let site = case.launch.line(line).filter(|_| share > NOTABLE / 4.0)?;
     let (share, length) = (percent(share), ratio(site.warp_instructions, site.executions));
@@ -43,7 +49,7 @@ pub fn costly_line(case: &Case) -> Option<Tip> {
 pub fn hot_loop(case: &Case) -> Option<Tip> {
     let hot = case.loops.iter().filter(|it| case.share(it.warp_cycles) > 0.5).min_by_key(|it| it.warp_cycles)?;
     let (place, length) = (hot.place(), figure(hot.instructions_per_trip));
-    (saturated_unit(case)? == Unit::Issue).then(|| {
+    (case.saturated()?.unit == Unit::Issue).then(|| {
         Tip::general(if hot.unrolled == 1 && hot.instructions_per_trip <= SHORT_LOOP {
             format!("share the counter and the branch of {place} among trips: `--unroll {}=4`", hot.last_line)
         } else {

@@ -79,7 +79,7 @@ pub fn stalls(scene: &Scene) -> Markup {
             }
         } }
     };
-    let waits = timing.blame.iter().filter(|blame| blame.is_wait()).map(|it| (it.cycles, it.line, it.sentence()));
+    let waits = scene.launch.waits().into_iter().map(|it| (it.cycles, it.lines[0], it.sentence));
     let loops = timing.loops.iter().map(|it| (it.warp_cycles, it.first_line, it.sentence()));
     let places = |title, note, places: Vec<(u64, u32, String)>| {
         let shown = places.iter().filter(|(cycles, ..)| of_all(*cycles) >= WORTH_SHOWING).take(MOST_ROWS / 2);
