@@ -218,7 +218,7 @@ fn setting() -> impl Strategy<Value = String> {
         "memory.coalescing=segments",
     ];
     prop_oneof![
-        4 => (keys_of(toml::Value::is_integer), numbers).prop_map(|(key, value)| format!("{key}={value}")),
+        4 => (keys_of(|value| value.is_integer() || value.is_float()), numbers).prop_map(|(key, value)| format!("{key}={value}")),
         1 => (keys_of(toml::Value::is_bool), any::<bool>()).prop_map(|(key, value)| format!("{key}={value}")),
         2 => prop::sample::select(policies.to_vec()).prop_map(String::from),
     ]
@@ -252,6 +252,9 @@ proptest! {
         prop_assert!(audit.last_end <= timing.cycles);
         let seconds = timing.cycles as f64 / gpu.cycles_per_second();
         prop_assert!(audit.dram_bytes as f64 / seconds <= gpu.peak_dram_bytes_per_second());
+        for busy in &timing.busy {
+            prop_assert!(busy.max_cycles <= timing.cycles as f64, "{busy:?} passes its peak in {} cycles", timing.cycles);
+        }
 
         let (batched_timing, batched_audit) = time(&mut Device::new(&gpu), Trial { batch, ..PLAIN }).unwrap();
         prop_assert_eq!((batched_timing.cycles, batched_audit), (timing.cycles, audit), "batches must not matter");
