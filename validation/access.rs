@@ -52,7 +52,7 @@ impl Pattern {
     fn bandwidth(self, gpu: &Gpu) -> Result<f64, Error> {
         let Self { blocks, threads, offset, .. } = self;
         let buffers = buffers(&[("data", DATA_BYTES / 4), ("sums", blocks * threads)]);
-        let trip = per_trip(16, |trips| {
+        let trip = per_trip(32, |trips| {
             let args = format!("[{{ buffer = 'data', offset = {offset} }}, 'sums', {trips}]");
             let launch = format!("{buffers}launch = [{{ grid = {blocks}, block = {threads}, args = {args} }}]");
             Ok(seconds(&run(gpu, &self.source(), &launch)?))

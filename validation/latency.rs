@@ -13,7 +13,7 @@ as that paper's chase measures them, 48 cycles above each level's own latency.";
 
 const MEI: &str = "\
 From Mei and Chu, \"Dissecting GPU Memory Hierarchy through Microbenchmarking\" (2015). They measured a GTX 560 Ti, for which
-`gtx460` stands in, and timed each load singly. A ring of pointers is used here.";
+`gtx460` stands in, and timed each load singly. Here one thread follows a ring, and works out each address.";
 
 const LOADS_A_TRIP: u32 = 16;
 const KB: u32 = 1 << 10;
@@ -47,7 +47,9 @@ fn shared(label: String, published: f64, threads: u32, stride: u32) -> Figure {
 }
 
 pub fn tables() -> Vec<Table> {
-    let (global, past_l1) = ("ld.global.u64 at, [at];", "ld.global.cg.u64 at, [at];");
+    let global = "ld.global.u64 at, [at];";
+    let indexed = "ld.global.u64 at, [at]; mad.wide.u32 at, thread, 4, at;";
+    let past_l1 = "ld.global.cg.u64 at, [at]; mad.wide.u32 at, thread, 4, at;";
     let constant = "ld.const.u32 constant, [constant];";
     let on_gt200 = vec![
         shared("shared".into(), 38.0, 1, 128).fitted(),
@@ -60,11 +62,11 @@ pub fn tables() -> Vec<Table> {
         ring("constant, from DRAM", 524.0, constant, 64 * KB, 256).fitted(),
     ];
     let mut on_gf104 = vec![
-        ring("L1 hit", 96.0, global, 8 * KB, 128).fitted(),
+        ring("L1 hit", 96.0, indexed, 8 * KB, 128).fitted(),
         ring("L2 hit", 351.0, past_l1, 8 * KB, 128).fitted(),
         ring("L2 hit, missing the first TLB", 378.0, past_l1, 64 * MB, 2 * MB).fitted(),
         ring("L2 hit, missing both TLBs", 462.0, past_l1, 256 * MB, 2 * MB).fitted(),
-        ring("DRAM", 635.0, global, 2 * MB, 128).fitted(),
+        ring("DRAM", 635.0, indexed, 2 * MB, 128).fitted(),
         ring("DRAM, past the L1", 619.0, past_l1, 2 * MB, 128),
     ];
     on_gf104.extend(

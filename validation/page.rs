@@ -103,10 +103,12 @@ impl Measured {
         let mut text = format!("\n## {title}\n\n{method}\n\n| {unit} | published | simulated | error | |\n");
         text += "|---|--:|--:|--:|---|\n";
         for (Figure { label, published, is_fitted, .. }, simulated, error) in self.rows() {
-            let decimals = (2.0 - simulated.log10().floor()).max(0.0) as usize;
+            let decimals = (2.0 - published.log10().floor()).max(0.0) as usize;
             let bold = if error.abs() > MISS { "**" } else { "" };
             let (percent, note) = ((100.0 * error).round() as i64, if *is_fitted { "fitted " } else { "" });
-            text += &format!("| {label} | {published} | {simulated:.decimals$} | {bold}{percent:+}%{bold} | {note}|\n");
+            text += &format!(
+                "| {label} | {published:.decimals$} | {simulated:.decimals$} | {bold}{percent:+}%{bold} | {note}|\n"
+            );
         }
         text
     }

@@ -9,7 +9,8 @@ use crate::{
 
 const GUIDE: &str = "\
 From NVIDIA's OpenCL Best Practices Guide (2011): C = AB and C = AAᵀ with an inner dimension of 16, in blocks of 16 by 16.
-The guide gives no size; C is 512 by 512 here, and each matrix's bytes count once.";
+The guide gives bandwidths, but neither the size nor which bytes it counts, so each is taken over that of the naive AB. C is
+384 by 384 here.";
 
 const VOLKOV: &str = "\
 From Volkov, \"Better Performance at Lower Occupancy\" (2010): an f32 product through tiles of 32 by 32 in shared memory.
@@ -58,13 +59,13 @@ fn thin_source(has_left_tile: bool, right: Right) -> String {
     )
 }
 
-fn thin_bandwidth(gpu: &Gpu, has_left_tile: bool, right: Right) -> Result<f64, Error> {
-    const SIZE: u32 = 512;
+fn thin_seconds(gpu: &Gpu, has_left_tile: bool, right: Right) -> Result<f64, Error> {
+    const SIZE: u32 = 384;
     let (factor, tiles) = (16 * SIZE, SIZE / 16);
     let launch =
         format!("launch = [{{ grid = [{tiles}, {tiles}], block = [16, 16], args = ['a', 'b', 'c', {SIZE}] }}]");
     let file = buffers(&[("a", factor), ("b", factor), ("c", SIZE * SIZE)]) + &launch;
-    Ok(giga(4 * (2 * factor + SIZE * SIZE), seconds(&run(gpu, &thin_source(has_left_tile, right), &file)?)))
+    Ok(seconds(&run(gpu, &thin_source(has_left_tile, right), &file)?))
 }
 
 fn tiled_rate(gpu: &Gpu, outputs: u32) -> Result<f64, Error> {
@@ -101,8 +102,8 @@ fn tiled_rate(gpu: &Gpu, outputs: u32) -> Result<f64, Error> {
 }
 
 pub fn tables() -> Vec<Table> {
+    let naive = [0.7, 8.8];
     let kernels = [
-        ("AB, naive", false, Right::ColumnOfB, [0.7, 8.8]),
         ("AB, a tile of A", true, Right::ColumnOfB, [8.2, 14.3]),
         ("AB, both tiles", true, Right::TileOfB, [15.7, 29.7]),
         ("AAᵀ, naive", false, Right::RowOfA, [0.5, 1.1]),
@@ -111,10 +112,12 @@ pub fn tables() -> Vec<Table> {
     ];
     let thin = |name: &str, board, column: usize| {
         let figure = |(label, has_left_tile, right, published): (_, _, _, [f64; 2])| {
-            Figure::new(label, published[column], move |gpu| thin_bandwidth(gpu, has_left_tile, right))
+            Figure::new(label, published[column] / naive[column], move |gpu| {
+                Ok(thin_seconds(gpu, false, Right::ColumnOfB)? / thin_seconds(gpu, has_left_tile, right)?)
+            })
         };
         let figures = kernels.map(figure).into();
-        Table { title: format!("Thin products on the {name}"), method: GUIDE, board, unit: "GB/s", figures }
+        Table { title: format!("Thin products on the {name}"), method: GUIDE, board, unit: "speed-up", figures }
     };
     let tiled = [(1, 242.0), (2, 341.0), (4, 427.0), (8, 485.0)].map(|(outputs, published)| {
         Figure::new(format!("outputs a thread: {outputs}"), published, move |gpu| tiled_rate(gpu, outputs))

@@ -99,7 +99,7 @@ impl Gpu {
         let by_shared = u64::from(self.shared.bytes).checked_div(shared_share).map_or(u32::MAX, |blocks| blocks as u32);
         let (blocks_per_sm, limiter) = [
             (self.sm.warps / warps, Limiter::Warps),
-            (self.sm.blocks, Limiter::Blocks),
+            (if warps > 1 || self.sm.counts_lone_warps { self.sm.blocks } else { u32::MAX }, Limiter::Blocks),
             (self.blocks_by_registers(kernel.registers, warps), Limiter::Registers),
             (by_shared, Limiter::SharedMemory),
         ]

@@ -106,6 +106,8 @@ fn occupancy_follows_each_generations_allocation() {
         ("gtx480", 256, 21, 0, 5, Limiter::Registers),
         ("h100", 256, 33, 0, 6, Limiter::Registers),
         ("h100", 128, 32, 32768, 6, Limiter::SharedMemory),
+        ("gcn3", 64, 8, 0, 40, Limiter::Warps),
+        ("gcn3", 128, 8, 0, 16, Limiter::Blocks),
         ("gcn3", 256, 84, 0, 3, Limiter::Registers),
     ] {
         let (kernel, shape) = launch(threads, registers, shared_bytes);

@@ -93,7 +93,7 @@ fn dual_issue_needs_independent_instructions() {
         kernel.with(&["sm.dual_issue=false"]).trip() / kernel.trip()
     };
     assert_near(gain(1), 1.0, 0.02);
-    assert!(gain(4) > 1.3);
+    assert!(gain(4) > 1.4);
 }
 
 #[test]
@@ -134,7 +134,8 @@ fn uniform_work_goes_to_the_scalar_unit() {
 #[test]
 fn a_bank_conflict_takes_a_pass_for_each_lane() {
     let time = |stride| {
-        let body = format!("mov.u32 i, tile; mad.lo.u32 i, t, {stride}, i; {}", "st.volatile.shared.u32 [i], v;".repeat(8));
+        let body =
+            format!("mov.u32 i, tile; mad.lo.u32 i, t, {stride}, i; {}", "st.volatile.shared.u32 [i], v;".repeat(8));
         on("gtx280", &body).shaped(1, 128).trip()
     };
     assert_near(time(64), 4.0 * 8.0 * 64.0, 0.05);

@@ -31,6 +31,8 @@ section! { Sm {
     warps: u32 [1..=64],
     /// Resident blocks.
     blocks: u32 [1..=64],
+    /// Whether a block of one warp, which needs no barrier, counts among those.
+    counts_lone_warps: bool,
     /// Warp schedulers; each owns every nth warp.
     schedulers: u32 [1..=8],
     /// How a scheduler picks among its ready warps.

@@ -53,7 +53,10 @@ impl Sm<'_> {
         self.pipelines.join_queue(warp, now);
         self.pipelines.leave_queue(warp, now);
         (warp.pc, warp.rest, warp.began) = (pc, op.rest.clone(), None);
-        self.pipelines.obstacle(warp, now).is_none()
+        // The schedulers take turns to have first call on spare lanes, or one would get them all and finish early.
+        let sm = &self.plan.gpu.sm;
+        let must_yield = now / u64::from(sm.issue_interval) % u64::from(sm.schedulers) != u64::from(warp.scheduler);
+        self.pipelines.obstacle(warp, now - u64::from(must_yield)).is_none()
     }
 
     /// Issues the warp's slot, and says what it awaits next: its turn, if the instruction has more slots.
