@@ -10,7 +10,6 @@ mod gpus;
 mod inputs;
 mod library;
 mod machine_code;
-mod machine_code;
 mod mechanisms;
 mod outputs;
 mod passes;
