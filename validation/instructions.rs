@@ -24,13 +24,17 @@ From the same sources. GF104 has three groups of lanes and two schedulers, so it
 one warp to use them all.";
 
 const STEPS_A_TRIP: u32 = 240;
+/// Holds one value of each thread of the largest block.
+const ROW_BYTES: u32 = 8 * 1024;
 const MULTIPLY_ADD: &str = "fma.rn.f32 $X, $Y, $X, $Y";
 
 /// The cycles that a block takes for each step. In a step's text, `$X` is replaced, and `$Y` is the step before's result.
 fn cycles_a_step(gpu: &Gpu, step: &str, threads: u32, chains: u32) -> Result<f64, Error> {
     let bits = if step.contains("64") { 64 } else { 32 };
     let each = |line: &dyn Fn(&str, u32) -> String| -> String {
-        (0..chains).map(|n| line(&format!("a{n}"), 16 * n) + &line(&format!("b{n}"), 16 * n + 8)).collect()
+        (0..chains)
+            .map(|n| line(&format!("a{n}"), 2 * n * ROW_BYTES) + &line(&format!("b{n}"), (2 * n + 1) * ROW_BYTES))
+            .collect()
     };
     let nth_step = |n: u32| {
         let [x, y] = [["a", "b"], ["b", "a"]][(n / chains % 2) as usize].map(|name| format!("{name}{}", n % chains));
@@ -46,7 +50,7 @@ fn cycles_a_step(gpu: &Gpu, step: &str, threads: u32, chains: u32) -> Result<f64
     let source = fill(include_str!("kernels/chains.ptx"), &values);
     let trip = per_trip(3, |trips| {
         let launch = format!("launch = [{{ grid = 1, block = {threads}, args = ['data', {trips}] }}]");
-        Ok(cycles(&run(gpu, &source, &(buffers(&[("data", 4 * chains * threads)]) + &launch))?))
+        Ok(cycles(&run(gpu, &source, &(buffers(&[("data", 2 * chains * ROW_BYTES / 4)]) + &launch))?))
     })?;
     Ok(trip / f64::from(STEPS_A_TRIP))
 }

@@ -11,7 +11,7 @@ const METHOD: &str = "\
 From Harris, \"Optimizing Parallel Reduction in CUDA\": 2²² integers, 128 threads a block. A kernel is launched again on
 its own sums until one is left, which is checked, and all launches count.";
 
-const VALUES: u32 = 1 << 19;
+const VALUES: u32 = 1 << 22;
 const THREADS: u32 = 128;
 
 /// How many values a thread loads.
