@@ -36,7 +36,6 @@
 //! ```
 //!
 //! An [`Error`] prints as the command line's messages do, source excerpt included, also through `unwrap`.
-#![allow(dead_code, unused_imports)]
 #![warn(missing_docs)]
 
 mod api;
