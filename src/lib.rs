@@ -62,7 +62,7 @@ mod sweep;
 mod syntax;
 mod timing;
 mod trace;
-mod vectors;
+mod host;
 
 pub use api::{Gpu, Outcome, Program, Report, Scalar, Simulation};
 /// The binary's entry point, and no part of the API.

@@ -11,12 +11,15 @@ use super::{
 };
 use crate::{
     diagnostic::{Diagnostic, Error, Result},
+    host::prefetch,
     isa::{Modifier, Opcode, Pc},
     trace::{Next, StepSource, Steps},
 };
 
 /// How far a warp runs ahead of its timing.
-const RUN_AHEAD: u32 = 48;
+const RUN_AHEAD: u32 = 64;
+
+const PREFETCHED_ROWS: usize = 16;
 
 /// Cycles of nothing but spinning between looks for a deadlock. Blocks that have room start well within it.
 const QUIET_CYCLES: u64 = 20_000;
@@ -84,6 +87,9 @@ impl<'a> Cosimulation<'a> {
         }
         steps.clear();
         let block = &mut self.blocks[slot];
+        // A large GPU's registers are far more than the host's caches hold.
+        let rows = self.context.first_row(warp, 0) as usize..self.context.first_row(warp + 1, 0) as usize;
+        prefetch(&block.rows[rows.start..rows.end.min(rows.start + PREFETCHED_ROWS)]);
         let was_spinning = block.warps[warp].spin.is_spinning();
         let pause = block.run_warp(&self.context, warp, Turn { quota, now: Some(now), steps: Some(steps) });
         if !block.printed.is_empty() {

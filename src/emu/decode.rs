@@ -36,6 +36,8 @@ pub struct Place {
     /// Whether it counts from the start of the running function's frame.
     pub in_frame: bool,
     pub bytes: u32,
+    /// Whether a value narrower than a word is extended by its sign.
+    pub is_signed: bool,
 }
 
 pub enum Action {
@@ -43,6 +45,9 @@ pub enum Action {
     /// Waits for the lanes that the last source names, and then computes, if it has anything to.
     Collective(Option<Operation>),
     Load(Place),
+    /// A load of whole words from a fixed place in a constant bank, whose rows the first source names.
+    LoadConstant(Place),
+
     Store(Place),
     Branch(Pc),
     SetMeeting(Pc),
@@ -153,8 +158,13 @@ impl Decoder<'_> {
                 slots.sources[index] = adjusted;
             }
         }
-        let action =
+        let mut action =
             self.action(pc, instruction).ok_or("this instruction has no meaning with these types and modifiers")?;
+        if let Action::Load(place) = action
+            && let Some(value) = self.fixed_constant(&place, instruction.ty())
+        {
+            (action, slots.sources[0]) = (Action::LoadConstant(place), value);
+        }
         let guard = instruction.guard.and_then(|guard| {
             Some((self.own_slot(Value::Pred(guard.pred))?, if guard.negated { u32::MAX } else { 0 }))
         });
@@ -224,7 +234,19 @@ impl Decoder<'_> {
             wrap: if wraps { u32::MAX.into() } else { u64::MAX },
             in_frame: in_callee || instruction.has(Modifier::Frame),
             bytes: instruction.ty().bytes(),
+            is_signed: instruction.ty().is_signed(),
         })
+    }
+
+    fn fixed_constant(&mut self, place: &Place, ty: Type) -> Option<Slot> {
+        let bank = match place.space {
+            Space::Param => Bank::Launch,
+            Space::Const => Bank::Module,
+            _ => return None,
+        };
+        let offset = place.offset.try_into().ok()?;
+        let is_plain = place.base == Slot::constant(ZEROS) && place.bytes >= 4 && place.offset % i64::from(place.bytes) == 0;
+        is_plain.then(|| self.source_slot(Value::Const(bank, offset).into(), ty).ok())?
     }
 
     fn own_slot(&self, value: Value) -> Option<Slot> {

@@ -13,14 +13,45 @@ pub struct Row(pub [u32; LANES]);
 impl Row {
     pub const ZERO: Self = Self([0; LANES]);
 
-    /// Each lane's own bit of a mask.
-    const LANE_BITS: Self = {
-        let (mut row, mut lane) = (Self::ZERO, 0);
+    /// Each lane's number, and its own bit of a mask.
+    const LANE_TABLES: [Self; 2] = {
+        let (mut rows, mut lane) = ([Self::ZERO; 2], 0);
         while lane < LANES {
-            (row.0[lane], lane) = (1 << lane, lane + 1);
+            (rows[0].0[lane], rows[1].0[lane], lane) = (lane as u32, 1 << lane, lane + 1);
         }
-        row
+        rows
     };
+
+    /// Were the tables' values known, the compiler would treat the first and last lanes apart, and break up the vectors.
+    #[inline(always)]
+    fn lane_tables() -> &'static [Self; 2] {
+        std::hint::black_box(&Self::LANE_TABLES)
+    }
+
+    #[inline(always)]
+    pub fn lane_numbers() -> &'static Self {
+        &Self::lane_tables()[0]
+    }
+
+    /// This row's words in the `enabled` lanes, and the other's in the rest.
+    #[inline(always)]
+    pub fn or_else(&self, enabled: u32, other: &Self) -> Self {
+        let (own, other, bits) = (*self, *other, &Self::lane_tables()[1]);
+        Self::from_fn(
+            #[inline(always)]
+            |lane| if enabled & bits.0[lane] != 0 { own.0[lane] } else { other.0[lane] },
+        )
+    }
+
+    /// The union of all lanes' bits.
+    #[inline(always)]
+    pub fn union(&self) -> u32 {
+        let mut all = 0;
+        for lane in 0..LANES {
+            all |= self.0[lane];
+        }
+        all
+    }
 
     #[inline(always)]
     pub fn splat(word: u32) -> Self {
@@ -41,7 +72,7 @@ impl Row {
     pub fn permuted(&self, from: &Self) -> Self {
         // No compiler finds this instruction, which is ten times as fast as the loop.
         #[cfg(target_arch = "x86_64")]
-        if is_x86_feature_detected!("avx512f") {
+        if *crate::host::VECTORS == crate::host::Vectors::Avx512 {
             use std::{
                 arch::x86_64::{__m512i, _mm512_permutex2var_epi32 as pick},
                 mem::transmute,
@@ -58,11 +89,18 @@ impl Row {
     /// The lanes in which a predicate holds.
     #[inline(always)]
     pub fn mask(&self) -> u32 {
-        let mut mask = 0;
-        for lane in 0..LANES {
-            mask |= self.0[lane] << lane;
+        #[cfg(target_arch = "x86_64")]
+        {
+            use std::arch::x86_64::{__m128i, _mm_movemask_epi8, _mm_packs_epi16, _mm_packs_epi32, _mm_slli_epi16};
+            // SAFETY: every x86-64 has these instructions.
+            let sixteen = |[a, b, c, d]: [__m128i; 4]| unsafe {
+                _mm_movemask_epi8(_mm_slli_epi16::<7>(_mm_packs_epi16(_mm_packs_epi32(a, b), _mm_packs_epi32(c, d)))) as u32
+            };
+            let [low, high] = *bytemuck::cast_ref::<_, [[__m128i; 4]; 2]>(self);
+            sixteen(high) << 16 | sixteen(low)
         }
-        mask
+        #[cfg(not(target_arch = "x86_64"))]
+        Self::from_fn(|lane| self.0[lane] << lane).union()
     }
 }
 
@@ -138,12 +176,7 @@ impl<'a> Rows<'a> {
         if enabled == u32::MAX {
             *row = *new;
         } else {
-            // Were the bits known, the compiler would treat lane 31's as a sign, and no longer see one masked move.
-            let (old, bits) = (*row, std::hint::black_box(&Row::LANE_BITS));
-            *row = Row::from_fn(
-                #[inline(always)]
-                |lane| if enabled & bits.0[lane] != 0 { new.0[lane] } else { old.0[lane] },
-            );
+            *row = new.or_else(enabled, row);
         }
     }
 }

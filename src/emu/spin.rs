@@ -59,8 +59,17 @@ impl Spin {
     /// Counts a backward branch, and says whether [`Self::examine`] needs to see it.
     #[inline(always)]
     pub fn is_due(&mut self) -> bool {
-        self.countdown = self.countdown.saturating_sub(1);
-        self.countdown == 0 || self.polled || self.probe.is_some()
+        let is_due = !self.lets_pass();
+        self.countdown = self.countdown.saturating_sub(is_due.into());
+        is_due
+    }
+
+    /// Counts a backward branch only if it is not due.
+    #[inline(always)]
+    pub fn lets_pass(&mut self) -> bool {
+        let passes = self.countdown > 1 && !self.polled && self.probe.is_none();
+        self.countdown -= u32::from(passes);
+        passes
     }
 
     pub fn is_spinning(&self) -> bool {

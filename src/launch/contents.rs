@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Element, Number, npy::NpyFile};
-use crate::{diagnostic::Diagnostic, vectors::with_widest};
+use crate::{diagnostic::Diagnostic, host::with_widest};
 
 /// A description of `count` elements.
 #[derive(Clone, Debug)]
@@ -68,7 +68,7 @@ impl Array {
             Contents::Bytes(ref bytes) => out.copy_from_slice(bytes),
             Contents::Iota { start, step, modulo } => write_iota(out, element, start, step, modulo),
             Contents::RandomFloats { seed, min, max } => write_floats(out, element, move |index| {
-                min + (max - min) * ((split_mix(seed, index) >> 11) as i64 as f64 * 2f64.powi(-53))
+                min + (max - min) * fraction(split_mix(seed, index))
             }),
             Contents::RandomIntegers { seed, min, choices } => write_random_integers(out, element, seed, min, choices),
             Contents::File(ref file) => file.read_into(out)?,
@@ -84,6 +84,21 @@ fn split_mix(seed: u64, index: u64) -> u64 {
     let z = (z ^ z >> 30).wrapping_mul(0xBF58_476D_1CE4_E5B9);
     let z = (z ^ z >> 27).wrapping_mul(0x94D0_49BB_1331_11EB);
     z ^ z >> 31
+}
+
+/// Adding this to a smaller float leaves the nearest integer in the sum's low bits.
+const ROUNDER: f64 = (1u64 << 52) as f64;
+
+/// A number below 2^52 as a float. Most vector units cannot convert 64-bit integers, but they can do this.
+#[inline(always)]
+fn exactly(small: u64) -> f64 {
+    f64::from_bits(ROUNDER.to_bits() | small) - ROUNDER
+}
+
+/// The top 53 bits, as a number below 1.
+#[inline(always)]
+fn fraction(bits: u64) -> f64 {
+    exactly(bits >> 32) * 2f64.powi(-32) + exactly(bits >> 11 & 0x1F_FFFF) * 2f64.powi(-53)
 }
 
 fn write_random_integers(out: &mut [u8], element: Element, seed: u64, min: u64, choices: Option<u64>) {
@@ -112,9 +127,6 @@ struct SmallDivisor {
 
 impl SmallDivisor {
     const LIMIT: u64 = 1 << 19;
-    /// Adding this to a smaller float leaves the nearest integer in the sum's low bits.
-    const ROUNDER: f64 = (1u64 << 52) as f64;
-
     fn new(divisor: u64) -> Self {
         Self { divisor, wrap: (1 << 32) % divisor, reciprocal: 1.0 / divisor as f64 }
     }
@@ -122,10 +134,10 @@ impl SmallDivisor {
     #[inline(always)]
     fn remainder(self, dividend: u64) -> u64 {
         // It has the same remainder, and a quotient of 33 bits at most, which rounding can only leave one too high.
-        let folded = (dividend >> 32) * self.wrap + (dividend & 0xFFFF_FFFF);
-        let quotient = (folded as i64 as f64 * self.reciprocal + Self::ROUNDER).to_bits() - Self::ROUNDER.to_bits();
-        let rest = folded.wrapping_sub(quotient * self.divisor);
-        rest.min(rest.wrapping_add(self.divisor))
+        let folded = (dividend >> 32) * (self.wrap & 0xFFFF_FFFF) + (dividend & 0xFFFF_FFFF);
+        let quotient = (exactly(folded) * self.reciprocal + ROUNDER).to_bits() - ROUNDER.to_bits();
+        let rest = (folded as u32).wrapping_sub((quotient as u32).wrapping_mul(self.divisor as u32));
+        rest.min(rest.wrapping_add(self.divisor as u32)).into()
     }
 }
 

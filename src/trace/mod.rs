@@ -13,5 +13,5 @@ mod writer;
 
 pub use layout::{Header, LaunchHeader};
 pub use reader::Trace;
-pub use step::{Detail, LaneMask, Next, Pattern, Recorder, Step, StepSource, Steps, lanes_of};
+pub use step::{Detail, LaneMask, Next, Pattern, Recorder, Step, StepSource, Steps, lane_count, lanes_of};
 pub use writer::{LaunchWriter, Writer};

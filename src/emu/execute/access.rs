@@ -1,6 +1,9 @@
 //! Loads and stores, a whole row at a time where all lanes are within one buffer.
 
-use super::{Attempt, Executor};
+use super::{
+    Attempt, Executor, Reach,
+    even::{Even, GROUP},
+};
 use crate::{
     emu::{
         block::half_of,
@@ -9,174 +12,183 @@ use crate::{
         memory::Window,
         rows::{LANES, Row, Rows},
     },
-    isa::{Pc, address::Space},
-    trace::{LaneMask, lanes_of},
+    host::with_widest,
+    isa::address::Space,
+    trace::{Detail, LaneMask, Pattern, lanes_of},
 };
-
-/// Loads look for runs and broadcasts among this many lanes, which also suits blocks that are 16 threads wide.
-const GROUP: usize = 16;
-
-/// Accesses that are known to be aligned and in bounds.
-struct Checked<'a> {
-    window: Window<'a>,
-    /// Disabled lanes have the offset of an enabled one.
-    offsets: Row,
-}
 
 impl Executor<'_> {
     #[inline(always)]
-    pub(super) fn load(&mut self, pc: Pc, op: &Op, place: &Place, enabled: LaneMask) -> Attempt {
-        self.record_footprint(place, enabled);
-        for half in 0..=usize::from(self.is_wide) {
-            let lanes = half_of(enabled, half);
-            let mut rows = Rows::new(&mut self.block.rows, self.first_rows[half]);
-            let checked = if op.is_ordered || op.is_poll {
-                None
-            } else {
-                check(self.context, &mut self.block.shared, &rows, place, lanes)
-            };
-            match checked {
-                Some(checked) => {
-                    for word in 0..place.bytes / 4 {
-                        rows.set(op.slots.results[0].word(word), lanes, &checked.gather(4 * word));
-                    }
-                }
-                None => self.load_by_lane(pc, op, place, LaneMask::from(lanes) << (half * LANES))?,
-            }
-        }
-        Ok(())
+    pub(super) fn load(&mut self, op: &Op, place: &Place, enabled: LaneMask) -> Attempt {
+        self.warp().spin.polled |= op.is_poll;
+        with_widest(
+            #[inline(always)]
+            || self.access::<false>(op, place, enabled),
+        )
     }
 
     #[inline(always)]
     pub(super) fn store(&mut self, op: &Op, place: &Place, enabled: LaneMask) -> Attempt {
-        self.record_footprint(place, enabled);
-        // A probe needs to know whether each store changes anything.
-        let is_plain = !op.is_ordered && self.warp().spin.probe.is_none();
+        with_widest(
+            #[inline(always)]
+            || self.access::<true>(op, place, enabled),
+        )
+    }
+
+    #[inline(always)]
+    pub(super) fn load_constant(&mut self, op: &Op, place: &Place, enabled: LaneMask) {
+        self.set_detail(Detail::Pattern(Pattern::linear(place.offset as u64, 0)));
+        with_widest(
+            #[inline(always)]
+            || {
+                self.for_halves(
+                    enabled,
+                    #[inline(always)]
+                    |rows, lanes| {
+                        for word in 0..place.bytes / 4 {
+                            let value = Row::splat(rows.get(op.slots.sources[0].word(word)).0[0]);
+                            rows.set(op.slots.results[0].word(word), lanes, &value);
+                        }
+                    },
+                )
+            },
+        )
+    }
+
+    /// Tries the fastest way first. Whatever is unusual, faults included, is left for a lane at a time.
+    #[inline(always)]
+    fn access<const STORES: bool>(&mut self, op: &Op, place: &Place, enabled: LaneMask) -> Attempt {
+        let frame = if place.in_frame { self.warp().paths.current.frame } else { 0 };
+        // Other host threads can tell when an ordered access happens, and a probe asks whether a store changes anything.
+        let is_plain = (!op.is_ordered || place.space == Space::Shared) && !(STORES && self.warp().spin.probe.is_some());
+        if self.is_wide {
+            self.record_footprint(place, enabled);
+        }
         for half in 0..=usize::from(self.is_wide) {
             let lanes = half_of(enabled, half);
-            let rows = Rows::new(&mut self.block.rows, self.first_rows[half]);
-            let checked =
-                if is_plain { check(self.context, &mut self.block.shared, &rows, place, lanes) } else { None };
-            match checked {
-                Some(checked) => {
-                    for word in 0..place.bytes / 4 {
-                        checked.scatter(4 * word, rows.get(op.slots.sources[1].word(word)), lanes);
-                    }
+            if lanes == 0 {
+                continue;
+            }
+            let even = Even::of(&self.rows(half), place, frame, lanes);
+            if self.turn.steps.is_some() && !self.is_wide {
+                match even.and_then(|even| even.pattern()) {
+                    Some(pattern) => self.set_detail(Detail::Pattern(pattern)),
+                    None => self.record_footprint(place, enabled),
                 }
-                None => self.store_by_lane(op, place, LaneMask::from(lanes) << (half * LANES))?,
+            }
+            let is_done = is_plain
+                && (even.is_some_and(|even| self.access_evenly::<STORES>(op, place, half, lanes, &even).is_some())
+                    || self.access_scattered::<STORES>(op, place, half, lanes).is_some());
+            let lanes = LaneMask::from(lanes) << (half * LANES);
+            match is_done {
+                true => {}
+                false if STORES => self.store_by_lane(op, place, lanes)?,
+                false => self.load_by_lane(op, place, lanes)?,
             }
         }
         Ok(())
     }
-}
 
-/// Checks all lanes at once. Whatever is unusual, faults included, is left for a lane at a time.
-#[inline(always)]
-fn check<'a>(
-    context: &'a Context,
-    shared: &'a mut [u128],
-    rows: &Rows,
-    place: &Place,
-    lanes: u32,
-) -> Option<Checked<'a>> {
-    if lanes == 0 || place.bytes < 4 {
-        return None;
-    }
-    let first = lanes.trailing_zeros() as usize;
-    let low = only(rows.get(place.base), lanes, first);
-    let (start, window) = match place.space {
-        Space::Shared => {
-            (0, Window::exclusive(&mut bytemuck::cast_slice_mut(shared)[..context.launch.shared_bytes() as usize]))
-        }
-        Space::Const => (0, Window::read_only(context.memory.constants())),
-        Space::Param => (0, Window::read_only(&context.launch_bank)),
-        Space::Local => return None,
-        Space::Global | Space::Generic if place.is_wide => {
-            let high = only(rows.get(place.base.word(1)), lanes, first);
-            let page = u64::from(high.0[0]) << 32;
-            let (start, window) =
-                context.memory.find((page | u64::from(low.0[first])).wrapping_add_signed(place.offset))?;
-            // Offsets are worked out in 32 bits, so every base that reaches the buffer must have the same upper word.
-            let lowest_base = start.wrapping_sub(place.offset as u64).wrapping_sub(page);
-            let is_one_page = lowest_base.saturating_add(window.bytes()) <= u32::MAX.into();
-            (is_one_page && fold(&high, |word| word ^ high.0[0]) == 0).then_some((start, window))?
-        }
-        Space::Global | Space::Generic => context.memory.find(low.0[first].wrapping_add(place.offset as u32).into())?,
-    };
-    let last = u32::try_from(window.bytes().checked_sub(place.bytes.into())?).ok()?;
-    let shift = (place.offset as u32).wrapping_sub(start as u32);
-    let offsets = Row::from_fn(
-        #[inline(always)]
-        |lane| low.0[lane].wrapping_add(shift),
-    );
-    let faults = fold(&offsets, |offset| u32::from(offset > last) | (offset | start as u32) & (place.bytes - 1));
-    (faults == 0).then_some(Checked { window, offsets })
-}
-
-/// The row with the word of lane `first` in every disabled lane.
-#[inline(always)]
-fn only(row: &Row, lanes: u32, first: usize) -> Row {
-    if lanes == u32::MAX {
-        return *row;
-    }
-    let (row, stand_in) = (*row, row.0[first]);
-    Row::from_fn(
-        #[inline(always)]
-        |lane| if lanes & 1 << lane != 0 { row.0[lane] } else { stand_in },
-    )
-}
-
-/// The union of each word's bits.
-#[inline(always)]
-fn fold(row: &Row, bits: impl Fn(u32) -> u32) -> u32 {
-    let mut all = 0;
-    for lane in 0..LANES {
-        all |= bits(row.0[lane]);
-    }
-    all
-}
-
-#[inline(always)]
-fn rises_by(offsets: &[u32; GROUP], stride: u32) -> bool {
-    let mut differences = 0;
-    for (lane, offset) in offsets.iter().enumerate() {
-        differences |= offset ^ offsets[0].wrapping_add(lane as u32 * stride);
-    }
-    differences == 0
-}
-
-impl Checked<'_> {
     #[inline(always)]
-    fn gather(&self, skip: u32) -> Row {
-        let mut row = Row::ZERO;
-        for (words, offsets) in row.0.as_chunks_mut::<GROUP>().0.iter_mut().zip(self.offsets.0.as_chunks().0) {
-            let word_at = |offset: u32| self.window.get(u64::from(offset + skip)).unwrap_or_default();
-            if rises_by(offsets, 4) {
-                *words = self.window.get(u64::from(offsets[0] + skip)).unwrap_or_default();
-            } else if rises_by(offsets, 0) {
-                *words = [word_at(offsets[0]); GROUP];
+    fn access_evenly<const STORES: bool>(&mut self, op: &Op, place: &Place, half: usize, lanes: u32, even: &Even) -> Option<()> {
+        if place.bytes < 4 || !even.is_aligned(place.bytes) {
+            return None;
+        } else if place.space == Space::Local {
+            return (even.lowest == even.highest).then(|| self.access_stack(op, place, half, lanes, even.lowest, STORES))?;
+        }
+        let (start, window) = locate::<STORES>(self.context, &mut self.block.shared, place.space, even.lowest)?;
+        window.part(even.highest - start, place.bytes.into())?;
+        let mut rows = Rows::new(&mut self.block.rows, self.first_rows[half]);
+        for word in 0..place.bytes / 4 {
+            let [lower, upper] = even.starts.map(|address| address.wrapping_sub(start).wrapping_add((4 * word).into()));
+            if STORES {
+                let [low, high] = bytemuck::cast_ref::<_, [[u32; GROUP]; 2]>(rows.get(op.slots.sources[1].word(word)));
+                write_group(window, lower, even.stride, low, lanes as u16);
+                write_group(window, upper, even.stride, high, (lanes >> GROUP) as u16);
             } else {
-                for lane in 0..GROUP {
-                    words[lane] = word_at(offsets[lane]);
-                }
+                let words = [read_group(window, lower, even.stride), read_group(window, upper, even.stride)];
+                rows.set(op.slots.results[0].word(word), lanes, &bytemuck::cast(words));
             }
         }
-        row
+        Some(())
+    }
+
+    /// Lanes at one place in their stacks, which lie in rows as registers do.
+    #[inline(never)]
+    fn access_stack(&mut self, op: &Op, place: &Place, half: usize, lanes: u32, address: u64, writes: bool) -> Option<()> {
+        self.stack_words(Reach { lane: half * LANES, space: Space::Local, address, bytes: place.bytes, writes }).ok()?;
+        let stack = &mut self.block.warps[self.warp].stacks[half][address as usize / 4..];
+        let mut rows = Rows::new(&mut self.block.rows, self.first_rows[half]);
+        for (word, held) in (0..place.bytes / 4).zip(stack) {
+            match writes {
+                true => *held = rows.get(op.slots.sources[1].word(word)).or_else(lanes, held),
+                false => rows.set(op.slots.results[0].word(word), lanes, held),
+            }
+        }
+        Some(())
     }
 
     /// Of lanes that store to one address, the highest wins.
-    #[inline(always)]
-    fn scatter(&self, skip: u32, row: &Row, lanes: u32) {
-        for group in 0..LANES / GROUP {
-            let (words, offsets) = (&row.0.as_chunks::<GROUP>().0[group], &self.offsets.0.as_chunks().0[group]);
-            let lanes = (lanes >> (group * GROUP)) as u16;
-            if lanes == u16::MAX && rises_by(offsets, 4) {
-                self.window.put(u64::from(offsets[0] + skip), *words);
-            } else {
-                for lane in lanes_of(lanes.into()) {
-                    self.window.put(u64::from(offsets[lane % GROUP] + skip), words[lane % GROUP]);
+    #[inline(never)]
+    fn access_scattered<const STORES: bool>(&mut self, op: &Op, place: &Place, half: usize, lanes: u32) -> Option<()> {
+        let addresses = self.addresses(place, half);
+        let first = addresses[lanes.trailing_zeros() as usize];
+        let (start, window) = locate::<STORES>(self.context, &mut self.block.shared, place.space, first)?;
+        let last = window.bytes().checked_sub(place.bytes.into())?;
+        let is_sound = |address: u64| address.wrapping_sub(start) <= last && address & u64::from(place.bytes - 1) == 0;
+        lanes_of(lanes.into()).all(|lane| is_sound(addresses[lane % LANES])).then_some(())?;
+        let mut rows = Rows::new(&mut self.block.rows, self.first_rows[half]);
+        let bytes = place.bytes.min(4);
+        let spare_bits = if place.is_signed { 32 - 8 * bytes } else { 0 };
+        for word in 0..place.bytes.div_ceil(4) {
+            let row = rows.get_mut(if STORES { op.slots.sources[1] } else { op.slots.results[0] }.word(word));
+            for lane in lanes_of(lanes.into()) {
+                let (held, offset) = (&mut row.0[lane % LANES], addresses[lane % LANES] - start + u64::from(4 * word));
+                if STORES {
+                    window.write(offset, bytes, (*held).into());
+                } else {
+                    *held = ((window.read(offset, bytes).unwrap_or(0) as i32) << spare_bits >> spare_bits) as u32;
                 }
             }
         }
+        Some(())
+    }
+}
+
+/// The memory that holds an address, and where that starts.
+#[inline(always)]
+fn locate<'a, const STORES: bool>(context: &'a Context, shared: &'a mut [u128], space: Space, address: u64) -> Option<(u64, Window<'a>)> {
+    match space {
+        Space::Shared => Some((0, Window::exclusive(&mut bytemuck::cast_slice_mut(shared)[..context.launch.shared_bytes() as usize]))),
+        Space::Global | Space::Generic => context.memory.find(address),
+        Space::Const if !STORES => Some((0, Window::read_only(context.memory.constants()))),
+        Space::Param if !STORES => Some((0, Window::read_only(&context.launch_bank))),
+        _ => None,
+    }
+}
+
+/// Lanes that do not take part may be out of bounds.
+#[inline(always)]
+fn read_group(window: Window, start: u64, stride: i32) -> [u32; GROUP] {
+    if stride == 0 {
+        return [window.get(start).unwrap_or(0); GROUP];
+    } else if let Some(words) = (stride == 4).then(|| window.get(start)).flatten() {
+        return words;
+    }
+    let mut words = [0; GROUP];
+    for (lane, word) in (0..).zip(&mut words) {
+        *word = window.get(start.wrapping_add_signed(lane * i64::from(stride))).unwrap_or(0);
+    }
+    words
+}
+
+#[inline(always)]
+fn write_group(window: Window, start: u64, stride: i32, words: &[u32; GROUP], lanes: u16) {
+    if stride == 4 && lanes == u16::MAX {
+        window.put(start, *words);
+        return;
+    }
+    for lane in lanes_of(lanes.into()) {
+        window.put(start.wrapping_add_signed(lane as i64 * i64::from(stride)), words[lane % GROUP]);
     }
 }

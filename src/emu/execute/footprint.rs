@@ -4,7 +4,7 @@ use super::Executor;
 use crate::{
     emu::{decode::Place, rows::LANES},
     trace::{Detail, LaneMask, Pattern, lanes_of},
-    vectors::with_widest,
+    host::with_widest,
 };
 
 impl Executor<'_> {

@@ -12,7 +12,7 @@ use crate::{
         rows::{LANES, Row},
         semantics::Update,
     },
-    isa::{Modifier, Pc, address::Space},
+    isa::{Modifier, address::Space},
     trace::{LaneMask, lanes_of},
 };
 
@@ -40,11 +40,9 @@ impl Executor<'_> {
     }
 
     #[inline(never)]
-    pub(super) fn load_by_lane(&mut self, pc: Pc, op: &Op, place: &Place, enabled: LaneMask) -> Attempt {
-        let is_signed = self.context.launch.kernel.code[pc as usize].ty().is_signed();
-        self.warp().spin.polled |= op.is_poll;
+    pub(super) fn load_by_lane(&mut self, op: &Op, place: &Place, enabled: LaneMask) -> Attempt {
         for reach in self.reaches(place, enabled, false) {
-            let spare_bits = if is_signed { 128 - 8 * reach.bytes } else { 0 };
+            let spare_bits = if place.is_signed { 128 - 8 * reach.bytes } else { 0 };
             let value = (self.read(reach)? << spare_bits) as i128 >> spare_bits;
             self.set_value(op.slots.results[0], reach.lane, reach.bytes, value as u128);
         }
@@ -224,7 +222,7 @@ impl Executor<'_> {
     }
 
     /// The rows of the stack that an access touches, and the bit at which it starts in the first.
-    fn stack_words(&mut self, reach: Reach) -> Attempt<(&mut [Row], u32)> {
+    pub(super) fn stack_words(&mut self, reach: Reach) -> Attempt<(&mut [Row], u32)> {
         self.check_alignment(reach)?;
         let end = reach.address + u64::from(reach.bytes);
         if end > self.stack_limit() {

@@ -2,6 +2,7 @@
 
 mod access;
 mod control;
+mod even;
 mod footprint;
 mod lane_access;
 mod runtime;
@@ -18,8 +19,8 @@ use super::{
 };
 use crate::{
     isa::Pc,
-    trace::{Detail, LaneMask, Step, Steps},
-    vectors::with_widest,
+    trace::{Detail, LaneMask, Step, Steps, lane_count},
+    
 };
 
 type Attempt<T = ()> = Result<T, Box<Fault>>;
@@ -60,10 +61,7 @@ impl Block {
     pub fn run_warp(&mut self, context: &Context, warp: usize, turn: Turn) -> Attempt<Pause> {
         let (first_rows, is_wide) = ([0, 1].map(|half| context.first_row(warp, half)), context.halves() == 2);
         let mut executor = Executor { context, block: self, warp, first_rows, is_wide, turn, executed: 0 };
-        let pause = with_widest(
-            #[inline(always)]
-            || executor.run(),
-        );
+        let pause = executor.run();
         let executed = u64::from(executor.executed);
         self.warps[warp].executed += executed;
         self.warp_instructions += executed;
@@ -100,10 +98,10 @@ impl Executor<'_> {
         let ops = &self.context.code.ops[..];
         let path = self.warp().paths.current;
         let is_watched = self.turn.steps.is_some() || self.warp().spin.probe.is_some();
-        let (mut pc, mut executed) = (path.pc, self.executed);
+        let (mut pc, mut executed, quota, is_timed) = (path.pc, self.executed, self.turn.quota, self.turn.now.is_some());
         let outcome = loop {
             let op = &ops[pc as usize];
-            if executed == self.turn.quota || op.starts_turn && executed > 0 && self.turn.now.is_some() {
+            if executed == quota || op.starts_turn && is_timed && executed > 0 {
                 break Ok(None);
             }
             executed += 1;
@@ -114,22 +112,26 @@ impl Executor<'_> {
             if is_watched {
                 self.note(pc, path.lanes, enabled);
             }
-            if enabled != 0 {
+            // Most instructions compute, and a test for that is cheaper than a jump through a table.
+            if let Action::Compute(operation) = &op.action {
+                self.for_halves(
+                    enabled,
+                    #[inline(always)]
+                    |rows, enabled| {
+                        op.adjust(rows);
+                        operation(rows, &op.slots, enabled);
+                    },
+                );
+            } else if enabled != 0 {
                 let done = match &op.action {
-                    Action::Compute(operation) => {
-                        self.for_halves(
-                            enabled,
-                            #[inline(always)]
-                            |rows, enabled| {
-                                op.adjust(rows);
-                                operation(rows, &op.slots, enabled);
-                            },
-                        );
+                    Action::Load(place) => self.load(op, place, enabled),
+                    Action::Store(place) => self.store(op, place, enabled),
+                    Action::LoadConstant(place) => {
+                        self.load_constant(op, place, enabled);
                         Ok(())
                     }
-                    Action::Load(place) => self.load(pc, op, place, enabled),
-                    Action::Store(place) => self.store(op, place, enabled),
-                    &Action::Branch(target) if target > pc && enabled == path.lanes => {
+                    Action::Nothing => Ok(()),
+                    &Action::Branch(target) if enabled == path.lanes && (target > pc || self.warp().spin.lets_pass()) => {
                         pc = target;
                         continue;
                     }
@@ -141,7 +143,7 @@ impl Executor<'_> {
             }
             pc += 1;
         };
-        self.block.thread_instructions += u64::from(executed - self.executed) * u64::from(path.lanes.count_ones());
+        self.block.thread_instructions += u64::from(executed - self.executed) * u64::from(lane_count(path.lanes));
         (self.warp().paths.current.pc, self.executed) = (pc, executed);
         outcome
     }

@@ -117,22 +117,35 @@ impl Executor<'_> {
             return Err(self.fault(lane, Cause::PartialWarpAtBarrier(threads)));
         }
         let instruction = self.instruction();
-        let Some(party) = self.gather(enabled) else { return Ok(None) };
-        if instruction.sources.len() > 2 {
-            self.vote(&party, number as usize);
+        let warp = self.warp();
+        warp.arrivals.clear();
+        if enabled == warp.paths.live && instruction.sources.len() <= 2 {
+            warp.arrivals.push((warp.paths.current.pc, enabled));
+            warp.paths.current.pc += 1;
+        } else if !self.meet_at_barrier(enabled, number as usize) {
+            return Ok(None);
         }
-        let expected = threads.div_ceil(self.context.machine.warp_width).min(u16::MAX.into());
+        let expected = if threads == 0 { 0 } else { threads.div_ceil(self.context.machine.warp_width).min(u16::MAX.into()) };
         self.set_detail(Detail::Barrier { barrier: number as u8, warps: expected as u16 });
         let barrier = &mut self.block.barriers[number as usize];
         (barrier.arrived, barrier.expected) = (barrier.arrived + 1, expected);
         let waits = !instruction.has(Modifier::Arrive);
-        let warp = self.warp();
-        warp.paths.unblock(lanes_in(&party));
-        warp.arrivals.clear();
-        warp.arrivals.extend(party);
-        warp.barrier = waits.then_some(number as u8);
+        self.warp().barrier = waits.then_some(number as u8);
         self.block.open_if_full(self.context, number as u8);
         Ok(waits.then_some(Pause::Barrier))
+    }
+
+    /// Says whether all of a divergent or voting warp is there, and if so moves it on.
+    #[inline(never)]
+    fn meet_at_barrier(&mut self, enabled: LaneMask, barrier: usize) -> bool {
+        let Some(party) = self.gather(enabled) else { return false };
+        if self.instruction().sources.len() > 2 {
+            self.vote(&party, barrier);
+        }
+        let warp = self.warp();
+        warp.paths.unblock(lanes_in(&party));
+        warp.arrivals.extend(party);
+        true
     }
 
     fn vote(&mut self, party: &Party, barrier: usize) {

@@ -3,6 +3,7 @@
 use super::Operation;
 use crate::{
     emu::rows::{LANES, Row, Rows, Slot, Slots},
+    host::on_widest,
     isa::{Instruction, Type},
 };
 
@@ -186,30 +187,10 @@ pub fn vector<Sources>(function: impl LaneFn<Sources>) -> Operation {
 
 /// Compiles `body` for each kind of vector unit, and picks the widest that this processor has.
 pub fn widest(body: impl Fn(&mut Rows, &Slots, u32) + Send + Sync + 'static) -> Operation {
-    #[cfg(target_arch = "x86_64")]
-    {
-        // A closure takes on the features of the function that it is written in.
-        #[target_feature(enable = "avx512f,avx512vl,avx512bw,avx512dq,avx512cd,bmi1,bmi2,lzcnt")]
-        fn avx512(body: impl Fn(&mut Rows, &Slots, u32) + Send + Sync + 'static) -> Operation {
-            Box::new(move |rows, slots, enabled| body(rows, slots, enabled))
-        }
-        #[target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt")]
-        fn avx2(body: impl Fn(&mut Rows, &Slots, u32) + Send + Sync + 'static) -> Operation {
-            Box::new(move |rows, slots, enabled| body(rows, slots, enabled))
-        }
-        macro_rules! detected {
-            ($($feature:tt)*) => { $(is_x86_feature_detected!($feature))&&* };
-        }
-        if detected!("avx2" "fma" "bmi1" "bmi2" "lzcnt") {
-            if detected!("avx512f" "avx512vl" "avx512bw" "avx512dq" "avx512cd") {
-                // SAFETY: the processor has every feature that `avx512` enables.
-                return unsafe { avx512(body) };
-            }
-            // SAFETY: the processor has every feature that `avx2` enables.
-            return unsafe { avx2(body) };
-        }
-    }
-    Box::new(body)
+    // A closure takes on the features of the function that it is written in.
+    on_widest!(<>|body: impl Fn(&mut Rows, &Slots, u32) + Send + Sync + 'static| -> Operation {
+        Box::new(move |rows, slots, enabled| body(rows, slots, enabled))
+    })
 }
 
 /// The number that the low bits of `value` stand for in a type. Floats and untyped bits are unsigned.
