@@ -10,6 +10,7 @@ use crate::{
     gpu::Gpu,
     isa::{Instruction, Kernel, Opcode, Type, address::Space},
     timing::{Access, Cause, Interval, Issue, Load, Observer, Reason, Traffic, WarpId},
+    trace::lane_count,
 };
 
 pub struct Profile {
@@ -80,13 +81,13 @@ impl Profile {
     }
 }
 
-/// Nearly every mask is a full warp of 32, and the baseline x86-64 has no instruction that counts bits.
 #[inline]
 fn lanes(mask: u64) -> u64 {
-    if mask == u64::from(u32::MAX) { 32 } else { mask.count_ones().into() }
+    lane_count(mask).into()
 }
 
 impl Observer for Profile {
+    const TAKES_EMPTY_INTERVALS: bool = true;
     fn warp_started(&mut self, warp: WarpId, _block: u64, warp_in_block: u32, cycle: u64) {
         let SmCounts { counts, first_cycle } = &mut self.sms[warp.sm as usize];
         *first_cycle = Some(first_cycle.map_or(cycle, |first| first.min(cycle)));
@@ -102,7 +103,7 @@ impl Observer for Profile {
         counts[Count::ActiveCycles] = counts[Count::ActiveCycles].max(cycle - first_cycle.unwrap_or(cycle));
     }
 
-    #[inline]
+    #[inline(always)]
     fn spent(&mut self, Interval { pc, cycles, reason, cause, .. }: Interval) {
         let site = &mut self.sites[pc as usize];
         let Some(cause) = cause else { return site.uncaused[reason as usize] += cycles };

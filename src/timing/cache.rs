@@ -2,8 +2,10 @@
 //!
 //! It holds no data. A set takes host memory only once it is used, so a large cache costs nothing to start.
 
+use std::num::NonZeroU32;
+
 use super::pool::Pool;
-use crate::gpu::{CacheSpec, Replacement, SECTOR_BYTES, WritePolicy};
+use crate::{gpu::{CacheSpec, Replacement, SECTOR_BYTES, WritePolicy}, host::prefetch};
 
 /// A bit for each 32-byte sector of a line.
 pub type Sectors = u8;
@@ -35,24 +37,44 @@ pub fn widen(sectors: Sectors, bytes: u32) -> Sectors {
     wide
 }
 
-#[derive(Clone, Copy, Default)]
-struct Line {
+#[derive(Clone, Copy)]
+struct Line<Note> {
+    tag: u64,
     valid: Sectors,
     dirty: Sectors,
     /// On their way. A line with any cannot be evicted.
     pending: Sectors,
-    first_waiter: Option<u32>,
-    /// When it was last used or, under first-in-first-out, allocated; 0 if never.
-    stamp: u64,
-    /// For `read_timed`: the cycle at which it arrives.
-    ready: u64,
+    note: Note,
 }
+
+impl<Note: Default> Line<Note> {
+    fn empty(tag: u64) -> Self {
+        Self { tag, valid: 0, dirty: 0, pending: 0, note: Note::default() }
+    }
+}
+
+/// The start of a list of waiters. Without a niche it would make each line half as large again.
+#[derive(Clone, Copy, Default)]
+pub struct Waiters(Option<NonZeroU32>);
+
+impl Waiters {
+    fn from(id: u32) -> Self {
+        Self(NonZeroU32::new(!id))
+    }
+
+    fn first(self) -> Option<u32> {
+        self.0.map(|id| !id.get())
+    }
+}
+
+/// The cycle at which a line arrives, for caches whose misses take a known time.
+pub type Arrival = u64;
 
 #[derive(Clone, Copy)]
 struct Waiter {
     token: u32,
     lacks: Sectors,
-    next: Option<u32>,
+    others: Waiters,
 }
 
 /// Dirty sectors that had to make room.
@@ -85,40 +107,20 @@ pub enum Write {
     },
 }
 
-pub struct Cache {
+pub struct Cache<Note = Waiters> {
     sets: u32,
     ways: usize,
     replacement: Replacement,
     hashed: bool,
-    /// For each set, where its lines end in `tags` and `lines`; 0 before its first use.
+    /// For each set, where its lines end in `lines`; 0 before its first use.
     set_ends: Vec<u32>,
-    tags: Vec<u64>,
-    lines: Vec<Line>,
+    /// Each set's are in order, with the last to be evicted first.
+    lines: Vec<Line<Note>>,
     waiters: Pool<Waiter>,
-    uses: u64,
+    evictions: u64,
 }
 
 impl Cache {
-    /// A cache of that kind with room for about so many lines; none makes one that every access bypasses.
-    pub fn new(spec: &CacheSpec, lines: u32) -> Self {
-        let ways = spec.ways.min(lines).max(1);
-        Self {
-            sets: lines / ways,
-            ways: ways as usize,
-            replacement: spec.replacement,
-            hashed: spec.hashed,
-            set_ends: vec![0; (lines / ways) as usize],
-            tags: Vec::new(),
-            lines: Vec::new(),
-            waiters: Pool::default(),
-            uses: 0,
-        }
-    }
-
-    pub fn exists(&self) -> bool {
-        self.sets > 0
-    }
-
     /// Looks for `sectors`; a miss fetches whole pieces of `fill_bytes`.
     pub fn read(&mut self, line: u64, sectors: Sectors, fill_bytes: u32, token: u32) -> Read {
         let Some((place, evicted)) = self.find_or_allocate(line) else { return Read::Bypass };
@@ -129,7 +131,7 @@ impl Cache {
         }
         let fetch = widen(lacks & !line.pending, fill_bytes) & !(line.valid | line.pending);
         line.pending |= fetch;
-        line.first_waiter = Some(self.waiters.insert(Waiter { token, lacks, next: line.first_waiter }));
+        line.note = Waiters::from(self.waiters.insert(Waiter { token, lacks, others: line.note }));
         Read::Miss { fetch, evicted }
     }
 
@@ -139,15 +141,15 @@ impl Cache {
         let line = &mut self.lines[place];
         line.valid |= sectors;
         line.pending &= !sectors;
-        let mut next = line.first_waiter.take();
-        while let Some(id) = next {
+        let mut next = std::mem::take(&mut line.note);
+        while let Some(id) = next.first() {
             let waiter = &mut self.waiters[id];
-            next = waiter.next;
+            next = waiter.others;
             waiter.lacks &= !sectors;
             if waiter.lacks == 0 {
                 served.push(self.waiters.remove(id).token);
             } else {
-                waiter.next = line.first_waiter.replace(id);
+                waiter.others = std::mem::replace(&mut line.note, Waiters::from(id));
             }
         }
     }
@@ -173,60 +175,87 @@ impl Cache {
             self.lines[place].valid &= self.lines[place].dirty;
         }
     }
+}
 
-    /// For caches whose misses take a known time: the cycle from which the line is here. A miss asks `fetch` for that.
+impl Cache<Arrival> {
+    /// The cycle from which the line is here. A miss asks `fetch` for that.
     pub fn read_timed(&mut self, line: u64, fetch: impl FnOnce() -> u64) -> u64 {
         let Some((place, _)) = self.find_or_allocate(line) else { return fetch() };
         let line = &mut self.lines[place];
         if line.valid == 0 {
-            (line.valid, line.ready) = (Sectors::MAX, fetch());
+            (line.valid, line.note) = (Sectors::MAX, fetch());
         }
-        line.ready
+        line.note
     }
 
     /// Keeps the contents for a launch whose clock starts again at 0.
     pub fn restart_clock(&mut self) {
-        self.lines.iter_mut().for_each(|line| line.ready = 0);
+        self.lines.iter_mut().for_each(|line| line.note = 0);
+    }
+}
+
+impl<Note: Copy + Default> Cache<Note> {
+    /// A cache of that kind with room for about so many lines; none makes one that every access bypasses.
+    pub fn new(spec: &CacheSpec, lines: u32) -> Self {
+        let ways = spec.ways.min(lines).max(1);
+        Self {
+            sets: lines / ways,
+            ways: ways as usize,
+            replacement: spec.replacement,
+            hashed: spec.hashed,
+            set_ends: vec![0; (lines / ways) as usize],
+            lines: Vec::new(),
+            waiters: Pool::default(),
+            evictions: 0,
+        }
+    }
+
+    pub fn exists(&self) -> bool {
+        self.sets > 0
+    }
+
+    /// Tells the host that a look-up of this line is coming.
+    pub fn expect(&self, line: u64) {
+        self.set_of(line).into_iter().for_each(|start| prefetch(&self.lines[start..start + self.ways.min(16)]));
+    }
+
+    fn set_of(&self, line: u64) -> Option<usize> {
+        self.exists().then(|| self.set_ends[deal(line, self.sets, self.hashed).0] as usize)?.checked_sub(self.ways)
     }
 
     fn find(&self, line: u64) -> Option<usize> {
-        let end = self.exists().then(|| self.set_ends[deal(line, self.sets, self.hashed).0] as usize)?;
-        let start = end.checked_sub(self.ways)?;
-        self.tags[start..end].iter().position(|&tag| tag == line).map(|way| start + way)
+        let start = self.set_of(line)?;
+        self.lines[start..start + self.ways].iter().position(|known| known.tag == line).map(|way| start + way)
     }
 
     fn find_or_allocate(&mut self, line: u64) -> Option<(usize, Option<Evicted>)> {
         let start = self.exists().then(|| self.set_start(line))?;
-        self.uses += 1;
-        if let Some(way) = self.tags[start..start + self.ways].iter().position(|&tag| tag == line) {
-            if self.replacement == Replacement::LeastRecentlyUsed {
-                self.lines[start + way].stamp = self.uses;
+        let set = &mut self.lines[start..start + self.ways];
+        let (way, first, evicted) = match set.iter().position(|known| known.tag == line) {
+            Some(way) if way == 0 || self.replacement != Replacement::LeastRecentlyUsed => return Some((start + way, None)),
+            Some(way) => (way, set[way], None),
+            None => {
+                let is_drawn = self.replacement == Replacement::Random && set[set.len() - 1].tag != NO_TAG;
+                self.evictions += 1;
+                let end = if is_drawn { 1 + stir(self.evictions) as usize % set.len() } else { set.len() };
+                let is_evictable = |line: &Line<Note>| line.pending == 0;
+                let way = set[..end].iter().rposition(is_evictable).or_else(|| set.iter().rposition(is_evictable))?;
+                let Line { tag, dirty, .. } = set[way];
+                (way, Line::empty(line), (dirty != 0).then_some(Evicted { line: tag, sectors: dirty }))
             }
-            return Some((start + way, None));
-        }
-        let place = start + self.victim(&self.lines[start..start + self.ways])?;
-        let old_line = std::mem::replace(&mut self.tags[place], line);
-        let old = std::mem::replace(&mut self.lines[place], Line { stamp: self.uses, ..Line::default() });
-        Some((place, (old.dirty != 0).then_some(Evicted { line: old_line, sectors: old.dirty })))
+        };
+        set.copy_within(..way, 1);
+        set[0] = first;
+        Some((start, evicted))
     }
 
     fn set_start(&mut self, line: u64) -> usize {
         let end = &mut self.set_ends[deal(line, self.sets, self.hashed).0];
         if *end == 0 {
-            self.tags.resize(self.tags.len() + self.ways, NO_TAG);
-            self.lines.resize(self.tags.len(), Line::default());
-            *end = self.tags.len() as u32;
+            self.lines.resize(self.lines.len() + self.ways, Line::empty(NO_TAG));
+            *end = self.lines.len() as u32;
         }
         *end as usize - self.ways
-    }
-
-    fn victim(&self, set: &[Line]) -> Option<usize> {
-        let rank = |line: &Line| match self.replacement {
-            Replacement::Random if line.stamp != 0 => 1 + stir(line.stamp ^ self.uses << 32),
-            _ => line.stamp,
-        };
-        let evictable = set.iter().enumerate().filter(|(_, line)| line.pending == 0);
-        evictable.min_by_key(|(_, line)| rank(line)).map(|(way, _)| way)
     }
 }
 
@@ -234,11 +263,11 @@ impl Cache {
 mod tests {
     use super::*;
 
-    fn one_set(replacement: Replacement) -> Cache {
+    fn one_set<Note: Copy + Default>(replacement: Replacement) -> Cache<Note> {
         Cache::new(&CacheSpec { bytes: 256, ways: 2, replacement, hashed: false }, 2)
     }
 
-    fn hits(cache: &mut Cache, lines: &[u64]) -> Vec<bool> {
+    fn hits(cache: &mut Cache<Arrival>, lines: &[u64]) -> Vec<bool> {
         lines.iter().zip(1..).map(|(&line, now)| cache.read_timed(line, || now) != now).collect()
     }
 

@@ -1,7 +1,7 @@
 //! A simulated GPU, and the loop that times one launch on it.
 //!
-//! Whatever an SM sends takes at least a window of cycles to have an effect elsewhere, and so does whatever is sent to
-//! it. So each SM runs a whole window at a stretch, which is far kinder to the host's caches than going cycle by cycle.
+//! Whatever an SM does takes at least a window of cycles to have an effect on any SM. So each runs a whole window at a
+//! stretch, which is far kinder to the host's caches than going cycle by cycle.
 
 use std::{
     cmp::Reverse,
@@ -110,7 +110,7 @@ impl<O: Observer> Run<'_, O> {
     /// Gives the launch's cycles.
     fn finish(&mut self, controls: &Controls) -> Result<u64> {
         let gpu = self.plan.gpu;
-        let window = u64::from(gpu.interconnect.latency.min(gpu.launch.block_latency).max(1));
+        let window = self.outside.memory.round_trip().min(gpu.launch.block_latency.max(1).into());
         let limit = controls.max_cycles.unwrap_or(NEVER).min(MOST_CYCLES);
         let past_limit = || format!("the launch did not end within the limit of {limit} cycles");
         loop {

@@ -155,6 +155,8 @@ pub struct Traffic {
 
 /// Calls are in order for each warp, but not between warps: SMs take turns at running ahead.
 pub trait Observer {
+    /// An observer that only sums can take intervals of no cycles, which spares the host branches that it mispredicts.
+    const TAKES_EMPTY_INTERVALS: bool = false;
     fn warp_started(&mut self, _warp: WarpId, _block: u64, _warp_in_block: u32, _cycle: u64) {}
 
     /// `cycle` is the end of its last interval.

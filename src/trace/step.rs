@@ -19,7 +19,7 @@ pub fn lanes_of(mut mask: LaneMask) -> impl Iterator<Item = usize> {
 /// Nearly every mask is a full warp of 32, and the baseline x86-64 has no instruction that counts bits.
 #[inline]
 pub fn lane_count(mask: LaneMask) -> u32 {
-    if mask == u32::MAX.into() { 32 } else { mask.count_ones() }
+    if mask == LaneMask::from(u32::MAX) { 32 } else { mask.count_ones() }
 }
 
 /// Addresses that rise evenly along rows of `1 << row_shift` lanes, and evenly from row to row.

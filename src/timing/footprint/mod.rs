@@ -21,7 +21,7 @@ use super::{
 use crate::{
     gpu::Gpu,
     isa::{Pc, address::Space},
-    trace::{LaneMask, Pattern, lanes_of},
+    trace::{LaneMask, Pattern, lane_count, lanes_of},
 };
 
 /// Moving a pattern by a multiple of this changes neither its coalescing nor its bank conflicts.
@@ -111,7 +111,7 @@ impl Shape<'_> {
 
     /// The access, as if it took one pass.
     pub fn describe(&self, warp: WarpId, pc: Pc, op: MemoryOp, space: Space) -> Access {
-        let bytes = self.lanes().count_ones() * u32::from(op.bytes);
+        let bytes = lane_count(self.lanes()) * u32::from(op.bytes);
         Access { warp, pc, space, kind: op.kind, bytes, passes: 1, ideal_passes: 1, sectors: 0, l1_hit_sectors: 0 }
     }
 

@@ -2,25 +2,23 @@
 
 use std::{cmp::Reverse, collections::BinaryHeap};
 
-use crate::timing::{NEVER, pool::Pool};
+use crate::timing::NEVER;
 
 const WORDS: usize = 32;
 const HORIZON: usize = 64 * WORDS;
-
-/// Each cycle's events form a ring, known by its last.
-#[derive(Clone, Copy)]
-struct Node<E> {
-    event: E,
-    next: u32,
-}
 
 /// Events of one cycle come in a fixed order, which for near ones is that of their scheduling.
 pub struct Calendar<E> {
     /// No event is earlier, and none on the wheel is a horizon later.
     now: u64,
     occupied: [u64; WORDS],
-    lasts: Box<[u32; HORIZON]>,
-    nodes: Pool<Node<E>>,
+    buckets: Box<[Vec<E>]>,
+    /// Events of `now` that have left the wheel, and how many of them are over.
+    current: Vec<E>,
+    taken: usize,
+    /// Emptied buckets, whose memory is still in the host's cache.
+    spare: Vec<Vec<E>>,
+    filled_buckets: usize,
     far: BinaryHeap<Reverse<(u64, E)>>,
 }
 
@@ -29,44 +27,64 @@ impl<E: Copy + Ord> Calendar<E> {
         Self {
             now: 0,
             occupied: [0; WORDS],
-            lasts: Box::new([0; HORIZON]),
-            nodes: Pool::default(),
+            buckets: vec![Vec::new(); HORIZON].into(),
+            current: Vec::new(),
+            taken: 0,
+            spare: Vec::new(),
+            filled_buckets: 0,
             far: BinaryHeap::new(),
         }
     }
 
+    #[inline]
     pub fn schedule(&mut self, cycle: u64, event: E) {
         if cycle - self.now >= HORIZON as u64 {
             return self.far.push(Reverse((cycle, event)));
         }
-        let bucket = cycle as usize % HORIZON;
-        let id = self.nodes.insert(Node { event, next: 0 });
-        let last = std::mem::replace(&mut self.lasts[bucket], id);
-        let is_occupied = self.occupied[bucket / 64] >> (bucket % 64) & 1 != 0;
-        self.nodes[id].next = if is_occupied { std::mem::replace(&mut self.nodes[last].next, id) } else { id };
-        self.occupied[bucket / 64] |= 1 << (bucket % 64);
+        let index = cycle as usize % HORIZON;
+        let bucket = &mut self.buckets[index];
+        if bucket.is_empty() {
+            *bucket = self.spare.pop().unwrap_or_default();
+            self.occupied[index / 64] |= 1 << (index % 64);
+            self.filled_buckets += 1;
+        }
+        bucket.push(event);
     }
 
+    /// Asked only when [`Self::pop`] has nothing more to give.
     pub fn next_cycle(&self) -> u64 {
         self.next_near().min(self.next_far())
     }
 
     /// The next event before `end`. If there is none, nothing may be scheduled before `end` any more.
+    #[inline]
     pub fn pop(&mut self, end: u64) -> Option<(u64, E)> {
-        let (near, far) = (self.next_near(), self.next_far());
-        self.now = near.min(far).min(end);
-        if self.now == end {
-            return None;
-        } else if far <= near {
-            return self.far.pop().map(|Reverse(event)| event);
+        if self.taken == self.current.len() {
+            let (near, far) = (self.next_near(), self.next_far());
+            self.now = near.min(far).min(end);
+            if self.now == end {
+                return None;
+            } else if far <= near {
+                return self.far.pop().map(|Reverse(event)| event);
+            }
+            self.open_bucket();
         }
-        let bucket = near as usize % HORIZON;
-        let last = self.lasts[bucket];
-        let first = self.nodes[last].next;
-        let node = self.nodes.remove(first);
-        self.nodes[last].next = node.next;
-        self.occupied[bucket / 64] &= !(u64::from(first == last) << (bucket % 64));
-        Some((near, node.event))
+        self.taken += 1;
+        Some((self.now, self.current[self.taken - 1]))
+    }
+
+    /// The event that comes after so many others, if that is in this cycle.
+    pub fn upcoming(&self, others: usize) -> Option<E> {
+        self.current.get(self.taken + others).copied()
+    }
+
+    fn open_bucket(&mut self) {
+        let index = self.now as usize % HORIZON;
+        let mut emptied = std::mem::replace(&mut self.current, std::mem::take(&mut self.buckets[index]));
+        emptied.clear();
+        self.spare.push(emptied);
+        self.occupied[index / 64] &= !(1 << (index % 64));
+        (self.taken, self.filled_buckets) = (0, self.filled_buckets - 1);
     }
 
     fn next_far(&self) -> u64 {
@@ -74,7 +92,7 @@ impl<E: Copy + Ord> Calendar<E> {
     }
 
     fn next_near(&self) -> u64 {
-        if self.nodes.is_empty() {
+        if self.filled_buckets == 0 {
             return NEVER;
         }
         let mut cycle = self.now;

@@ -14,8 +14,8 @@ use map::Map;
 pub use request::{Purpose, Reply, Request};
 use slice::{Slice, SliceSpec};
 
-use super::{Observer, Unit, cache::Cache, pool::Pool, usage::Usage};
-use crate::gpu::{Gpu, Sharing};
+use super::{NEVER, Observer, Unit, cache::Cache, pool::Pool, usage::Usage};
+use crate::{gpu::{Gpu, Sharing}, host::prefetch};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Event {
@@ -84,8 +84,14 @@ impl MemorySystem {
         self.calendar.schedule(arrival, event);
     }
 
+    /// The least time from a request to its reply.
+    pub fn round_trip(&self) -> u64 {
+        2 * self.latency + self.spec.latency
+    }
+
+    /// In the SMs' time, which is a crossing behind: when a request that arrived then would have left.
     pub fn next_event(&self) -> u64 {
-        self.calendar.next_cycle()
+        Some(self.calendar.next_cycle()).filter(|&cycle| cycle != NEVER).map_or(NEVER, |cycle| cycle - self.latency)
     }
 
     /// When the last request was done with, once there are no more events.
@@ -94,8 +100,10 @@ impl MemorySystem {
         self.last_event
     }
 
+    /// Does all that can be done once the SMs have reached `end`.
     pub fn run(&mut self, end: u64, observer: &mut impl Observer) {
-        while let Some((now, event)) = self.calendar.pop(end) {
+        while let Some((now, event)) = self.calendar.pop(end + self.latency) {
+            self.look_ahead();
             match event {
                 Event::Arrive { slice, request } => self.arrive(slice.into(), request, now, observer),
                 Event::Serve { slice } => self.resume(slice.into(), now, observer),
@@ -107,6 +115,23 @@ impl MemorySystem {
                 }
                 Event::Returned { request } => self.fetched(request, now),
             }
+        }
+    }
+
+    /// A large L2's tags are more than the host's caches hold, so what the next few events need is fetched meanwhile.
+    #[inline]
+    fn look_ahead(&self) {
+        let concerned = |event| match event {
+            Event::Arrive { slice, request } | Event::Transferred { partition: slice, request, .. } => Some((slice, request)),
+            Event::Serve { slice } => Some((slice, self.slices[usize::from(slice)].next_in_queue()?)),
+            Event::CatchUp { .. } | Event::Returned { .. } => None,
+        };
+        if let Some((_, request)) = self.calendar.upcoming(5).and_then(concerned) {
+            prefetch(&self.requests[request]);
+        }
+        if let Some((slice, request)) = self.calendar.upcoming(2).and_then(concerned) {
+            let line = self.requests[request].line;
+            self.slices[usize::from(slice)].cache.expect(self.map.tag(line, self.map.home(line)));
         }
     }
 

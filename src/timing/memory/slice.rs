@@ -23,7 +23,7 @@ pub struct SliceSpec {
     least_in_banks: Ticks,
     store: Ticks,
     atomic: Ticks,
-    latency: u64,
+    pub latency: u64,
     pub far_latency: u64,
     line_bytes: u64,
     fill_bytes: u32,
@@ -87,6 +87,10 @@ impl Slice {
     pub fn new(cache: Cache) -> Self {
         let idle = Port::default();
         Self { cache, queue: VecDeque::new(), is_expecting: false, request_port: idle, banks: idle, reply_port: idle }
+    }
+
+    pub fn next_in_queue(&self) -> Option<u32> {
+        self.queue.front().copied()
     }
 }
 

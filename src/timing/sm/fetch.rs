@@ -4,7 +4,7 @@ use super::{Plan, warp::Warp};
 use crate::{
     gpu::{CacheSpec, FetchCache, Gpu, Replacement, TlbLevel},
     isa::address::Space,
-    timing::{NEVER, Observer, Reason, cache::Cache, code::Op},
+    timing::{NEVER, Observer, Reason, cache::{Arrival, Cache}, code::Op},
 };
 
 /// Each kernel's code, the module's constants and each launch's parameters have a region of this size to themselves.
@@ -13,7 +13,7 @@ const CONSTANTS_REGION: u64 = 0;
 
 /// One level, which is looked up by address.
 pub struct Level {
-    cache: Cache,
+    cache: Cache<Arrival>,
     shift: u32,
     hit_latency: u64,
 }

@@ -39,6 +39,7 @@ use super::{
 };
 use crate::{
     diagnostic::Result,
+    host::prefetch,
     trace::{StepSource, lanes_of},
 };
 
@@ -59,6 +60,7 @@ pub struct Sm<'a> {
     plan: &'a Plan<'a>,
     id: u32,
     now: u64,
+    window_end: u64,
     warps: Vec<Warp>,
     /// Those whose next instruction has all it needs but a scheduler and a pipeline.
     ready: WarpMask,
@@ -82,6 +84,7 @@ impl<'a> Sm<'a> {
             plan,
             id,
             now: 0,
+            window_end: 0,
             warps: Vec::new(),
             ready: 0,
             wheel: Wheel::new(),
@@ -109,6 +112,10 @@ impl<'a> Sm<'a> {
     /// Runs from `start`, its next event, to `end`; but not an ordered access later than `others`, the cycle that
     /// every other SM has reached. Gives its next event.
     pub fn run<O: Observer>(&mut self, start: u64, end: u64, others: u64, outside: &mut Outside<O>) -> Result<u64> {
+        if std::mem::replace(&mut self.window_end, end) != end {
+            prefetch(&self.warps[..]);
+            self.scoreboard.prefetch();
+        }
         let (mut next, mut next_message) = (start, start);
         while next < end {
             self.now = next;
@@ -141,6 +148,7 @@ impl<'a> Sm<'a> {
         Ok(self.l1.next_reply().min(self.coming_blocks.front().map_or(NEVER, |dispatch| dispatch.start)))
     }
 
+    #[inline(always)]
     fn wake_warps(&mut self) {
         let woken = self.wheel.take();
         self.ready |= woken;

@@ -1,6 +1,7 @@
 //! The scoreboard: for each register of each warp, when its value is ready and what made it.
 
 use crate::{
+    host::prefetch,
     isa::Pc,
     timing::{
         CYCLE_BITS, Cause, Level, Reason,
@@ -62,12 +63,19 @@ impl Scoreboard {
         self.stamps.resize(warps * self.entries, Stamp::default());
     }
 
+    /// Only if it is small enough for most of it to be needed soon.
+    pub fn prefetch(&self) {
+        if self.stamps.len() <= 4096 {
+            prefetch(&self.stamps[..]);
+        }
+    }
+
     pub fn clear(&mut self, warp: usize) {
         self.stamps[warp * self.entries..][..self.entries].fill(Stamp::default());
     }
 
     /// The last of what an instruction waits for.
-    #[inline]
+    #[inline(always)]
     pub fn latest(&self, warp: usize, op: &Op) -> Stamp {
         let stamps = &self.stamps[warp * self.entries..];
         let later = |latest: u64, &entry: &u16| latest.max(stamps[usize::from(entry)].0);

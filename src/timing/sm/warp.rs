@@ -5,6 +5,7 @@ use std::{collections::VecDeque, ops::Range};
 use super::{WarpMask, scoreboard::Stamp};
 use crate::{
     diagnostic::Result,
+    host::prefetch,
     isa::Pc,
     timing::{Cause, Interval, Observer, Reason, WarpId, code::Slot},
     trace::{Next, Step, StepSource, Steps},
@@ -129,6 +130,7 @@ impl Warp {
             self.taken = 0;
         }
         self.taken += 1;
+        self.steps.steps.get(self.taken + 2).into_iter().for_each(prefetch);
         Ok(())
     }
 
@@ -140,10 +142,11 @@ impl Warp {
 
     /// Gives the cycles up to `until` a reason, unless they have one.
     #[inline(always)]
-    pub fn spend(&mut self, until: u64, reason: Reason, cause: Option<Cause>, observer: &mut impl Observer) {
-        if until > self.accounted {
-            let start = std::mem::replace(&mut self.accounted, until);
-            observer.spent(Interval { warp: self.id, pc: self.pc, start, cycles: until - start, reason, cause });
+    pub fn spend<O: Observer>(&mut self, until: u64, reason: Reason, cause: Option<Cause>, observer: &mut O) {
+        let (start, cycles) = (self.accounted, until.saturating_sub(self.accounted));
+        if O::TAKES_EMPTY_INTERVALS && cause.is_none() || cycles > 0 {
+            self.accounted += cycles;
+            observer.spent(Interval { warp: self.id, pc: self.pc, start, cycles, reason, cause });
         }
     }
 
