@@ -81,11 +81,6 @@ impl Profile {
     }
 }
 
-#[inline]
-fn lanes(mask: u64) -> u64 {
-    lane_count(mask).into()
-}
-
 impl Observer for Profile {
     const TAKES_EMPTY_INTERVALS: bool = true;
     fn warp_started(&mut self, warp: WarpId, _block: u64, warp_in_block: u32, cycle: u64) {
@@ -118,8 +113,9 @@ impl Observer for Profile {
         let (site, counts) = (&mut self.sites[pc as usize], &mut self.sms[warp.sm as usize].counts);
         site.warp_instructions += 1;
         counts[Count::WarpInstructions] += 1;
-        counts[Count::ThreadInstructions] += lanes(active);
-        site.lanes += lanes(active);
+        let active_lanes = u64::from(lane_count(active));
+        counts[Count::ThreadInstructions] += active_lanes;
+        site.lanes += active_lanes;
         if !is_first {
             return;
         }
@@ -130,7 +126,7 @@ impl Observer for Profile {
                 counts[Count::Branches] += 1;
                 counts[Count::DivergentBranches] += u64::from(enabled != 0 && enabled != active);
             }
-            Work::Operations(count, each) => counts[count] += lanes(enabled) * u64::from(each),
+            Work::Operations(count, each) => counts[count] += u64::from(lane_count(enabled) * u32::from(each)),
         }
     }
 

@@ -12,9 +12,12 @@ pub type Sectors = u8;
 
 const NO_TAG: u64 = u64::MAX;
 
+/// The usual multiplier for hashing.
+pub const GOLDEN_RATIO: u64 = 0x9E37_79B9_7F4A_7C15;
+
 /// Scatters a number's bits, for hashed choices of set, partition and bank.
 pub fn stir(number: u64) -> u64 {
-    let mixed = number.wrapping_mul(0x9E37_79B9_7F4A_7C15);
+    let mixed = number.wrapping_mul(GOLDEN_RATIO);
     (mixed ^ mixed >> 32).wrapping_mul(0xD6E8_FEB8_6659_FD93) >> 40
 }
 

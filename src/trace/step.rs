@@ -19,7 +19,11 @@ pub fn lanes_of(mut mask: LaneMask) -> impl Iterator<Item = usize> {
 /// Nearly every mask is a full warp of 32, and the baseline x86-64 has no instruction that counts bits.
 #[inline]
 pub fn lane_count(mask: LaneMask) -> u32 {
-    if mask == LaneMask::from(u32::MAX) { 32 } else { mask.count_ones() }
+    #[inline(never)]
+    fn count(mask: LaneMask) -> u32 {
+        mask.count_ones()
+    }
+    if mask == LaneMask::from(u32::MAX) { 32 } else { count(mask) }
 }
 
 /// Addresses that rise evenly along rows of `1 << row_shift` lanes, and evenly from row to row.

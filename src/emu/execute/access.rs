@@ -76,15 +76,14 @@ impl Executor<'_> {
                     None => self.record_footprint(place, enabled),
                 }
             }
-            let is_done = is_plain
-                && (even.is_some_and(|even| self.access_evenly::<STORES>(op, place, half, lanes, &even).is_some())
-                    || self.access_scattered::<STORES>(op, place, half, lanes).is_some());
-            let lanes = LaneMask::from(lanes) << (half * LANES);
-            match is_done {
-                true => {}
-                false if STORES => self.store_by_lane(op, place, lanes)?,
-                false => self.load_by_lane(op, place, lanes)?,
+            if is_plain {
+                let evenly = if let Some(even) = &even { self.access_evenly::<STORES>(op, place, half, lanes, even) } else { None };
+                if evenly.or_else(|| self.access_scattered::<STORES>(op, place, half, lanes)).is_some() {
+                    continue;
+                }
             }
+            let lanes = LaneMask::from(lanes) << (half * LANES);
+            if STORES { self.store_by_lane(op, place, lanes) } else { self.load_by_lane(op, place, lanes) }?;
         }
         Ok(())
     }
@@ -172,7 +171,7 @@ fn locate<'a, const STORES: bool>(context: &'a Context, shared: &'a mut [u128], 
 fn read_group(window: Window, start: u64, stride: i32) -> [u32; GROUP] {
     if stride == 0 {
         return [window.get(start).unwrap_or(0); GROUP];
-    } else if let Some(words) = (stride == 4).then(|| window.get(start)).flatten() {
+    } else if stride == 4 && let Some(words) = window.get(start) {
         return words;
     }
     let mut words = [0; GROUP];

@@ -49,15 +49,15 @@ impl Banks {
         let places = u64::from((self.count / words).max(1));
         // For each place in the banks, one lane for each value seen there.
         let mut readers: [LaneMask; 64] = [0; _];
-        let mut worst = 1;
+        let mut counts = [0; 64];
         for lane in lanes_of(lanes) {
-            let readers = &mut readers[(value(lane) & (places - 1)) as usize];
-            if lanes_of(*readers).all(|other| value(other) != value(lane)) {
-                worst = worst.max(readers.count_ones() + 1);
-                *readers |= 1 << lane;
+            let place = (value(lane) & (places - 1)) as usize % readers.len();
+            if lanes_of(readers[place]).all(|other| value(other) != value(lane)) {
+                readers[place] |= 1 << lane;
+                counts[place] += 1;
             }
         }
-        worst
+        counts.into_iter().fold(1, u8::max).into()
     }
 
     fn single_broadcast(&self, addresses: &Addresses, mut lanes: LaneMask) -> u32 {

@@ -16,6 +16,7 @@ use rustc_hash::FxHashMap;
 
 use super::{
     Access, AccessKind, WarpId,
+    cache::GOLDEN_RATIO,
     code::{Form, MemoryOp},
 };
 use crate::{
@@ -83,14 +84,16 @@ impl Addresses {
 
     /// One lane for each different address, with how many lanes have it.
     pub fn distinct(&self) -> impl Iterator<Item = (u64, u32)> {
-        let mut left = self.lanes;
-        std::iter::from_fn(move || {
-            let address = self.of(lanes_of(left).next()?);
-            let same =
-                lanes_of(left).fold(0, |same: LaneMask, lane| same | LaneMask::from(self.of(lane) == address) << lane);
-            left &= !same;
-            Some((address, same.count_ones()))
-        })
+        // For each hash, the first lane of each address that has it.
+        let (mut firsts, mut all_firsts, mut counts) = ([0; 128], 0, [0_u8; LaneMask::BITS as usize]);
+        for lane in lanes_of(self.lanes) {
+            let similar = &mut firsts[(self.of(lane).wrapping_mul(GOLDEN_RATIO) >> 57) as usize];
+            let first = lanes_of(*similar).find(|&other| self.of(other) == self.of(lane)).unwrap_or(lane);
+            *similar |= 1 << first;
+            all_firsts |= 1 << first;
+            counts[first] += 1;
+        }
+        lanes_of(all_firsts).map(move |lane| (self.of(lane), counts[lane].into()))
     }
 }
 
