@@ -53,6 +53,7 @@ mod files;
 pub mod fuzzing;
 mod gpu;
 mod hardware;
+mod host;
 mod isa;
 mod launch;
 mod report;
@@ -62,7 +63,6 @@ mod sweep;
 mod syntax;
 mod timing;
 mod trace;
-mod host;
 
 pub use api::{Gpu, Outcome, Program, Report, Scalar, Simulation};
 /// The binary's entry point, and no part of the API.

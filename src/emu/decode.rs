@@ -245,7 +245,8 @@ impl Decoder<'_> {
             _ => return None,
         };
         let offset = place.offset.try_into().ok()?;
-        let is_plain = place.base == Slot::constant(ZEROS) && place.bytes >= 4 && place.offset % i64::from(place.bytes) == 0;
+        let is_plain =
+            place.base == Slot::constant(ZEROS) && place.bytes >= 4 && place.offset % i64::from(place.bytes) == 0;
         is_plain.then(|| self.source_slot(Value::Const(bank, offset).into(), ty).ok())?
     }
 

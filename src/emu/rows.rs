@@ -94,7 +94,8 @@ impl Row {
             use std::arch::x86_64::{__m128i, _mm_movemask_epi8, _mm_packs_epi16, _mm_packs_epi32, _mm_slli_epi16};
             // SAFETY: every x86-64 has these instructions.
             let sixteen = |[a, b, c, d]: [__m128i; 4]| unsafe {
-                _mm_movemask_epi8(_mm_slli_epi16::<7>(_mm_packs_epi16(_mm_packs_epi32(a, b), _mm_packs_epi32(c, d)))) as u32
+                _mm_movemask_epi8(_mm_slli_epi16::<7>(_mm_packs_epi16(_mm_packs_epi32(a, b), _mm_packs_epi32(c, d))))
+                    as u32
             };
             let [low, high] = *bytemuck::cast_ref::<_, [[__m128i; 4]; 2]>(self);
             sixteen(high) << 16 | sixteen(low)

@@ -67,9 +67,9 @@ impl Array {
             Contents::Fill(bits) => write_bits(out, element, move |_| bits),
             Contents::Bytes(ref bytes) => out.copy_from_slice(bytes),
             Contents::Iota { start, step, modulo } => write_iota(out, element, start, step, modulo),
-            Contents::RandomFloats { seed, min, max } => write_floats(out, element, move |index| {
-                min + (max - min) * fraction(split_mix(seed, index))
-            }),
+            Contents::RandomFloats { seed, min, max } => {
+                write_floats(out, element, move |index| min + (max - min) * fraction(split_mix(seed, index)))
+            }
             Contents::RandomIntegers { seed, min, choices } => write_random_integers(out, element, seed, min, choices),
             Contents::File(ref file) => file.read_into(out)?,
         }

@@ -5,7 +5,10 @@
 use std::num::NonZeroU32;
 
 use super::pool::Pool;
-use crate::{gpu::{CacheSpec, Replacement, SECTOR_BYTES, WritePolicy}, host::prefetch};
+use crate::{
+    gpu::{CacheSpec, Replacement, SECTOR_BYTES, WritePolicy},
+    host::prefetch,
+};
 
 /// A bit for each 32-byte sector of a line.
 pub type Sectors = u8;
@@ -235,7 +238,9 @@ impl<Note: Copy + Default> Cache<Note> {
         let start = self.exists().then(|| self.set_start(line))?;
         let set = &mut self.lines[start..start + self.ways];
         let (way, first, evicted) = match set.iter().position(|known| known.tag == line) {
-            Some(way) if way == 0 || self.replacement != Replacement::LeastRecentlyUsed => return Some((start + way, None)),
+            Some(way) if way == 0 || self.replacement != Replacement::LeastRecentlyUsed => {
+                return Some((start + way, None));
+            }
             Some(way) => (way, set[way], None),
             None => {
                 let is_drawn = self.replacement == Replacement::Random && set[set.len() - 1].tag != NO_TAG;

@@ -60,7 +60,8 @@ impl Executor<'_> {
     fn access<const STORES: bool>(&mut self, op: &Op, place: &Place, enabled: LaneMask) -> Attempt {
         let frame = if place.in_frame { self.warp().paths.current.frame } else { 0 };
         // Other host threads can tell when an ordered access happens, and a probe asks whether a store changes anything.
-        let is_plain = (!op.is_ordered || place.space == Space::Shared) && !(STORES && self.warp().spin.probe.is_some());
+        let is_plain =
+            (!op.is_ordered || place.space == Space::Shared) && !(STORES && self.warp().spin.probe.is_some());
         if self.is_wide {
             self.record_footprint(place, enabled);
         }
@@ -77,7 +78,11 @@ impl Executor<'_> {
                 }
             }
             if is_plain {
-                let evenly = if let Some(even) = &even { self.access_evenly::<STORES>(op, place, half, lanes, even) } else { None };
+                let evenly = if let Some(even) = &even {
+                    self.access_evenly::<STORES>(op, place, half, lanes, even)
+                } else {
+                    None
+                };
                 if evenly.or_else(|| self.access_scattered::<STORES>(op, place, half, lanes)).is_some() {
                     continue;
                 }
@@ -89,11 +94,19 @@ impl Executor<'_> {
     }
 
     #[inline(always)]
-    fn access_evenly<const STORES: bool>(&mut self, op: &Op, place: &Place, half: usize, lanes: u32, even: &Even) -> Option<()> {
+    fn access_evenly<const STORES: bool>(
+        &mut self,
+        op: &Op,
+        place: &Place,
+        half: usize,
+        lanes: u32,
+        even: &Even,
+    ) -> Option<()> {
         if place.bytes < 4 || !even.is_aligned(place.bytes) {
             return None;
         } else if place.space == Space::Local {
-            return (even.lowest == even.highest).then(|| self.access_stack(op, place, half, lanes, even.lowest, STORES))?;
+            return (even.lowest == even.highest)
+                .then(|| self.access_stack(op, place, half, lanes, even.lowest, STORES))?;
         }
         let (start, window) = locate::<STORES>(self.context, &mut self.block.shared, place.space, even.lowest)?;
         window.part(even.highest - start, place.bytes.into())?;
@@ -114,8 +127,17 @@ impl Executor<'_> {
 
     /// Lanes at one place in their stacks, which lie in rows as registers do.
     #[inline(never)]
-    fn access_stack(&mut self, op: &Op, place: &Place, half: usize, lanes: u32, address: u64, writes: bool) -> Option<()> {
-        self.stack_words(Reach { lane: half * LANES, space: Space::Local, address, bytes: place.bytes, writes }).ok()?;
+    fn access_stack(
+        &mut self,
+        op: &Op,
+        place: &Place,
+        half: usize,
+        lanes: u32,
+        address: u64,
+        writes: bool,
+    ) -> Option<()> {
+        self.stack_words(Reach { lane: half * LANES, space: Space::Local, address, bytes: place.bytes, writes })
+            .ok()?;
         let stack = &mut self.block.warps[self.warp].stacks[half][address as usize / 4..];
         let mut rows = Rows::new(&mut self.block.rows, self.first_rows[half]);
         for (word, held) in (0..place.bytes / 4).zip(stack) {
@@ -156,9 +178,17 @@ impl Executor<'_> {
 
 /// The memory that holds an address, and where that starts.
 #[inline(always)]
-fn locate<'a, const STORES: bool>(context: &'a Context, shared: &'a mut [u128], space: Space, address: u64) -> Option<(u64, Window<'a>)> {
+fn locate<'a, const STORES: bool>(
+    context: &'a Context,
+    shared: &'a mut [u128],
+    space: Space,
+    address: u64,
+) -> Option<(u64, Window<'a>)> {
     match space {
-        Space::Shared => Some((0, Window::exclusive(&mut bytemuck::cast_slice_mut(shared)[..context.launch.shared_bytes() as usize]))),
+        Space::Shared => Some((
+            0,
+            Window::exclusive(&mut bytemuck::cast_slice_mut(shared)[..context.launch.shared_bytes() as usize]),
+        )),
         Space::Global | Space::Generic => context.memory.find(address),
         Space::Const if !STORES => Some((0, Window::read_only(context.memory.constants()))),
         Space::Param if !STORES => Some((0, Window::read_only(&context.launch_bank))),
@@ -171,7 +201,9 @@ fn locate<'a, const STORES: bool>(context: &'a Context, shared: &'a mut [u128], 
 fn read_group(window: Window, start: u64, stride: i32) -> [u32; GROUP] {
     if stride == 0 {
         return [window.get(start).unwrap_or(0); GROUP];
-    } else if stride == 4 && let Some(words) = window.get(start) {
+    } else if stride == 4
+        && let Some(words) = window.get(start)
+    {
         return words;
     }
     let mut words = [0; GROUP];

@@ -31,14 +31,20 @@ impl Even {
         let stride = if lanes >> first & 2 != 0 { low.0[(first + 1) % LANES].wrapping_sub(anchor) } else { 0 };
         let origin = anchor.wrapping_sub(stride.wrapping_mul(first as u32));
         let has_both = lanes & 1 != 0 && lanes >> GROUP & 1 != 0;
-        let leap = if has_both { low.0[GROUP].wrapping_sub(anchor).wrapping_sub(stride.wrapping_mul(GROUP as u32)) } else { 0 };
+        let leap = if has_both {
+            low.0[GROUP].wrapping_sub(anchor).wrapping_sub(stride.wrapping_mul(GROUP as u32))
+        } else {
+            0
+        };
 
-        let (numbers, page, pages_count) = (Row::lane_numbers(), high.0[first], 0_u32.wrapping_sub(place.is_wide.into()));
+        let (numbers, page, pages_count) =
+            (Row::lane_numbers(), high.0[first], 0_u32.wrapping_sub(place.is_wide.into()));
         let strays = Row::from_fn(
             #[inline(always)]
             |lane| {
                 let start = if lane < GROUP { origin } else { origin.wrapping_add(leap) };
-                low.0[lane] ^ start.wrapping_add(numbers.0[lane].wrapping_mul(stride)) | (high.0[lane] ^ page) & pages_count
+                low.0[lane] ^ start.wrapping_add(numbers.0[lane].wrapping_mul(stride))
+                    | (high.0[lane] ^ page) & pages_count
             },
         );
         if (if lanes == u32::MAX { strays.union() } else { strays.or_else(lanes, &Row::ZERO).union() }) != 0 {
@@ -74,7 +80,8 @@ impl Even {
 
     #[inline(always)]
     pub fn pattern(&self) -> Option<Pattern> {
-        let (line, row_stride) = (Pattern::linear(self.starts[0], self.stride), self.starts[1].wrapping_sub(self.starts[0]) as i64);
+        let (line, row_stride) =
+            (Pattern::linear(self.starts[0], self.stride), self.starts[1].wrapping_sub(self.starts[0]) as i64);
         if row_stride == GROUP as i64 * i64::from(self.stride) {
             return Some(line);
         }

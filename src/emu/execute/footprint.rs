@@ -3,8 +3,8 @@
 use super::Executor;
 use crate::{
     emu::{decode::Place, rows::LANES},
-    trace::{Detail, LaneMask, Pattern, lanes_of},
     host::with_widest,
+    trace::{Detail, LaneMask, Pattern, lanes_of},
 };
 
 impl Executor<'_> {

@@ -20,7 +20,6 @@ use super::{
 use crate::{
     isa::Pc,
     trace::{Detail, LaneMask, Step, Steps, lane_count},
-    
 };
 
 type Attempt<T = ()> = Result<T, Box<Fault>>;
@@ -98,7 +97,8 @@ impl Executor<'_> {
         let ops = &self.context.code.ops[..];
         let path = self.warp().paths.current;
         let is_watched = self.turn.steps.is_some() || self.warp().spin.probe.is_some();
-        let (mut pc, mut executed, quota, is_timed) = (path.pc, self.executed, self.turn.quota, self.turn.now.is_some());
+        let (mut pc, mut executed, quota, is_timed) =
+            (path.pc, self.executed, self.turn.quota, self.turn.now.is_some());
         let outcome = loop {
             let op = &ops[pc as usize];
             if executed == quota || op.starts_turn && is_timed && executed > 0 {
@@ -131,7 +131,9 @@ impl Executor<'_> {
                         Ok(())
                     }
                     Action::Nothing => Ok(()),
-                    &Action::Branch(target) if enabled == path.lanes && (target > pc || self.warp().spin.lets_pass()) => {
+                    &Action::Branch(target)
+                        if enabled == path.lanes && (target > pc || self.warp().spin.lets_pass()) =>
+                    {
                         pc = target;
                         continue;
                     }

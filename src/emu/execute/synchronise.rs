@@ -125,7 +125,8 @@ impl Executor<'_> {
         } else if !self.meet_at_barrier(enabled, number as usize) {
             return Ok(None);
         }
-        let expected = if threads == 0 { 0 } else { threads.div_ceil(self.context.machine.warp_width).min(u16::MAX.into()) };
+        let expected =
+            if threads == 0 { 0 } else { threads.div_ceil(self.context.machine.warp_width).min(u16::MAX.into()) };
         self.set_detail(Detail::Barrier { barrier: number as u8, warps: expected as u16 });
         let barrier = &mut self.block.barriers[number as usize];
         (barrier.arrived, barrier.expected) = (barrier.arrived + 1, expected);

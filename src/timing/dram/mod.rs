@@ -56,24 +56,38 @@ struct Bank {
     /// Oldest first.
     queue: Vec<Queued>,
     was_writing: bool,
-    /// The place in `queue` of the job to work on, its next command, and its rank against other banks' at a tie.
+    /// The place in `queue` of the job to work on.
     chosen: usize,
-    wants: Command,
+}
+
+/// A bank's next command. Planning reads all busy banks' for each command, so they are kept small and together.
+#[derive(Clone, Copy)]
+struct Wish {
+    command: Command,
+    group: u8,
+    /// As far as the bank itself goes.
+    legal_from: u64,
+    /// What breaks a tie, above the bank's number.
     rank: u64,
 }
 
+const BANK_BITS: u32 = 6;
+
 impl Bank {
     /// Among row hits it keeps to one direction, since turning the bus around is slow.
-    fn choose(&mut self) {
+    fn choose(&mut self, index: usize) -> Wish {
         let mut hits = self.queue.iter().enumerate().filter(|(_, queued)| Some(queued.row) == self.open_row);
         let onward = hits.clone().find(|(_, queued)| queued.job.is_write == self.was_writing);
-        (self.chosen, self.wants) = match onward.or_else(|| hits.next()) {
+        let command;
+        (self.chosen, command) = match onward.or_else(|| hits.next()) {
             Some((index, hit)) => (index, if hit.job.is_write { Command::Write } else { Command::Read }),
             None if self.open_row.is_some() => (0, Command::Precharge),
             None => (0, Command::Activate),
         };
-        let is_row_command = matches!(self.wants, Command::Activate | Command::Precharge);
-        self.rank = u64::from(is_row_command) << 63 | self.queue.get(self.chosen).map_or(0, |queued| queued.age);
+        let is_row_command = matches!(command, Command::Activate | Command::Precharge);
+        let age = self.queue.get(self.chosen).map_or(0, |queued| queued.age);
+        let rank = u64::from(is_row_command) << 63 | age << BANK_BITS | index as u64;
+        Wish { command, group: self.group as u8, legal_from: self.earliest.of(command), rank }
     }
 }
 
@@ -81,6 +95,8 @@ pub struct Channel {
     spec: Dram,
     rules: Rules,
     banks: Vec<Bank>,
+    /// Of the busy banks.
+    wishes: Vec<Wish>,
     groups: Vec<Earliest>,
     earliest: Earliest,
     /// A bit for each bank whose queue is not empty.
@@ -109,12 +125,11 @@ impl Channel {
             queue: Vec::new(),
             was_writing: false,
             chosen: 0,
-            wants: Command::Activate,
-            rank: 0,
         };
         Self {
             spec: spec.clone(),
             banks: (0..spec.banks as usize).map(bank).collect(),
+            wishes: vec![bank(0).choose(0); spec.banks as usize],
             groups: vec![Earliest::default(); spec.bank_groups as usize],
             earliest: Earliest::default(),
             busy_banks: 0,
@@ -167,7 +182,7 @@ impl Channel {
                 self.may_refresh = false;
             }
         }
-        self.banks[index].choose();
+        self.wishes[index] = self.banks[index].choose(index);
         self.replan();
         done
     }
@@ -195,7 +210,7 @@ impl Channel {
         self.busy_banks |= 1 << index;
         let bank = &mut self.banks[index];
         bank.queue.push(Queued { job, row, age: self.arrivals, bursts_left: job.bursts, opened_row: false });
-        bank.choose();
+        self.wishes[index] = bank.choose(index);
     }
 
     /// Of the refreshes that fell due while there was nothing to do, only the last can still be in the way.
@@ -242,13 +257,15 @@ impl Channel {
     }
 
     fn replan(&mut self) {
-        let candidates = lanes_of(self.busy_banks).map(|index| {
-            let bank = &self.banks[index];
-            let clock = self.legal_from(bank, bank.wants).max(self.last_arrival);
-            (u128::from(clock) << 64 | u128::from(bank.rank), index)
-        });
-        self.plan = candidates.min_by_key(|&(order, _)| order).map(|(order, bank)| {
-            let planned = Planned { clock: (order >> 64) as u64, command: self.banks[bank].wants, bank };
+        let mut first = u128::MAX;
+        for bank in lanes_of(self.busy_banks) {
+            let Wish { command, group, legal_from, rank } = self.wishes[bank];
+            let clock = legal_from.max(self.groups[usize::from(group)].of(command)).max(self.earliest.of(command));
+            first = first.min(u128::from(clock.max(self.last_arrival)) << 64 | u128::from(rank));
+        }
+        self.plan = (self.busy_banks != 0).then(|| {
+            let bank = first as usize % (1 << BANK_BITS);
+            let planned = Planned { clock: (first >> 64) as u64, command: self.wishes[bank].command, bank };
             if planned.clock >= self.refresh_due && self.may_refresh { self.plan_refresh() } else { planned }
         });
     }

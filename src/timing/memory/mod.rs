@@ -15,7 +15,10 @@ pub use request::{Purpose, Reply, Request};
 use slice::{Slice, SliceSpec};
 
 use super::{NEVER, Observer, Unit, cache::Cache, pool::Pool, usage::Usage};
-use crate::{gpu::{Gpu, Sharing}, host::prefetch};
+use crate::{
+    gpu::{Gpu, Sharing},
+    host::prefetch,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Event {
@@ -122,7 +125,9 @@ impl MemorySystem {
     #[inline]
     fn look_ahead(&self) {
         let concerned = |event| match event {
-            Event::Arrive { slice, request } | Event::Transferred { partition: slice, request, .. } => Some((slice, request)),
+            Event::Arrive { slice, request } | Event::Transferred { partition: slice, request, .. } => {
+                Some((slice, request))
+            }
             Event::Serve { slice } => Some((slice, self.slices[usize::from(slice)].next_in_queue()?)),
             Event::CatchUp { .. } | Event::Returned { .. } => None,
         };

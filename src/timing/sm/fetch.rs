@@ -4,7 +4,11 @@ use super::{Plan, warp::Warp};
 use crate::{
     gpu::{CacheSpec, FetchCache, Gpu, Replacement, TlbLevel},
     isa::address::Space,
-    timing::{NEVER, Observer, Reason, cache::{Arrival, Cache}, code::Op},
+    timing::{
+        NEVER, Observer, Reason,
+        cache::{Arrival, Cache},
+        code::Op,
+    },
 };
 
 /// Each kernel's code, the module's constants and each launch's parameters have a region of this size to themselves.
