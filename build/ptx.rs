@@ -44,7 +44,7 @@ pub fn generate(table: &str) -> Result<String> {
 
 fn form(text: &str, sets: &Sets) -> Result<String> {
     let mut fields = text.split(';').map(str::trim);
-    let [spelling, operands, machine, until] = [(); 4].map(|()| fields.next().unwrap_or_default());
+    let [spelling, operands, machine, dialects] = [(); 4].map(|()| fields.next().unwrap_or_default());
     let (modifiers, types) = spelling.split_once('/').unwrap_or((spelling, ""));
 
     let mut code = "Form { groups: &[".to_owned();
@@ -69,17 +69,20 @@ fn form(text: &str, sets: &Sets) -> Result<String> {
     let machine = machine.next().map_or("None".into(), |opcode| {
         format!("Some((Opcode::{}, Modifiers::of(&[{}])))", variant(opcode), paths("Modifier", machine))
     });
-    let until = until.split_once(' ').map_or("None".into(), |(target, version)| {
-        format!(
-            "Some(Dialect {{ target: {}, version: ({}) }})",
-            target.trim_start_matches("sm_"),
-            version.replace('.', ",")
-        )
-    });
-    Ok(format!("{code}], machine: {machine}, until: {until} }},\n"))
+    let dialects = match dialects.split_whitespace().collect::<Vec<_>>()[..] {
+        [] => "All".into(),
+        [bound, target, version] => {
+            let (target, version) = (target.trim_start_matches("sm_"), version.replace('.', ","));
+            format!("{}(Dialect {{ target: {target}, version: ({version}) }})", variant(bound))
+        }
+        _ => return Err("dialects look like `until sm_70 6.4`".into()),
+    };
+    Ok(format!("{code}], machine: {machine}, dialects: Dialects::{dialects} }},\n"))
 }
 
 fn formal(text: &str, is_result: bool, after_bar: bool) -> Result<String> {
+    let (text, bounds) = text.split_once(" in ").unwrap_or((text, "0..u64::MAX"));
+    let bounds = bounds.replace("..", "..=");
     let (text, presence) = match (text.split_once(" if "), text.strip_suffix('?')) {
         (Some((text, modifier)), _) => (text, format!("With({modifier:?})")),
         (None, Some(text)) => (text, "Optional".into()),
@@ -106,7 +109,7 @@ fn formal(text: &str, is_result: bool, after_bar: bool) -> Result<String> {
     };
     Ok(format!(
         "Formal {{ name: {name:?}, kind: Kind::{kind}, presence: Presence::{presence}, \
-         is_result: {is_result}, after_bar: {after_bar} }},"
+         bounds: {bounds}, is_result: {is_result}, after_bar: {after_bar} }},"
     ))
 }
 

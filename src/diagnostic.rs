@@ -88,7 +88,7 @@ impl Diagnostic {
             })
             .min();
         match nearest {
-            Some((edits, name)) if edits <= written.len().div_ceil(3) => self.help(format!("did you mean `{name}`?")),
+            Some((edits, name)) if edits <= written.len().div_ceil(3) && edits < written.len() => self.help(format!("did you mean `{name}`?")),
             _ => self,
         }
     }

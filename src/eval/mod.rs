@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use self::kernel::Operands;
 use crate::{
-    diagnostic::{Result, SourceFile},
+    diagnostic::{Diagnostic, Result, SourceFile},
     emu::Controls,
     isa::Type,
     launch::LaunchFile,
@@ -50,6 +50,9 @@ impl Shown {
 
 pub fn evaluate(instructions: &str, controls: &Controls) -> Result<Evaluation> {
     let text = instructions.trim().trim_end_matches(';');
+    if text.is_empty() {
+        return Err(Diagnostic::error("there is no instruction to run").help("try `add.s32 d, 1, 2`").into());
+    }
     let source = SourceFile::new("eval", text);
     let operands = Operands::of(&source)?;
     let stored = operands.with_kernel(&source, |kernel| run(kernel, operands.results.len(), controls))?;

@@ -81,6 +81,9 @@ impl<'s> Actions<'s> {
         };
         let term = match (&left.unwrapped().term, operator.text, &right.unwrapped().term) {
             (Term::Constant(a), _, Term::Constant(b)) => a.binary(operator.text, *b).map(Term::Constant),
+            (Term::Reference(_), "-", Term::Constant(_)) if !self.text[left.span.range()].contains('+') => {
+                Err("PTX writes a negative offset with `+-`, as in `[%rd1+-4]`")
+            }
             (Term::Reference(it), "+" | "-", Term::Constant(by)) if it.byte.is_none() => displaced(it, *by),
             (Term::Reference(_) | Term::Sink, "|", Term::Reference(_) | Term::Sink) => {
                 Ok(Term::Pair(Box::new([left, right])))

@@ -27,7 +27,10 @@ impl Constant {
             }
             "0x" | "0X" => (rest, 16),
             "0b" | "0B" => (rest, 2),
-            _ if text.contains(['.', 'e', 'E']) => return text.parse().map(Double).map_err(|_| MALFORMED),
+            _ if text.contains(['.', 'e', 'E']) => {
+                let value: f64 = text.parse().map_err(|_| MALFORMED)?;
+                return Some(Double(value)).filter(|_| value.is_finite()).ok_or("this number does not fit in a double");
+            }
             _ => (text, if text.starts_with('0') { 8 } else { 10 }),
         };
         let unsigned = digits.strip_suffix('U');
@@ -77,6 +80,7 @@ impl Constant {
                 "+" => Double(a + b),
                 "-" => Double(a - b),
                 "*" => Double(a * b),
+                "/" if b == 0.0 => return Err("this constant divides by zero"),
                 "/" => Double(a / b),
                 _ => compare(operator, a.partial_cmp(&b)).ok_or("this operator takes integers")?,
             });

@@ -28,6 +28,8 @@ lalrpop_util::lalrpop_mod!(
 pub const MAX_ERRORS: usize = 20;
 const MAX_SOURCE_BYTES: usize = 64 << 20;
 const MAX_NESTING: u32 = 200;
+/// A fatbin's magic number, 0xBA55ED50, as it reads once its bytes have been taken for text.
+const FATBIN_START: &str = "P\u{fffd}U\u{fffd}";
 
 type Located = (u32, Token, u32);
 
@@ -131,6 +133,10 @@ fn not_ptx(file: &Arc<SourceFile>, first: Span) -> Diagnostic {
     let has = |marks: &[&str]| marks.iter().any(|mark| file.text.contains(mark));
     let (what, help) = if file.text.starts_with("\x7fELF") {
         ("a cubin or another ELF file", "take its PTX with `cuobjdump -ptx`, or compile with `nvcc -ptx`")
+    } else if file.text.starts_with(FATBIN_START) {
+        ("a fatbin", "take its PTX with `cuobjdump -ptx`, or compile with `nvcc -ptx`")
+    } else if file.text.chars().take(64).any(|it| it == '\0') {
+        ("binary data or UTF-16 text", "PTX is text in ASCII or UTF-8")
     } else if has(&[".version", ".entry", ".target"]) {
         ("", "")
     } else if has(&["__global__", "__device__", "#include"]) {

@@ -110,6 +110,9 @@ impl<'a> Builder<'a, '_> {
 
     pub fn declare(&mut self, declaration: &Declaration, variable: &Declarator<'a>) -> Outcome {
         let (space, span, source) = (declaration.space.text, variable.name.span, self.source);
+        if let Some(linkage) = declaration.linkage {
+            return Err(source.error(linkage.span, format!("what is `.{}` is declared outside functions", linkage.text)));
+        }
         let shape = Shape::of(source, declaration, variable)?;
         if let (Some(value), "reg" | "local" | "param") = (&variable.initialiser, space) {
             return Err(source.error(value.span, format!("a `.{space}` variable takes no initialiser")));
@@ -121,6 +124,9 @@ impl<'a> Builder<'a, '_> {
             }
             let symbol = Symbol::Register { ty: shape.ty, lanes: shape.lanes, first: None };
             return self.innermost_scope().define_registers(source, variable, symbol);
+        }
+        if shape.bytes == 0 && ["local", "param"].contains(&space) {
+            return Err(source.error(span, format!("`{}` needs a size", variable.name.text)));
         }
         for name in names(source, variable)? {
             let variable_in = |home| Symbol::Variable { home, element_bytes: shape.element_bytes() };

@@ -98,8 +98,7 @@ impl<'a> Spelling<'a> {
     }
 
     fn current_forms(&self, dialect: Dialect) -> impl Iterator<Item = (Family, &'static Form)> + use<> {
-        let current = move |until: Dialect| dialect.target < until.target || dialect.version < until.version;
-        table::forms(self.opcode).iter().copied().filter(move |(_, form)| form.until.is_none_or(current))
+        table::forms(self.opcode).iter().copied().filter(move |(_, form)| form.dialects.include(dialect))
     }
 
     fn has_types_of(&self, form: &Form) -> bool {

@@ -10,11 +10,11 @@ use super::{
     form::Spelling,
     operand::{Held, Want},
     place::{Place, carrying},
-    table::{Family, Formal, Kind, machine_modifiers},
+    table::{Family, Form, Formal, Kind, machine_modifiers},
 };
 use crate::{
     isa::{Guard, Instruction, Modifier, Modifiers, Opcode, Operand, Type, address::Space},
-    syntax::ast::{self, Expression},
+    syntax::ast::{self, Expression, Term},
 };
 
 /// An instruction that fits a form. Its operands go by their names in the table.
@@ -51,10 +51,6 @@ impl<'a> Deref for Checked<'a> {
 }
 
 impl<'a> Checked<'a> {
-    pub fn ty(&self) -> Type {
-        self.types.first().copied().unwrap_or(Type::B32)
-    }
-
     fn argument(&self, name: &str) -> Option<&Argument<'a>> {
         self.arguments.iter().find(|argument| argument.formal.name == name)
     }
@@ -113,6 +109,10 @@ impl<'a> Checked<'a> {
 }
 
 impl Spelling<'_> {
+    pub fn ty(&self) -> Type {
+        self.types.first().copied().unwrap_or(Type::B32)
+    }
+
     /// The state space that it names.
     pub fn space(&self) -> Space {
         let named = self.modifiers.iter().find_map(|word| match word.text.split("::").next()? {
@@ -142,8 +142,11 @@ impl<'a> Builder<'a, '_> {
         }
         let mut extensions = Vec::new();
         let bound = spelling.bind(self.source, form, &syntax.operands)?.into_iter();
-        let arguments =
-            bound.map(|(formal, it)| self.argument(&spelling, formal, it, &mut extensions)).collect::<Outcome<_>>()?;
+        let arguments = bound.map(|(formal, written)| {
+            self.check_manner(&spelling, form, formal, written)?;
+            self.argument(&spelling, formal, written, &mut extensions)
+        });
+        let arguments = arguments.collect::<Outcome<_>>()?;
         let checked = Checked { carried: self.carried(&spelling), spelling, syntax, arguments };
 
         match (form.machine, family) {
@@ -173,6 +176,26 @@ impl<'a> Builder<'a, '_> {
         written.chain(flushes.then_some(Modifier::Ftz)).collect()
     }
 
+    /// Refuses a way of writing an operand that only other instructions allow.
+    fn check_manner(&self, spelling: &Spelling, form: &Form, formal: &Formal, written: &Expression) -> Outcome {
+        let (opcode, bounds) = (spelling.opcode, &formal.bounds);
+        let discards = ["atom", "mbarrier"].contains(&opcode) || form.operands.iter().any(|it| it.after_bar);
+        let takes_braces =
+            ["cvt", "mbarrier"].contains(&opcode) || spelling.types.iter().any(|ty| ty.name().starts_with("bf"));
+        let message = match (&written.term, formal.kind) {
+            (Term::Sink, _) if formal.is_result && !discards => format!("`{opcode}` cannot discard its result"),
+            (Term::Braces(_), Kind::Value(..)) if !takes_braces => format!("`{opcode}` takes no braces here"),
+            (Term::Constant(constant), _) if constant.integer().is_some_and(|value| !bounds.contains(&value)) => {
+                match (bounds.start(), bounds.end()) {
+                    (least, most) if least == most => format!("`{}` must be {least}", formal.name),
+                    (least, most) => format!("`{}` must be from {least} to {most}", formal.name),
+                }
+            }
+            _ => return Ok(()),
+        };
+        Err(self.source.error(written.span, message))
+    }
+
     fn argument(
         &mut self,
         spelling: &Spelling,
@@ -195,12 +218,15 @@ impl<'a> Builder<'a, '_> {
             Kind::Other => return Ok(argument),
         };
         let want = Want { ty: typing.of(&spelling.types), may_be_wider, is_result: formal.is_result };
-        let reads_specials = !formal.is_result && ["mov", "cvt"].contains(&spelling.opcode);
+        let reads_specials = !formal.is_result && match spelling.opcode {
+            "cvt" => !spelling.has("pack") && !spelling.ty().is_float(),
+            opcode => opcode == "mov",
+        };
         if let Some(special) = self.special_in(expression).filter(|_| reads_specials) {
             match self.read_special_vector(special.name).filter(|_| count == Some(4) && want.ty.words() == 1) {
                 Some(lanes) => argument.values.extend(lanes),
                 None if count.is_none() => {
-                    argument.values.push(self.read_special(&special, want.ty, expression.span)?)
+                    argument.values.push(self.read_special(&special, want, expression.span)?)
                 }
                 None => return Err(self.source.error(expression.span, "this special register is not such a vector")),
             }

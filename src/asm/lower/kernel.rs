@@ -6,7 +6,7 @@ use super::{
     Outcome,
     builder::{Builder, op},
     module::{Module, function_address},
-    scope::{Home, Label, Symbol},
+    scope::{Home, Label, Scope, Symbol},
     variable::is_opaque,
 };
 use crate::{
@@ -18,6 +18,7 @@ use crate::{
 };
 
 const MAX_PARAMETER_BYTES: u32 = 32764;
+const EXCLUSIVE_BOUNDS: &str = "`.maxntid` and `.reqntid` exclude each other";
 /// Dynamic shared memory is aligned for any access, whatever its declaration says.
 const DYNAMIC_SHARED_ALIGN: u32 = 16;
 
@@ -142,6 +143,11 @@ impl<'a> Builder<'a, '_> {
     fn kernel_body(&mut self, function: usize, syntax: &'a Function<'a>) -> Outcome {
         let Some(body) = &syntax.body else { return Ok(()) };
         self.enter(function, false);
+        for (declaration, variable) in self.module.registers.clone() {
+            self.declare(declaration, variable)?;
+        }
+        self.activation.scopes.push(Scope::default());
+        self.start_stack();
         syntax.signature.parameters.iter().try_for_each(|formal| self.kernel_parameter(formal))?;
         self.block(body);
         let ends = self.kernel.code.last().is_some_and(|last| last.opcode == Opcode::Exit && last.guard.is_none());
@@ -166,7 +172,7 @@ impl<'a> Builder<'a, '_> {
         }
         self.kernel.parameters.push(Parameter { name: name.text.into(), ty: shape.ty, offset, bytes });
         let variable = Symbol::Variable { home: Home::Launch { offset, bytes }, element_bytes: shape.element_bytes() };
-        self.define(name.text.into(), name.span, if is_opaque(formal) { Symbol::Opaque } else { variable })
+        self.define(name.text.into(), name.span, if is_opaque(formal) { Symbol::Unsupported("textures") } else { variable })
     }
 
     fn tune(&mut self, name: Word, values: &[Count], is_kernel: bool) -> Outcome {
@@ -176,6 +182,8 @@ impl<'a> Builder<'a, '_> {
         match (name.text, numbers.len(), is_kernel) {
             ("abi_preserve" | "abi_preserve_control", 1, false) | ("noreturn" | "noinline", 0, false) => {}
             (text, ..) if numbers.contains(&0) => return error(format!("`.{text}` takes positive numbers")),
+            ("maxntid", ..) if self.kernel.required_block.is_some() => return error(EXCLUSIVE_BOUNDS.into()),
+            ("reqntid", ..) if self.kernel.max_threads.is_some() => return error(EXCLUSIVE_BOUNDS.into()),
             ("maxntid", 1..=3, true) => self.kernel.max_threads = Some(extent.count().try_into().unwrap_or(u32::MAX)),
             ("reqntid", 1..=3, true) => self.kernel.required_block = Some(extent),
             ("maxnreg", 1, true) => self.kernel.max_registers = Some(numbers[0]),

@@ -34,6 +34,8 @@ pub struct Module<'a> {
     pub address_bits: u32,
     pub files: BTreeMap<u32, String>,
     pub scope: Scope<'a>,
+    /// The registers that PTX before 3.0 may declare outside functions.
+    pub registers: Vec<(&'a Declaration<'a>, &'a Declarator<'a>)>,
     pub functions: Vec<Function<'a>>,
     pub statics: Vec<Static>,
     /// The functions whose address is taken.
@@ -62,6 +64,8 @@ pub struct Uses {
     pub callees: BTreeSet<usize>,
     pub statics: BTreeSet<usize>,
     pub calls_indirectly: bool,
+    /// Whether it has an `alloca`.
+    pub allocates: bool,
     pub unsupported: Vec<Diagnostic>,
     pub instructions: usize,
 }
@@ -77,6 +81,27 @@ pub fn function_address(function: usize) -> u64 {
     FUNCTIONS + 16 * function as u64
 }
 
+/// `.version`, `.target` and `.address_size` come first, once and in this order.
+fn check_heading(source: &Source, items: &[Item]) -> Outcome {
+    let rest = match items {
+        [Item::Version(_), Item::Target(words), rest @ ..] if words[0].text.contains(char::is_numeric) => rest,
+        [Item::Version(version), ..] => {
+            let error = source.error(version.span, "`.version` must be followed by `.target` and an architecture");
+            return Err(error.help("add a line such as `.target sm_80`"));
+        }
+        _ => items,
+    };
+    let rest = rest.iter().skip_while(|item| matches!(item, Item::Target(_)));
+    let misplaced = rest.enumerate().find_map(|(position, item)| match item {
+        Item::Version(word) => Some(word.span),
+        Item::Target(words) => Some(words[0].span),
+        Item::AddressSize(bits) if position > 0 => Some(bits.span),
+        _ => None,
+    });
+    let message = "`.version`, `.target` and `.address_size` stand once, at the top and in this order";
+    misplaced.map_or(Ok(()), |span| Err(source.error(span, message)))
+}
+
 impl<'a> Module<'a> {
     pub fn declare(source: &'a Source<'a>, items: &'a [Item<'a>]) -> Self {
         let mut module = Self {
@@ -87,6 +112,7 @@ impl<'a> Module<'a> {
             address_bits: 64,
             files: BTreeMap::new(),
             scope: Scope::default(),
+            registers: Vec::new(),
             functions: Vec::new(),
             statics: Vec::new(),
             pointed_to: BTreeSet::new(),
@@ -97,19 +123,14 @@ impl<'a> Module<'a> {
             global_end: GLOBAL_VARIABLES,
             const_end: 0,
         };
-        // Aliases and initialisers come last, since they may name what is defined after them.
+        // Aliases and initialisers come last, since what they name may be defined long after it is declared.
         for step in [Self::declare_item, Self::complete_item] {
             for item in items {
                 let outcome = step(&mut module, item);
                 module.errors.extend(outcome.err());
             }
         }
-        if let [Item::Version(version), rest @ ..] = items
-            && !matches!(rest.first(), Some(Item::Target(_)))
-        {
-            let error = source.error(version.span, "`.version` must be followed by `.target`");
-            module.errors.push(error.help("add a line such as `.target sm_80`"));
-        }
+        module.errors.extend(check_heading(source, items).err());
         module
     }
 
@@ -141,7 +162,7 @@ impl<'a> Module<'a> {
                 [Some(Symbol::Function(alias)), Some(target @ Symbol::Function(_))]
                     if self.functions[alias].syntax.body.is_none() =>
                 {
-                    self.scope.replace(name.text, name.span, target);
+                    self.scope.redefine(name.text, target);
                     Ok(())
                 }
                 _ => Err(self.source.error(name.span, "`.alias` takes a function without a body, then another")),
@@ -172,13 +193,21 @@ impl<'a> Module<'a> {
 
     fn declare_function(&mut self, syntax: &'a ast::Function<'a>) -> Outcome {
         let name = syntax.name;
+        if let (Some(linkage @ Word { text: "extern", .. }), Some(_)) = (syntax.linkage, &syntax.body) {
+            self.errors.push(self.source.error(linkage.span, "an `.extern` function has no body here"));
+        }
         let Some(Symbol::Function(index)) = self.scope.get(name.text) else {
             self.scope.define(self.source, name.text, name.span, Symbol::Function(self.functions.len()))?;
             self.functions.push(Function { syntax, uses: Uses::default(), is_recursive: false });
             return Ok(());
         };
         let earlier = self.functions[index].syntax;
-        let outline = |it: &ast::Function| (it.is_kernel, it.signature.results.len(), it.signature.parameters.len());
+        let source = self.source;
+        let outline = |it: &ast::Function| {
+            let shape = |formal: &Declaration| Shape::of(source, formal, &formal.variables[0]).map(|it| (it.ty, it.bytes)).ok();
+            let lists = [&it.signature.results, &it.signature.parameters];
+            (it.is_kernel, lists.map(|formals| formals.iter().map(shape).collect::<Vec<_>>()))
+        };
         if earlier.body.is_some() && syntax.body.is_some() {
             return Err(self.source.redefinition(name.text, name.span, earlier.name.span));
         }
@@ -192,14 +221,26 @@ impl<'a> Module<'a> {
         Ok(())
     }
 
-    fn declare_variable(&mut self, declaration: &Declaration, variable: &Declarator<'a>) -> Outcome {
+    fn declare_variable(&mut self, declaration: &'a Declaration<'a>, variable: &'a Declarator<'a>) -> Outcome {
         let span = variable.name.span;
+        match declaration.space.text {
+            space @ ("reg" | "local") if self.dialect.version >= (3, 0) => {
+                return Err(self.source.error(span, format!("a `.{space}` variable belongs inside a function")));
+            }
+            "reg" => {
+                // Each kernel declares them for itself, which hides this.
+                self.registers.push((declaration, variable));
+                let shared = Symbol::Unsupported("registers that functions share");
+                return self.scope.define_registers(self.source, variable, shared);
+            }
+            _ => {}
+        }
         for name in names(self.source, variable)? {
             let symbol = self.add_static(declaration, variable, &name)?;
             let external = |symbol| self.static_of(symbol).is_some_and(|index| self.statics[index].is_external);
             match self.scope.get(&name) {
                 Some(_) if external(symbol) => {}
-                Some(earlier) if external(earlier) => self.scope.replace(name, span, symbol),
+                Some(earlier) if external(earlier) => self.scope.redefine(&name, symbol),
                 _ => self.scope.define(self.source, name, span, symbol)?,
             }
         }
@@ -216,7 +257,7 @@ impl<'a> Module<'a> {
     /// Makes room for a variable, unless its declaration was seen before.
     pub fn add_static(&mut self, declaration: &Declaration, variable: &Declarator, name: &str) -> Outcome<Symbol<'a>> {
         if is_opaque(declaration) {
-            return Ok(Symbol::Opaque);
+            return Ok(Symbol::Unsupported("textures"));
         }
         let shape = Shape::of(self.source, declaration, variable)?;
         let (span, element_bytes) = (variable.name.span, shape.element_bytes());
@@ -263,18 +304,30 @@ impl<'a> Module<'a> {
         self.pointed_to.iter().copied().find(|&function| function_address(function) == u64::from(address))
     }
 
-    /// The address of two zeroed words, which a driver provides for the barrier of a cooperative launch.
-    pub fn grid_workspace(&mut self) -> u64 {
-        let name = "%envreg".to_owned();
-        let index = *self.static_by_declaration.entry((Span::default(), name.clone())).or_insert_with(|| {
-            let (address, bytes) = (self.global_end.next_multiple_of(GLOBAL_GAP), 8);
-            self.global_end = address + bytes + GLOBAL_GAP;
-            let variable = Variable { name, space: Space::Global, address, bytes, initial: Vec::new() };
-            let shape = Shape { ty: Type::B64, lanes: 1, dimensions: Vec::new(), align: 8, bytes };
+    /// A variable that no source declares, such as the words that a driver provides for a cooperative launch.
+    pub fn hidden_static(&mut self, name: &str, space: Space, bytes: u64) -> usize {
+        *self.static_by_declaration.entry((Span::default(), name.into())).or_insert_with(|| {
+            let mut address = 0;
+            if space == Space::Global {
+                address = self.global_end.next_multiple_of(GLOBAL_GAP);
+                self.global_end = address + bytes + GLOBAL_GAP;
+            }
+            let variable = Variable { name: name.into(), space, address, bytes, initial: Vec::new() };
+            let shape = Shape { ty: Type::B8, lanes: 1, dimensions: vec![bytes], align: 16, bytes };
             self.statics.push(Static { variable, shape, is_external: false });
             self.statics.len() - 1
-        });
-        self.statics[index].variable.address
+        })
+    }
+
+    /// What a name of the module's stands for where it is used, which must be after its declaration.
+    pub fn visible_at(&self, name: &str, at: Span) -> Outcome<Option<Symbol<'a>>> {
+        match self.scope.declaration(name) {
+            Some((_, declaration)) if declaration.start > at.start => {
+                let error = self.source.error(at, format!("`{name}` is used before it is declared"));
+                Err(error.at(self.source.file, declaration, "declared here").help("declare it above its first use"))
+            }
+            found => Ok(found.map(|(symbol, _)| symbol)),
+        }
     }
 
     /// Computes a declared variable's first bytes. `scopes` are those open around it, if it is in a function.
@@ -296,7 +349,8 @@ impl<'a> Module<'a> {
 
     fn constant_address(&mut self, reference: &Reference, at: &Expression, scopes: &[Scope<'a>]) -> Outcome<u64> {
         let name = reference.name;
-        let symbol = scopes.iter().rev().chain([&self.scope]).find_map(|scope| scope.get(name));
+        let local = scopes.iter().rev().find_map(|scope| scope.get(name));
+        let symbol = if local.is_some() { local } else { self.visible_at(name, at.span)? };
         match (symbol, symbol.and_then(|it| self.static_of(it)).map(|index| &self.statics[index])) {
             (Some(Symbol::Function(function)), _) => {
                 self.pointed_to.insert(function);

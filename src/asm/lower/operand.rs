@@ -4,14 +4,14 @@ use smallvec::SmallVec;
 
 use super::{
     Outcome,
-    builder::{Builder, part},
+    builder::{Builder, op, part},
     scope::{Label, Symbol},
     special, variable,
 };
 use crate::{
     diagnostic::{Diagnostic, Span},
-    isa::{NamedRegister, Operand, Pred, Reg, Type},
-    syntax::ast::{Expression, Reference, Term},
+    isa::{NamedRegister, Opcode, Operand, Pred, Reg, Type},
+    syntax::{Constant, ast::{Expression, Reference, Term}},
 };
 
 const LANE_NAMES: [[&str; 4]; 2] = [["x", "y", "z", "w"], ["r", "g", "b", "a"]];
@@ -58,6 +58,17 @@ pub fn lane_named(selector: &str) -> Option<usize> {
     LANE_NAMES.iter().find_map(|names| names.iter().position(|&name| name == selector))
 }
 
+/// A constant as an operand. Unlike an initialiser, it is not converted to fit an untyped place.
+fn immediate(constant: Constant, ty: Type) -> Result<u64, String> {
+    match (constant, ty) {
+        (Constant::Double(_), Type::B32) => Err("a `.b32` takes a float as its bits, as in `0f3F800000`".into()),
+        (Constant::Single(_), Type::B64) => Err("a `.b64` takes a float of 64 bits".into()),
+        // `ptxas` pads these bits with zeros, and does not widen the number.
+        (Constant::Single(bits), Type::F64) => Ok(bits.into()),
+        _ => variable::bits(constant, ty),
+    }
+}
+
 fn lane_of(ty: Type, first: u32, lane: u32) -> Held {
     let operand = match ty {
         Type::Pred => Pred(first).into(),
@@ -72,8 +83,9 @@ impl<'a> Builder<'a, '_> {
     }
 
     pub fn lookup(&self, name: &str, span: Span) -> Outcome<Symbol<'a>> {
-        match self.find(name) {
-            Some(Symbol::Opaque) => Err(self.source.unsupported(span, "textures")),
+        let local = self.activation.scopes.iter().rev().find_map(|scope| scope.get(name));
+        match local.map_or_else(|| self.module.visible_at(name, span), |symbol| Ok(Some(symbol)))? {
+            Some(Symbol::Unsupported(feature)) => Err(self.source.unsupported(span, feature)),
             Some(symbol) => Ok(symbol),
             None => Err(self.undeclared(name, span)),
         }
@@ -82,7 +94,7 @@ impl<'a> Builder<'a, '_> {
     fn undeclared(&self, name: &str, span: Span) -> Diagnostic {
         if special::is_special(name) {
             let error =
-                self.source.error(span, format!("only `mov` and `cvt` can read `{name}`, and nothing can write it"));
+                self.source.error(span, format!("only `mov` and an integer `cvt` can read `{name}`, and nothing can write it"));
             return error.help("move it to a register first");
         }
         let error = self.source.error(span, format!("`{name}` is not declared"));
@@ -176,13 +188,18 @@ impl<'a> Builder<'a, '_> {
         let error = |message: &str| Err(self.source.error(expression.span, message));
         match &expression.term {
             Term::Sink if want.is_result => Ok(Held { operand: Operand::DISCARD, ty }),
-            Term::Constant(constant) if !want.is_result => match variable::bits(*constant, ty) {
+            Term::Constant(constant) if !want.is_result => match immediate(*constant, ty) {
                 Ok(bits) => Ok(Held { operand: Operand::imm(bits), ty }),
                 Err(message) => error(&message),
             },
             Term::Reference(reference) => match self.lookup(reference.name, expression.span)? {
                 Symbol::Register { .. } => self.register_operand(reference, expression.span, want),
                 _ if want.is_result => error(&format!("`{}` is not a register", reference.name)),
+                Symbol::Variable { .. } if reference.offset == 0 => {
+                    let name = reference.name;
+                    let help = format!("`ld` reads the value at `[{name}]`, and `mov` takes the address");
+                    error(&format!("`{name}` is a variable in memory, not a register")).map_err(|it| it.help(help))
+                }
                 _ => Ok(Held { operand: self.address_value(expression, ty)?, ty }),
             },
             Term::Brackets(_) => {
@@ -197,8 +214,15 @@ impl<'a> Builder<'a, '_> {
         let held = self.register(reference, span)?;
         let held = self.check_type(held, want, span)?;
         let inverts = reference.inverted && want.ty == Type::Pred && !want.is_result;
-        if !(Reference { inverted: reference.inverted && !inverts, ..*reference }).is_bare() || reference.offset != 0 {
+        let takes_offset = !want.is_result && !want.ty.is_float() && (8..=64).contains(&held.ty.bits());
+        let is_bare = Reference { inverted: reference.inverted && !inverts, ..*reference }.is_bare();
+        if !is_bare || reference.offset != 0 && !takes_offset {
             return Err(self.source.error(span, "an operator cannot be applied to a register here"));
+        }
+        if reference.offset != 0 {
+            let ty = if held.ty.words() == 2 { Type::U64 } else { Type::U32 };
+            let offset = part(Operand::imm(reference.offset as u64), 0, ty.words());
+            return Ok(Held { operand: self.compute(op(Opcode::Iadd, &[ty], &[held.operand, offset])), ..held });
         }
         Ok(Held { operand: Operand { negated: inverts, ..held.operand }, ..held })
     }
@@ -211,7 +235,7 @@ impl<'a> Builder<'a, '_> {
     /// `count` scalars in braces, or a vector register.
     pub fn vector(&mut self, expression: &Expression<'a>, count: usize, want: Want) -> Outcome<Elements> {
         let elements: Elements = match (&expression.term, expression.word()) {
-            (Term::Braces(list), _) => list.iter().map(|it| self.scalar(it, want)).collect::<Outcome<_>>()?,
+            (Term::Braces(list), _) => list.iter().map(|it| self.scalar_or_special(it, want)).collect::<Outcome<_>>()?,
             (_, Some(word)) if count > 1 => {
                 let lanes = self.register_lanes(word.text, word.span)?;
                 lanes.into_iter().map(|held| self.check_type(held, want, word.span)).collect::<Outcome<_>>()?

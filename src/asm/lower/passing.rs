@@ -172,12 +172,14 @@ impl<'a> Builder<'a, '_> {
             self.unwrap(&proxy);
         }
         let results = syntax.signature.results.iter().map(|it| self.declare_formal(it)).collect::<Outcome<Vec<_>>>()?;
+        let stack_top = self.module.functions[self.activation.function].uses.allocates.then(|| self.stack_top());
         self.block(body);
 
         let exit = self.activation.exit;
         self.fall_through_to(exit);
         self.place(exit);
         self.move_to(body.closing_brace);
+        stack_top.into_iter().for_each(|top| self.set_stack_top(top));
         for (proxy, &result) in results.iter().zip(&parcels.results) {
             self.wrap(proxy);
             self.copy_parcel(result, proxy.parcel);

@@ -3,6 +3,7 @@
 use super::{
     Outcome,
     builder::{Builder, op, part, raw},
+    instruction::Checked,
     module::function_address,
     scope::{Home, Symbol},
 };
@@ -45,13 +46,6 @@ impl Place {
             Self::Registers { offset, .. } => Address { base: None, offset },
         }
     }
-
-    /// Its address in shared memory, for instructions that have no generic form.
-    pub fn shared_address(self) -> Operand {
-        let Address { base, offset } = self.address();
-        let window = if self.space() == Space::Generic { Space::Shared.window() as i64 } else { 0 };
-        Address { base: base.map(|base| base.part(0, 1)), offset: offset.wrapping_sub(window) }.into()
-    }
 }
 
 /// The type under which so many bytes are loaded and stored.
@@ -87,7 +81,11 @@ impl<'a> Builder<'a, '_> {
             }
         };
         match &inner.term {
-            Term::Constant(_) => Ok(Place::fixed(self.accessed(space), self.whole_constant(inner)?, None)),
+            Term::Constant(_) if space == Space::Local => Ok(Place::fixed(space, self.whole_constant(inner)?, None)),
+            Term::Constant(_) => {
+                let error = self.source.error(span, "only an address in local memory can be a bare number");
+                Err(error.help("name a variable, or move the number to a register"))
+            }
             Term::Reference(it) if it.is_bare() && matches!(self.lookup(it.name, span)?, Symbol::Register { .. }) => {
                 let space = self.accessed(space);
                 let address = Address { base: Some(self.base_register(it, span, space)?), offset: it.offset };
@@ -95,8 +93,8 @@ impl<'a> Builder<'a, '_> {
             }
             _ => {
                 let (declared, place) = self.variable_place(inner, space != Space::Param)?;
-                // A parameter whose address is taken is in local memory, and may be named as either.
-                if ![declared, place.space(), Space::Generic].contains(&space) {
+                let is_implied = space == Space::Generic && !matches!(declared, Space::Const | Space::Param);
+                if space != declared && !is_implied {
                     let (name, has, wanted) = (self.source.text(span), declared.name(), space.name());
                     return Err(self
                         .source
@@ -116,9 +114,14 @@ impl<'a> Builder<'a, '_> {
     fn base_register(&mut self, reference: &Reference<'a>, span: Span, space: Space) -> Outcome<Reg> {
         let held = self.register(reference, span)?;
         let spans_all = matches!(space, Space::Global | Space::Generic);
-        match held.operand.reg().filter(|_| !held.ty.is_float() && [32, 64].contains(&held.ty.bits())) {
+        match held.operand.reg().filter(|_| !held.ty.is_float() && (8..=64).contains(&held.ty.bits())) {
             Some(reg) if spans_all && held.ty.bits() >= self.module.address_bits => Ok(reg),
-            Some(reg) if !spans_all => Ok(reg.part(0, 1)),
+            Some(reg) if !spans_all && held.ty.bits() >= 32 => Ok(reg.part(0, 1)),
+            Some(reg) if !spans_all => {
+                let word = self.temporary(Type::U32);
+                self.extract(word, reg.into(), 0, held.ty);
+                Ok(word.reg().unwrap_or(reg))
+            }
             _ => {
                 let bits = if spans_all && self.module.address_bits == 64 { "64" } else { "32 or 64" };
                 let (name, ty, space) = (reference.name, held.ty.name(), space.name());
@@ -196,6 +199,33 @@ impl<'a> Builder<'a, '_> {
         let base = self.compute(op(Opcode::Imad, &[Type::U32], &[index, Operand::imm(element_bytes.into()), start]));
         let address = Address { base: base.reg(), offset: bytes(reference.offset) };
         Ok(Place::Memory { space: array.space(), address, frame: None })
+    }
+
+    /// The place that lies `count * bytes` further on.
+    pub fn displace(&mut self, place: Place, count: Operand, bytes: Operand) -> Place {
+        let pointer = if place.space() == Space::Global && self.module.address_bits == 64 { Type::U64 } else { Type::U32 };
+        let (base, offset) = match place.address() {
+            Address { base: Some(base), offset } => (base.into(), offset),
+            _ => {
+                let address = self.address_of(place, pointer);
+                (self.copy_of(pointer, address), 0)
+            }
+        };
+        let sum = op(Opcode::Imad, &[Type::U32], &[count, bytes, base]);
+        let sum =
+            self.compute(if base.reg().is_some_and(|reg| reg.words == 2) { sum.with(Modifier::Wide) } else { sum });
+        Place::Memory { space: place.space(), address: Address { base: sum.reg(), offset }, frame: None }
+    }
+
+    /// The address in shared memory of the operand `at`, for instructions that have no generic form.
+    pub fn shared_address(&self, it: &Checked) -> Outcome<Operand> {
+        let Address { base, offset } = it.place("at").address();
+        let window = match it.place("at").space() {
+            Space::Shared => 0,
+            Space::Generic => Space::Shared.window() as i64,
+            _ => return Err(self.source.error(it.written("at").span, "this must lie in shared memory")),
+        };
+        Ok(Address { base: base.map(|base| base.part(0, 1)), offset: offset.wrapping_sub(window) }.into())
     }
 
     /// A variable's address in its own space, as an integer of the type.

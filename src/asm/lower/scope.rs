@@ -30,8 +30,8 @@ pub enum Symbol<'a> {
     Function(usize),
     Label(Label),
     Table(&'a Table<'a>),
-    /// A texture, a sampler or a surface.
-    Opaque,
+    /// Something legal, such as a texture, whose use stops a kernel; the feature's name.
+    Unsupported(&'static str),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -108,6 +108,11 @@ impl<'a> Scope<'a> {
 
     pub fn replace(&mut self, name: impl Into<Cow<'a, str>>, span: Span, symbol: Symbol<'a>) {
         self.symbols.insert(name.into(), (symbol, span));
+    }
+
+    /// Gives a declared name a new meaning, which holds from its first declaration on.
+    pub fn redefine(&mut self, name: &str, symbol: Symbol<'a>) {
+        self.symbols.get_mut(name).into_iter().for_each(|entry| entry.0 = symbol);
     }
 
     /// Candidates for a misspelt name.

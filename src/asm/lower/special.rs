@@ -3,11 +3,11 @@
 use super::{
     Outcome,
     builder::{Builder, op, part},
-    operand::lane_named,
+    operand::{Held, Want, lane_named},
 };
 use crate::{
     diagnostic::Span,
-    isa::{Bank, Opcode, Operand, Special, Special::*, Type, Value, address},
+    isa::{Bank, Opcode, Operand, Special, Special::*, Type, Value, address::{self, Space}},
     syntax::ast::{Expression, Reference, Term},
 };
 
@@ -114,16 +114,27 @@ impl<'a> Builder<'a, '_> {
         }
     }
 
-    /// Reads a special register as `ty`. Old code reads some of them at fewer bits than they have today.
-    pub fn read_special(&mut self, reference: &Reference, ty: Type, span: Span) -> Outcome<Operand> {
-        let name = reference.name;
+    /// An operand that may also be a special register.
+    pub fn scalar_or_special(&mut self, expression: &Expression<'a>, want: Want) -> Outcome<Held> {
+        match self.special_in(expression).filter(|_| !want.is_result) {
+            Some(special) => Ok(Held { operand: self.read_special(&special, want, expression.span)?, ty: want.ty }),
+            None => self.scalar(expression, want),
+        }
+    }
+
+    /// Reads a special register as the wanted type.
+    pub fn read_special(&mut self, reference: &Reference, want: Want, span: Span) -> Outcome<Operand> {
+        let (name, ty) = (reference.name, want.ty);
         let (has, reading) = match (reference.selector.map(lane_named), vector(name), scalar(name)) {
             (Some(Some(lane)), Some(lanes), _) => (Type::U32, lanes[lane]),
             (None, _, Some(found)) => found,
             (_, Some(_), _) => return Err(self.source.error(span, format!("`{name}` needs `.x`, `.y` or `.z`"))),
             _ => return Err(self.source.error(span, format!("`{name}` has no elements"))),
         };
-        if ty.is_float() || ty.bits() > has.bits() || (ty == Type::Pred) != (has == Type::Pred) {
+        // Old code reads some of them at fewer bits than they have today.
+        let may_be_cut = want.may_be_wider || vector(name).is_some() || name == "%gridid";
+        let fits = ty.bits() == has.bits() || ty.bits() < has.bits() && may_be_cut;
+        if ty.is_float() || !fits || (ty == Type::Pred) != (has == Type::Pred) {
             let message = format!("`{name}` is a `.{}` register, expected `.{}`", has.name(), ty.name());
             return Err(self.source.error(span, message).help("`cvt` can read it and convert it"));
         }
@@ -147,7 +158,10 @@ impl<'a> Builder<'a, '_> {
             Timer(special, Some(0)) => self.compute(clock(Type::U32, special)),
             Timer(special, Some(word)) => part(self.compute(clock(Type::U64, special)), word, 1),
             Timer(special, None) => self.compute(clock(Type::U64, special)),
-            GridWorkspace(word) => part(Operand::imm(self.module.grid_workspace()), word, 1),
+            GridWorkspace(word) => {
+                let workspace = self.module.hidden_static("%envreg", Space::Global, 8);
+                part(Operand::imm(self.module.statics[workspace].variable.address), word, 1)
+            }
         }
     }
 }

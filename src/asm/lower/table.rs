@@ -1,6 +1,6 @@
 //! The PTX instruction table, generated from `isa/ptx.toml`, whose head explains each field.
 
-use std::sync::LazyLock;
+use std::{ops::RangeInclusive, sync::LazyLock};
 
 use rustc_hash::FxHashMap;
 
@@ -35,7 +35,7 @@ pub struct Form {
     pub types: &'static [&'static [Type]],
     pub operands: &'static [Formal],
     pub machine: Option<(Opcode, Modifiers)>,
-    pub until: Option<Dialect>,
+    pub dialects: Dialects,
 }
 
 pub struct Group {
@@ -50,10 +50,31 @@ pub struct Dialect {
     pub version: (u32, u32),
 }
 
+/// The dialects that have a form.
+#[derive(Clone, Copy)]
+pub enum Dialects {
+    All,
+    From(Dialect),
+    Until(Dialect),
+}
+
+impl Dialects {
+    pub fn include(self, dialect: Dialect) -> bool {
+        let has_reached = |bound: Dialect| dialect.target >= bound.target && dialect.version >= bound.version;
+        match self {
+            Self::All => true,
+            Self::From(bound) => has_reached(bound),
+            Self::Until(bound) => !has_reached(bound),
+        }
+    }
+}
+
 pub struct Formal {
     pub name: &'static str,
     pub kind: Kind,
     pub presence: Presence,
+    /// What a constant may be here.
+    pub bounds: RangeInclusive<u64>,
     pub is_result: bool,
     /// Whether it is the `p` of `d|p`.
     pub after_bar: bool,

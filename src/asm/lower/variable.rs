@@ -95,6 +95,9 @@ impl Shape {
         if ty == Type::Pred && (declaration.space.text != "reg" || lanes > 1) {
             return Err(source.error(place, "a predicate can only be a single `.reg`"));
         }
+        if bytes > 16 {
+            return Err(source.error(place, format!("a vector has at most 16 bytes, not {bytes}")));
+        }
         Ok(Self { ty, lanes, dimensions: Vec::new(), align: align.max(bytes), bytes: bytes.into() })
     }
 

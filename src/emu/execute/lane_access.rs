@@ -1,6 +1,6 @@
 //! Memory instructions a lane at a time: any space and size, with the exact fault.
 
-use std::sync::atomic::{Ordering::SeqCst, fence};
+use std::sync::{Mutex, atomic::{Ordering::SeqCst, fence}};
 
 use super::{Attempt, Executor};
 use crate::{
@@ -71,6 +71,9 @@ impl Executor<'_> {
         enabled: LaneMask,
     ) -> Attempt {
         self.record_footprint(place, enabled);
+        if place.bytes == 16 {
+            return self.swap_quads(op, place, enabled);
+        }
         for reach in self.reaches(place, enabled, true) {
             let [a, b] = [1, 2].map(|source| self.value(op.slots.sources[source], reach.lane, reach.bytes) as u64);
             let (old, new) = if reach.space == Space::Global {
@@ -90,6 +93,23 @@ impl Executor<'_> {
             self.set_value(op.slots.results[0], reach.lane, reach.bytes, old.into());
         }
         Ok(())
+    }
+
+    /// `.EXCH` and `.CAS` on 128 bits, for which hosts have no portable atomic.
+    #[cold]
+    fn swap_quads(&mut self, op: &Op, place: &Place, enabled: LaneMask) -> Attempt {
+        static SWAPPING: Mutex<()> = Mutex::new(());
+        let _alone = SWAPPING.lock();
+        let compares = self.instruction().has(Modifier::Cas);
+        self.reaches(place, enabled, true).try_for_each(|reach| {
+            let [a, b] = [1, 2].map(|source| self.value(op.slots.sources[source], reach.lane, reach.bytes));
+            let old = self.read(reach)?;
+            if !compares || old == a {
+                self.write(reach, if compares { b } else { a })?;
+            }
+            self.set_value(op.slots.results[0], reach.lane, reach.bytes, old);
+            Ok(())
+        })
     }
 
     /// `LDSM` and `STSM`: lane `8m + r` names row `r` of matrix `m`, and each lane holds two halves of each matrix.

@@ -11,12 +11,13 @@ use crate::isa::{Instruction, Modifier, Type, address::Space};
 /// From the old value, the operand `a` and the operand `new` to the value left. Bits past the type's width mean nothing.
 pub type Update = Box<dyn Fn(u64, u64, u64) -> u64 + Send + Sync>;
 
-/// `space` is where the address leads, since global and shared memory add floats differently.
+/// The executor swaps 128-bit values itself. `space` is where the address leads, since global and shared memory add floats differently.
 pub fn atomic(instruction: &Instruction, space: Space) -> Option<Update> {
     use Modifier::*;
     let operator = instruction.modifiers.which(&[Add, Min, Max, Inc, Dec, And, Or, Xor, Exch, Cas])?;
     let ty = instruction.ty();
-    if !(16..=64).contains(&ty.bits()) || (operator == Cas) != (instruction.sources.len() == 3) {
+    let widest = if matches!(operator, Exch | Cas) { 128 } else { 64 };
+    if !(16..=widest).contains(&ty.bits()) || (operator == Cas) != (instruction.sources.len() == 3) {
         return None;
     }
     let number = move |bits: u64| wrap(bits.into(), ty);

@@ -58,8 +58,13 @@ impl Builder<'_, '_> {
 
     pub fn float(&mut self, it: &Checked) {
         match it.opcode {
-            "min" => self.emit(it.as_machine(Opcode::Fmnmx).with(Modifier::Min)),
-            "max" => self.emit(it.as_machine(Opcode::Fmnmx).with(Modifier::Max)),
+            "min" | "max" => {
+                let which = if it.opcode == "min" { Modifier::Min } else { Modifier::Max };
+                let extreme = |a, b| it.op(Opcode::Fmnmx, &[it.ty()], &[a, b]).with(which);
+                let first = extreme(it.get("a"), it.get("b"));
+                let last = it.optional("c").map_or(first.clone(), |c| extreme(self.compute(first), c));
+                self.assign(it.get("d"), last);
+            }
             _ => self.assign(it.get("d"), it.op(Opcode::Fadd, &[it.ty()], &[it.get("a"), it.get("b").negate()])),
         }
     }

@@ -122,7 +122,7 @@ impl<'a> Builder<'a, '_> {
 
     fn move_matrices(&mut self, it: &Checked<'a>) -> Outcome {
         let count = if it.has("x4") { 4 } else { 1 + u32::from(it.has("x2")) };
-        let (types, rows) = ([memory_type(4 * count, false)], it.place("at").shared_address());
+        let (types, rows) = ([memory_type(4 * count, false)], self.shared_address(it)?);
         if it.opcode == "ldmatrix" {
             let results = self.fragment(it, "d", count as usize, Type::B16)?;
             let loaded = self.compute(it.op(Opcode::Ldsm, &types, &[rows]));

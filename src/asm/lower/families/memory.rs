@@ -1,15 +1,15 @@
-//! Loads, stores, atomics and copies.
+//! Loads, stores and atomics.
 
 use crate::{
     asm::lower::{
         Outcome,
-        builder::{Builder, op},
+        builder::Builder,
         instruction::Checked,
         place::{Place, load_instruction, memory_type},
-        scope::Symbol,
+        scope::{Home, Symbol},
     },
-    isa::{Instruction, Modifier, Opcode, Operand, Type, Value, address::Space},
-    syntax::ast::Term,
+    isa::{Instruction, Modifier, Modifiers, Opcode, Operand, Type, Value, address::Space},
+    syntax::ast::{Declaration, Term},
 };
 
 const SCOPES: [Modifier; 3] = [Modifier::Cta, Modifier::Gpu, Modifier::Sys];
@@ -18,6 +18,7 @@ impl<'a> Builder<'a, '_> {
     pub fn memory(&mut self, it: &Checked<'a>) -> Outcome {
         match it.opcode {
             "cp" => return self.copy_in_background(it),
+            "alloca" | "stacksave" | "stackrestore" => return self.without_guard(|this| this.stack(it)),
             "createpolicy" => {
                 self.copy(Type::B64, it.get("d"), Operand::imm(0));
                 return Ok(());
@@ -26,7 +27,13 @@ impl<'a> Builder<'a, '_> {
         }
         let (place, bytes) = (it.place("at"), it.ty().bytes() * it.lanes() as u32);
         self.check_access(it, place, bytes)?;
+        let address = place.address();
+        // Compilers reach into a packed structure with accesses as wide as its fields.
+        let align = if matches!(place, Place::Registers { .. }) { it.ty().bytes().min(4) } else { bytes };
+        let is_packed = it.space() == Space::Param && address.base.is_none() && address.offset % i64::from(align) != 0;
         match it.opcode {
+            "ld" if is_packed => self.load_bytewise(it, place),
+            "st" if is_packed => self.store_bytewise(it, place),
             "ld" | "ldu" => self.load_elements(it, place, memory_type(bytes, it.lanes() == 1 && it.ty().is_signed())),
             "st" => self.store_elements(it, place, memory_type(bytes, false)),
             _ => self.atomic(it, place),
@@ -37,6 +44,7 @@ impl<'a> Builder<'a, '_> {
     fn check_access(&self, it: &Checked, place: Place, bytes: u32) -> Outcome {
         let error = |message: &str| Err(self.source.error(it.written("at").span, message));
         let (reads, is_atomic) = (it.opcode.starts_with("ld"), ["atom", "red"].contains(&it.opcode));
+        let signature = &self.module.functions[self.activation.function].syntax.signature;
         match place {
             _ if bytes > 16 && !is_atomic && self.module.dialect.target >= 100 => {
                 Err(self.source.unsupported(it.span, "instructions newer than sm_90"))
@@ -44,8 +52,10 @@ impl<'a> Builder<'a, '_> {
             _ if bytes > 16 => {
                 Err(self.source.error(it.span, format!("one access moves at most 16 bytes, not {bytes}")))
             }
+            _ if it.has("L2::cache_hint") && place.space() == Space::Shared => error("shared memory has no cache to hint at"),
+            _ if !reads && self.names_one_of(it, &signature.parameters) => error("parameters are read-only"),
+            _ if reads && self.names_one_of(it, &signature.results) => error("a function cannot read its own result"),
             Place::Registers { bytes: size, offset, .. } => match u32::try_from(offset) {
-                Ok(offset) if offset % bytes.min(4) != 0 => error("this access to a parameter is not aligned"),
                 Ok(offset) if offset.saturating_add(bytes) <= size.next_multiple_of(4) => Ok(()),
                 _ => error(&format!("this access lies outside the parameter's {size} bytes")),
             },
@@ -55,6 +65,36 @@ impl<'a> Builder<'a, '_> {
                 error("atomics reach only global and shared memory")
             }
             Place::Memory { .. } => Ok(()),
+        }
+    }
+
+    /// Whether the address names one of these parameters of a function.
+    fn names_one_of(&self, it: &Checked, formals: &[Declaration]) -> bool {
+        let Term::Brackets(inner) = &it.written("at").term else { return false };
+        let Term::Reference(reference) = inner[0].term else { return false };
+        matches!(self.find(reference.name), Some(Symbol::Variable { home: Home::Parcel(_, declaration), .. })
+            if formals.iter().any(|formal| formal.variables[0].name.span == declaration))
+    }
+
+    fn load_bytewise(&mut self, it: &Checked, place: Place) {
+        let ty = it.ty();
+        for (&result, start) in it.elements("d").iter().zip((0..).step_by(ty.bytes() as usize)) {
+            let bytes: Vec<_> = (0..ty.bytes()).map(|_| self.temporary(Type::U8)).collect();
+            for (&byte, offset) in bytes.iter().zip(start..) {
+                self.load(place.plus(offset), Type::U8, byte, Modifiers::default());
+            }
+            let packed = self.temporary(ty);
+            self.pack(packed, &bytes, Type::U8);
+            self.extract(result, packed, 0, ty);
+        }
+    }
+
+    fn store_bytewise(&mut self, it: &Checked, place: Place) {
+        let bytes = it.elements("a").iter().flat_map(|&value| (0..it.ty().bytes()).map(move |index| (value, index)));
+        for ((value, index), offset) in bytes.zip(0..) {
+            let byte = self.temporary(Type::U8);
+            self.extract(byte, value, index, Type::U8);
+            self.store(place.plus(offset), Type::U8, byte, Modifiers::default());
         }
     }
 
@@ -119,38 +159,5 @@ impl<'a> Builder<'a, '_> {
             );
         }
         moves.into_iter().for_each(|(to, from)| self.copy(ty, to, from));
-    }
-
-    fn copy_in_background(&mut self, it: &Checked<'a>) -> Outcome {
-        if it.has("wait_all") || it.has("mbarrier") {
-            // Waiting for the copies here is later than need be, but the barrier sees the same arrivals.
-            self.emit(op(Opcode::Ldgdepbar, &[], &[]));
-            self.emit(op(Opcode::Depbar, &[], &[Operand::imm(0)]));
-            if it.has("noinc") {
-                let arrive = op(Opcode::Mbar, &[Type::B64], &[it.place("at").shared_address(), Operand::imm(1)]);
-                self.emit(arrive.with(Modifier::Arrive));
-            }
-            return Ok(());
-        }
-        let size = it.get("bytes");
-        let ty = match size.value {
-            Value::Imm(16) => Type::B128,
-            Value::Imm(bytes @ (4 | 8)) if it.has("ca") => memory_type(bytes as u32, false),
-            _ => {
-                return Err(self.source.error(it.written("bytes").span, "`.ca` copies 4, 8 or 16 bytes, and `.cg` 16"));
-            }
-        };
-        let is_predicate = |name| matches!(self.find(name), Some(Symbol::Register { ty: Type::Pred, .. }));
-        let read = match it.written_if_any("read") {
-            None => size,
-            Some(ignore) if matches!(ignore.term, Term::Reference(it) if is_predicate(it.name)) => {
-                let ignore = self.value(ignore, Type::Pred)?;
-                self.compute(op(Opcode::Sel, &[Type::B32], &[Operand::imm(0), size, ignore]))
-            }
-            Some(bytes) => self.value(bytes, Type::U32)?,
-        };
-        let [to, from] = ["to", "from"].map(|name| it.place(name).address().into());
-        self.emit(it.op(Opcode::Ldgsts, &[ty], &[to, from, read]));
-        Ok(())
     }
 }

@@ -33,7 +33,7 @@ impl<'a> Builder<'a, '_> {
 
     fn move_scalar(&mut self, ty: Type, to: &Expression<'a>, from: &Expression<'a>) -> Outcome {
         if let Some((count, element)) = self.parts_of(to, ty)? {
-            let (parts, whole) = (self.vector(to, count, Want::result(element))?, self.value(from, ty)?);
+            let (parts, whole) = (self.vector(to, count, Want::result(element))?, self.moved(from, ty)?);
             for (held, index) in parts.iter().zip(0..) {
                 match index * element.bytes() {
                     offset if offset % 4 == 0 => {
@@ -52,13 +52,24 @@ impl<'a> Builder<'a, '_> {
             self.copy(ty, result, packed);
             return Ok(());
         }
-        let value = match (self.special_in(from), &from.term) {
-            (Some(special), _) => self.read_special(&special, ty, from.span)?,
-            (None, Term::Element(..)) => self.address_value(from, ty)?,
-            (None, _) => self.value(from, ty)?,
-        };
+        let value = self.moved(from, ty)?;
         self.copy(ty, result, value);
         Ok(())
+    }
+
+    /// The source of a `mov`, which may be a special register or a variable's address.
+    fn moved(&mut self, from: &Expression<'a>, ty: Type) -> Outcome<Operand> {
+        match self.names_variable(from) {
+            true => self.address_value(from, ty),
+            false => Ok(self.scalar_or_special(from, Want::source(ty))?.operand),
+        }
+    }
+
+    fn names_variable(&self, operand: &Expression) -> bool {
+        match &operand.term {
+            Term::Reference(reference) => matches!(self.find(reference.name), Some(Symbol::Variable { .. })),
+            term => matches!(term, Term::Element(..)),
+        }
     }
 
     /// How many parts an operand of `mov` is written in, and their type, unless it is one value.
@@ -90,11 +101,7 @@ impl<'a> Builder<'a, '_> {
 
     fn convert_address(&mut self, it: &Checked<'a>) -> Outcome {
         let (ty, written) = (it.ty(), it.written("a").unwrapped());
-        let names_variable = match &written.term {
-            Term::Reference(reference) => matches!(self.find(reference.name), Some(Symbol::Variable { .. })),
-            term => matches!(term, Term::Element(..)),
-        };
-        let (address, space) = if names_variable {
+        let (address, space) = if self.names_variable(written) {
             let (declared, place) = self.variable_place(written, true)?;
             if it.has("to") || ![declared, place.space()].contains(&it.space()) {
                 let (name, space) = (self.source.text(written.span), declared.name());

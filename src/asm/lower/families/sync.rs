@@ -3,11 +3,15 @@
 use crate::{
     asm::lower::{
         Outcome,
-        builder::{Builder, op},
+        builder::{Builder, op, part},
         instruction::Checked,
     },
     isa::{Modifier, Opcode, Operand, Type, Value},
+    syntax::ast::Term,
 };
+
+/// The low bits of an arrival's state, which count the arrivals that were pending.
+const PENDING_BITS: u64 = 21;
 
 impl Builder<'_, '_> {
     pub fn synchronisation(&mut self, it: &Checked) -> Outcome {
@@ -31,6 +35,9 @@ impl Builder<'_, '_> {
         if matches!(threads.value, Value::Imm(count) if count % 32 != 0) {
             return Err(self.source.error(it.written("threads").span, "a barrier counts threads in multiples of 32"));
         }
+        if it.has("arrive") && threads == Operand::imm(0) {
+            return Err(self.source.error(it.written("threads").span, "an arrival needs a count of threads above 0"));
+        }
         let sources: Vec<_> = [barrier, threads].into_iter().chain(it.optional("c")).collect();
         let ty = it.types.first().copied().unwrap_or(Type::U32);
         self.assign_all(it.elements("d"), it.op(Opcode::Bar, &[ty], &sources));
@@ -39,9 +46,16 @@ impl Builder<'_, '_> {
 
     fn barrier_object(&mut self, it: &Checked) -> Outcome {
         if it.has("pending_count") {
-            return Err(self.source.unsupported(it.span, "the pending counts of barrier objects"));
+            self.assign(it.get("d"), op(Opcode::Bfe, &[Type::U32], &[part(it.get("state"), 0, 1), Operand::imm(0), Operand::imm(PENDING_BITS)]));
+            return Ok(());
         }
-        let at = it.place("at").shared_address();
+        if it.which(&["relaxed", "acquire", "release"]).is_some() != it.which(&["cta", "cluster"]).is_some() {
+            return Err(self.source.error(it.span, "an ordering and a scope go together, as in `.relaxed.cta`"));
+        }
+        if it.has("shared::cluster") && it.written_if_any("d").is_some_and(|state| !matches!(state.term, Term::Sink)) {
+            return Err(self.source.error(it.written("d").span, "an arrival in `.shared::cluster` has `_` for its result"));
+        }
+        let at = self.shared_address(it)?;
         let on_object = |action, value| op(Opcode::Mbar, &[Type::B64], &[at, value]).with(action);
         let operand = |this: &mut Self, name| {
             it.optional(name)

@@ -13,7 +13,7 @@ use crate::{
         place::{Place, carrying, memory_type},
         table::machine_modifiers,
     },
-    isa::{Address, Modifier, Modifiers, Opcode, Operand, Special, Type, Value},
+    isa::{Modifier, Modifiers, Opcode, Operand, Special, Type, Value},
 };
 
 /// The part that a matrix plays in `mma`.
@@ -128,18 +128,6 @@ impl<'a> Builder<'a, '_> {
             false => (0..spread.run()).map(|element| place(position + element, line)).collect(),
         });
         runs.collect()
-    }
-
-    /// The place that lies `count * bytes` further on.
-    fn displace(&mut self, place: Place, count: Operand, bytes: Operand) -> Place {
-        let (base, offset) = match place.address() {
-            Address { base: Some(base), offset } => (base.into(), offset),
-            _ => (self.address_of(place, Type::U32), 0),
-        };
-        let sum = op(Opcode::Imad, &[Type::U32], &[count, bytes, base]);
-        let sum =
-            self.compute(if base.reg().is_some_and(|reg| reg.words == 2) { sum.with(Modifier::Wide) } else { sum });
-        Place::Memory { space: place.space(), address: Address { base: sum.reg(), offset }, frame: None }
     }
 
     fn load_fragment(&mut self, spread: &Spread, accesses: &[Vec<Place>]) -> Vec<Operand> {
