@@ -10,9 +10,7 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 type Sets = BTreeMap<String, String>;
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
 struct Entry {
-    does: String,
     forms: Vec<String>,
 }
 
@@ -29,14 +27,11 @@ pub fn generate(table: &str) -> Result<String> {
     code += "];\npub static ENTRIES: &[Entry] = &[\n";
     for (family, opcodes) in table {
         for (names, entry) in opcodes.try_into::<toml::Table>()? {
-            let Entry { does, forms } = entry.try_into()?;
+            let Entry { forms } = entry.try_into()?;
             let forms = forms.iter().map(|text| form(text, &sets).map_err(|error| format!("{text}: {error}").into()));
             let (forms, family) = (forms.collect::<Result<String>>()?, variant(&family));
             let names: Vec<_> = names.split_whitespace().collect();
-            writeln!(
-                code,
-                "Entry {{ family: Family::{family}, names: &{names:?}, does: {does:?}, forms: &[{forms}] }},"
-            )?;
+            writeln!(code, "Entry {{ family: Family::{family}, names: &{names:?}, forms: &[{forms}] }},")?;
         }
     }
     Ok(code + "];\n")

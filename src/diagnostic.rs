@@ -16,6 +16,16 @@ impl SourceFile {
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Arc<Self> {
         Arc::new(Self { name: name.into(), text: text.into() })
     }
+
+    /// Whether the line around an offset is too long to quote, as that of a generated table may be.
+    fn is_in_long_line(&self, offset: usize) -> bool {
+        const LONGEST: usize = 2000;
+        let (before, after) = self.text.as_bytes().split_at(offset);
+        let in_line = |byte: &&u8| !b"\r\n".contains(byte);
+        before.iter().rev().take(LONGEST).take_while(in_line).count()
+            + after.iter().take(LONGEST).take_while(in_line).count()
+            >= LONGEST
+    }
 }
 
 /// A range of bytes in a source file.
@@ -88,7 +98,9 @@ impl Diagnostic {
             })
             .min();
         match nearest {
-            Some((edits, name)) if edits <= written.len().div_ceil(3) && edits < written.len() => self.help(format!("did you mean `{name}`?")),
+            Some((edits, name)) if edits <= written.len().div_ceil(3) && edits < written.len() => {
+                self.help(format!("did you mean `{name}`?"))
+            }
             _ => self,
         }
     }
@@ -107,6 +119,12 @@ impl Diagnostic {
         let place = |span: &Span| {
             (&file.name, Some(span.range()).filter(|r| file.text.get(r.clone()).is_some()).unwrap_or(0..0))
         };
+        if self.labels.iter().any(|(span, _)| file.is_in_long_line(place(span).1.start)) {
+            let before = &file.text[..place(primary).1.start];
+            let (line, start) = (before.matches('\n').count() + 1, before.rfind('\n').map_or(0, |end| end + 1));
+            let message = format!("{}:{line}:{}: {}", file.name, before[start..].chars().count() + 1, self.message);
+            return Self { message, file: None, ..self.clone() }.render(colour);
+        }
         // ariadne colours a custom kind even when told not to, and splits the excerpt where labels are out of order.
         let kind = if self.severity == Severity::Remark { ReportKind::Advice } else { kind };
         let label =
@@ -119,7 +137,9 @@ impl Diagnostic {
             report.set_help(help);
         }
         let mut text = Vec::new();
-        report.finish().write((&file.name, Source::from(&file.text)), &mut text).expect("a vector takes any write");
+        // A file's control characters would reach the terminal. One byte stands for one, so that spans still fit.
+        let excerpts = file.text.replace(|it: char| it.is_ascii_control() && !it.is_ascii_whitespace(), "?");
+        report.finish().write((&file.name, Source::from(excerpts)), &mut text).expect("a vector takes any write");
         let text = String::from_utf8_lossy(&text);
         if self.severity == Severity::Remark { text.replacen("Advice", "Remark", 1) } else { text.into_owned() }
     }

@@ -59,6 +59,8 @@ mod launch;
 mod report;
 mod simulation;
 mod snapshot;
+#[cfg(test)]
+mod stages;
 mod sweep;
 mod syntax;
 mod timing;

@@ -8,7 +8,7 @@ use super::{
     terminal,
 };
 use crate::{
-    diagnostic::{Diagnostic, Result, Severity},
+    diagnostic::Result,
     gpu::Gpu,
     isa::{Extent, Kernel, LaunchShape},
     report::words::{counted, percent, plain_name},
@@ -44,14 +44,11 @@ impl Arguments {
         let assembled = module.assemble(&gpu, &choices.assembly, None)?;
         let program = &assembled.program;
         terminal::note(&assembled.printed);
-        terminal::explain(&assembled.diagnostics);
-        let unsupported = program.unsupported.iter().map(|(_, why)| why.clone());
         if program.kernels.is_empty() && !program.unsupported.is_empty() {
+            let unsupported = program.unsupported.iter().map(|(_, why)| why.clone());
             return Err(crate::diagnostic::Error::refused(unsupported.collect()));
         }
-        terminal::explain(
-            &unsupported.map(|why| Diagnostic { severity: Severity::Warning, ..why }).collect::<Vec<_>>(),
-        );
+        terminal::explain(&assembled.diagnostics);
         if self.verbose || !choices.assembly.unroll.is_empty() {
             terminal::explain(&assembled.remarks);
         }

@@ -16,6 +16,9 @@ pub struct Count {
     pub span: Span,
 }
 
+/// A file's number, a line and a column.
+pub type Spot = [u32; 3];
+
 #[derive(Debug)]
 pub enum Item<'s> {
     Version(Word<'s>),
@@ -64,7 +67,11 @@ pub enum Statement<'s> {
     Table(Word<'s>, Table<'s>),
     Declaration(Declaration<'s>),
     Block(Block<'s>),
-    Location([Count; 3]),
+    /// A `.loc`, with the call if it is in an inlined function.
+    Location {
+        place: Spot,
+        inlined_at: Option<Spot>,
+    },
     File(Count, Word<'s>),
     Pragma(Vec<Word<'s>>),
 }

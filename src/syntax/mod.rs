@@ -27,7 +27,9 @@ lalrpop_util::lalrpop_mod!(
 /// A run stops after this many errors.
 pub const MAX_ERRORS: usize = 20;
 const MAX_SOURCE_BYTES: usize = 64 << 20;
+const MAX_TOKENS: usize = 1 << 24;
 const MAX_NESTING: u32 = 200;
+const MAX_OPERATORS: u32 = 10_000;
 /// A fatbin's magic number, 0xBA55ED50, as it reads once its bytes have been taken for text.
 const FATBIN_START: &str = "P\u{fffd}U\u{fffd}";
 
@@ -79,33 +81,24 @@ pub fn refusal(mut errors: Vec<Diagnostic>) -> Error {
     Error::refused(errors)
 }
 
-fn tokenise(file: &Arc<SourceFile>) -> Result<Vec<Located>> {
+pub fn tokenise(file: &Arc<SourceFile>) -> Result<Vec<Located>> {
     if file.text.len() > MAX_SOURCE_BYTES {
         let limit = MAX_SOURCE_BYTES >> 20;
         return Err(Diagnostic::error(format!("{} is larger than the limit of {limit} MiB", file.name)).into());
     }
     // NVRTC ends its output with a NUL.
     let text = file.text.trim_end_matches(|it: char| it == '\0' || it.is_ascii_whitespace());
-    let (mut tokens, mut errors, mut depth) = (Vec::new(), Vec::new(), 0u32);
+    let (mut tokens, mut errors, mut bulk) = (Vec::new(), Vec::new(), Bulk::default());
     for (token, range) in Token::lexer(text).spanned() {
         let span = Span::from(range.start..(range.end..).find(|&end| text.is_char_boundary(end)).unwrap_or(range.end));
         if tokens.is_empty() && !matches!(token, Ok(Token::Version) | Err(Flaw::OpenComment)) {
             return Err(not_ptx(file, span).into());
         }
-        match token {
-            Ok(Token::OpenBrace | Token::OpenBracket | Token::OpenParenthesis) => depth += 1,
-            Ok(Token::CloseBrace | Token::CloseBracket | Token::CloseParenthesis) => depth = depth.saturating_sub(1),
-            Ok(_) => {}
-            Err(flaw) => errors.push(explain(file, flaw, span)),
+        if let Some(excess) = token.ok().and_then(|token| bulk.add(token)) {
+            return Err(Diagnostic::error(excess).at(file, span, "here").into());
         }
-        if depth > MAX_NESTING {
-            errors
-                .push(Diagnostic::error(format!("brackets nest more than {MAX_NESTING} deep")).at(file, span, "here"));
-        }
-        if depth > MAX_NESTING
-            || errors.len() >= MAX_ERRORS
-            || matches!(token, Err(Flaw::OpenComment | Flaw::OpenSection))
-        {
+        errors.extend(token.err().map(|flaw| explain(file, flaw, span)));
+        if errors.len() >= MAX_ERRORS || matches!(token, Err(Flaw::OpenComment | Flaw::OpenSection)) {
             break;
         }
         tokens.extend(token.map(|token| (span.start, token, span.end)));
@@ -114,6 +107,37 @@ fn tokenise(file: &Arc<SourceFile>) -> Result<Vec<Located>> {
         (false, _) => Err(refusal(errors)),
         (true, true) => Err(Diagnostic::error(format!("{} holds no PTX", file.name)).into()),
         (true, false) => Ok(tokens),
+    }
+}
+
+/// What the parser's memory grows with.
+#[derive(Default)]
+struct Bulk {
+    tokens: usize,
+    depth: u32,
+    /// Those of this expression that can wait on the parser's stack.
+    operators: u32,
+}
+
+impl Bulk {
+    /// Names the limit that the token passes, if any.
+    fn add(&mut self, token: Token) -> Option<String> {
+        use Token::*;
+        self.tokens += 1;
+        match token {
+            OpenBrace | OpenBracket | OpenParenthesis => self.depth += 1,
+            CloseBrace | CloseBracket | CloseParenthesis => self.depth = self.depth.saturating_sub(1),
+            Comma | Semicolon => self.operators = 0,
+            _ => {}
+        }
+        self.operators += u32::from(matches!(token, Plus | Minus | Not | Complement | Question | OpenParenthesis));
+        if self.tokens > MAX_TOKENS {
+            Some(format!("the source passes the limit of {MAX_TOKENS} tokens"))
+        } else if self.depth > MAX_NESTING {
+            Some(format!("brackets nest more than {MAX_NESTING} deep"))
+        } else {
+            (self.operators > MAX_OPERATORS).then(|| format!("an expression has at most {MAX_OPERATORS} operators"))
+        }
     }
 }
 

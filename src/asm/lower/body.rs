@@ -13,12 +13,14 @@ use crate::{
     isa::{Location, Origin, address::WINDOW_BYTES},
     syntax::{
         MAX_ERRORS,
-        ast::{Block, Declaration, Declarator, Statement, Word},
+        ast::{Block, Declaration, Declarator, Spot, Statement, Word},
     },
 };
 
 /// The most instructions in all of a module's kernels together.
 pub const MAX_INSTRUCTIONS: usize = 1 << 21;
+
+const LIBRARY_FOLDERS: [&str; 3] = ["include", "site-packages", "dist-packages"];
 
 impl<'a> Builder<'a, '_> {
     pub fn block(&mut self, block: &'a Block<'a>) {
@@ -60,16 +62,25 @@ impl<'a> Builder<'a, '_> {
             }
             Statement::Label(name) => self.label(*name),
             Statement::Block(block) => self.block(block),
-            Statement::Location(numbers) => {
-                let [file, line, column] = numbers.map(|count| count.value as u32);
-                self.origin.location = Some(Location { file, line, column });
-            }
+            Statement::Location { place, inlined_at } => self.locate(*place, *inlined_at),
             Statement::File(number, name) => self.module.name_file(number.value, name.text),
             Statement::Pragma(words) if words.iter().any(|word| word.text == "nounroll") => {
                 self.kernel.keep_rolled.push(self.pc());
             }
             Statement::Pragma(_) | Statement::Table(..) => {}
         }
+    }
+
+    /// Code from a library's headers is put down to the line that called it, which is the one that a user can change.
+    fn locate(&mut self, place: Spot, inlined_at: Option<Spot>) {
+        let is_library = |path: &String| path.split(['/', '\\']).any(|folder| LIBRARY_FOLDERS.contains(&folder));
+        let call = inlined_at.filter(|_| self.module.files.get(&place[0]).is_some_and(is_library));
+        let blamed = call.map_or(place, |call| self.activation.callers.get(&call).copied().unwrap_or(call));
+        if call.is_some() {
+            self.activation.callers.insert(place, blamed);
+        }
+        let [file, line, column] = blamed;
+        self.origin.location = Some(Location { file, line, column });
     }
 
     pub fn move_to(&mut self, span: Span) {
@@ -111,7 +122,9 @@ impl<'a> Builder<'a, '_> {
     pub fn declare(&mut self, declaration: &Declaration, variable: &Declarator<'a>) -> Outcome {
         let (space, span, source) = (declaration.space.text, variable.name.span, self.source);
         if let Some(linkage) = declaration.linkage {
-            return Err(source.error(linkage.span, format!("what is `.{}` is declared outside functions", linkage.text)));
+            return Err(
+                source.error(linkage.span, format!("what is `.{}` is declared outside functions", linkage.text))
+            );
         }
         let shape = Shape::of(source, declaration, variable)?;
         if let (Some(value), "reg" | "local" | "param") = (&variable.initialiser, space) {

@@ -7,7 +7,10 @@ use super::{
     scope::{Label, Scope},
     source::Source,
 };
-use crate::isa::{Effect, Guard, Instruction, Kernel, Modifier, Opcode, Operand, Origin, Pc, Pred, Reg, Type, Value};
+use crate::{
+    isa::{Effect, Guard, Instruction, Kernel, Modifier, Opcode, Operand, Origin, Pc, Pred, Reg, Type, Value},
+    syntax::ast::Spot,
+};
 
 pub struct Builder<'a, 'm> {
     pub module: &'m mut Module<'a>,
@@ -43,6 +46,8 @@ pub struct Activation<'a> {
     pub carry: Option<Operand>,
     pub keeps_loops_rolled: bool,
     pub is_inlined: bool,
+    /// For each `.loc` in a library, the user's line that last led there.
+    pub callers: FxHashMap<Spot, Spot>,
 }
 
 /// An instruction that has no results yet.

@@ -218,16 +218,15 @@ impl<'a> Builder<'a, '_> {
             Kind::Other => return Ok(argument),
         };
         let want = Want { ty: typing.of(&spelling.types), may_be_wider, is_result: formal.is_result };
-        let reads_specials = !formal.is_result && match spelling.opcode {
-            "cvt" => !spelling.has("pack") && !spelling.ty().is_float(),
-            opcode => opcode == "mov",
-        };
+        let reads_specials = !formal.is_result
+            && match spelling.opcode {
+                "cvt" => !spelling.has("pack") && !spelling.ty().is_float(),
+                opcode => opcode == "mov",
+            };
         if let Some(special) = self.special_in(expression).filter(|_| reads_specials) {
             match self.read_special_vector(special.name).filter(|_| count == Some(4) && want.ty.words() == 1) {
                 Some(lanes) => argument.values.extend(lanes),
-                None if count.is_none() => {
-                    argument.values.push(self.read_special(&special, want, expression.span)?)
-                }
+                None if count.is_none() => argument.values.push(self.read_special(&special, want, expression.span)?),
                 None => return Err(self.source.error(expression.span, "this special register is not such a vector")),
             }
             return Ok(argument);

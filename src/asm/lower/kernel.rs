@@ -172,7 +172,11 @@ impl<'a> Builder<'a, '_> {
         }
         self.kernel.parameters.push(Parameter { name: name.text.into(), ty: shape.ty, offset, bytes });
         let variable = Symbol::Variable { home: Home::Launch { offset, bytes }, element_bytes: shape.element_bytes() };
-        self.define(name.text.into(), name.span, if is_opaque(formal) { Symbol::Unsupported("textures") } else { variable })
+        self.define(
+            name.text.into(),
+            name.span,
+            if is_opaque(formal) { Symbol::Unsupported("textures") } else { variable },
+        )
     }
 
     fn tune(&mut self, name: Word, values: &[Count], is_kernel: bool) -> Outcome {

@@ -204,7 +204,8 @@ impl<'a> Module<'a> {
         let earlier = self.functions[index].syntax;
         let source = self.source;
         let outline = |it: &ast::Function| {
-            let shape = |formal: &Declaration| Shape::of(source, formal, &formal.variables[0]).map(|it| (it.ty, it.bytes)).ok();
+            let shape =
+                |formal: &Declaration| Shape::of(source, formal, &formal.variables[0]).map(|it| (it.ty, it.bytes)).ok();
             let lists = [&it.signature.results, &it.signature.parameters];
             (it.is_kernel, lists.map(|formals| formals.iter().map(shape).collect::<Vec<_>>()))
         };

@@ -11,7 +11,10 @@ use super::{
 use crate::{
     diagnostic::{Diagnostic, Span},
     isa::{NamedRegister, Opcode, Operand, Pred, Reg, Type},
-    syntax::{Constant, ast::{Expression, Reference, Term}},
+    syntax::{
+        Constant,
+        ast::{Expression, Reference, Term},
+    },
 };
 
 const LANE_NAMES: [[&str; 4]; 2] = [["x", "y", "z", "w"], ["r", "g", "b", "a"]];
@@ -93,8 +96,9 @@ impl<'a> Builder<'a, '_> {
 
     fn undeclared(&self, name: &str, span: Span) -> Diagnostic {
         if special::is_special(name) {
-            let error =
-                self.source.error(span, format!("only `mov` and an integer `cvt` can read `{name}`, and nothing can write it"));
+            let error = self
+                .source
+                .error(span, format!("only `mov` and an integer `cvt` can read `{name}`, and nothing can write it"));
             return error.help("move it to a register first");
         }
         let error = self.source.error(span, format!("`{name}` is not declared"));
@@ -235,7 +239,9 @@ impl<'a> Builder<'a, '_> {
     /// `count` scalars in braces, or a vector register.
     pub fn vector(&mut self, expression: &Expression<'a>, count: usize, want: Want) -> Outcome<Elements> {
         let elements: Elements = match (&expression.term, expression.word()) {
-            (Term::Braces(list), _) => list.iter().map(|it| self.scalar_or_special(it, want)).collect::<Outcome<_>>()?,
+            (Term::Braces(list), _) => {
+                list.iter().map(|it| self.scalar_or_special(it, want)).collect::<Outcome<_>>()?
+            }
             (_, Some(word)) if count > 1 => {
                 let lanes = self.register_lanes(word.text, word.span)?;
                 lanes.into_iter().map(|held| self.check_type(held, want, word.span)).collect::<Outcome<_>>()?

@@ -151,7 +151,7 @@ impl<'a> Builder<'a, '_> {
         let (scopes, exit) = (vec![Scope::default()], self.new_label());
         mem::replace(
             &mut self.activation,
-            Activation { function, scopes, exit, carry: None, keeps_loops_rolled, is_inlined },
+            Activation { function, scopes, exit, keeps_loops_rolled, is_inlined, ..Activation::default() },
         )
     }
 

@@ -203,7 +203,8 @@ impl<'a> Builder<'a, '_> {
 
     /// The place that lies `count * bytes` further on.
     pub fn displace(&mut self, place: Place, count: Operand, bytes: Operand) -> Place {
-        let pointer = if place.space() == Space::Global && self.module.address_bits == 64 { Type::U64 } else { Type::U32 };
+        let pointer =
+            if place.space() == Space::Global && self.module.address_bits == 64 { Type::U64 } else { Type::U32 };
         let (base, offset) = match place.address() {
             Address { base: Some(base), offset } => (base.into(), offset),
             _ => {

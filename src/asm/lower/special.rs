@@ -7,7 +7,12 @@ use super::{
 };
 use crate::{
     diagnostic::Span,
-    isa::{Bank, Opcode, Operand, Special, Special::*, Type, Value, address::{self, Space}},
+    isa::{
+        Bank, Opcode, Operand, Special,
+        Special::*,
+        Type, Value,
+        address::{self, Space},
+    },
     syntax::ast::{Expression, Reference, Term},
 };
 

@@ -25,8 +25,6 @@ pub enum Family {
 pub struct Entry {
     pub family: Family,
     pub names: &'static [&'static str],
-    #[cfg_attr(not(test), expect(dead_code, reason = "only the manual's generator reads it"))]
-    pub does: &'static str,
     pub forms: &'static [Form],
 }
 

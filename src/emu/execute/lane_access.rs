@@ -1,6 +1,9 @@
 //! Memory instructions a lane at a time: any space and size, with the exact fault.
 
-use std::sync::{Mutex, atomic::{Ordering::SeqCst, fence}};
+use std::sync::{
+    Mutex,
+    atomic::{Ordering::SeqCst, fence},
+};
 
 use super::{Attempt, Executor};
 use crate::{

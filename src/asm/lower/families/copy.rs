@@ -70,7 +70,9 @@ impl<'a> Builder<'a, '_> {
             self.load(from, PIECE, piece, Modifiers::default());
             self.store(to, PIECE, piece, Modifiers::default());
         } else {
-            self.emit(op(Opcode::Ldgsts, &[PIECE], &[to.address().into(), from.address().into(), step]).with(Modifier::Cg));
+            self.emit(
+                op(Opcode::Ldgsts, &[PIECE], &[to.address().into(), from.address().into(), step]).with(Modifier::Cg),
+            );
         }
         self.assign(done, op(Opcode::Iadd, &[Type::U32], &[done, step]));
         self.emit(op(Opcode::Bra, &[], &[again.into()]));

@@ -52,7 +52,9 @@ impl<'a> Builder<'a, '_> {
             _ if bytes > 16 => {
                 Err(self.source.error(it.span, format!("one access moves at most 16 bytes, not {bytes}")))
             }
-            _ if it.has("L2::cache_hint") && place.space() == Space::Shared => error("shared memory has no cache to hint at"),
+            _ if it.has("L2::cache_hint") && place.space() == Space::Shared => {
+                error("shared memory has no cache to hint at")
+            }
             _ if !reads && self.names_one_of(it, &signature.parameters) => error("parameters are read-only"),
             _ if reads && self.names_one_of(it, &signature.results) => error("a function cannot read its own result"),
             Place::Registers { bytes: size, offset, .. } => match u32::try_from(offset) {

@@ -46,14 +46,23 @@ impl Builder<'_, '_> {
 
     fn barrier_object(&mut self, it: &Checked) -> Outcome {
         if it.has("pending_count") {
-            self.assign(it.get("d"), op(Opcode::Bfe, &[Type::U32], &[part(it.get("state"), 0, 1), Operand::imm(0), Operand::imm(PENDING_BITS)]));
+            self.assign(
+                it.get("d"),
+                op(
+                    Opcode::Bfe,
+                    &[Type::U32],
+                    &[part(it.get("state"), 0, 1), Operand::imm(0), Operand::imm(PENDING_BITS)],
+                ),
+            );
             return Ok(());
         }
         if it.which(&["relaxed", "acquire", "release"]).is_some() != it.which(&["cta", "cluster"]).is_some() {
             return Err(self.source.error(it.span, "an ordering and a scope go together, as in `.relaxed.cta`"));
         }
         if it.has("shared::cluster") && it.written_if_any("d").is_some_and(|state| !matches!(state.term, Term::Sink)) {
-            return Err(self.source.error(it.written("d").span, "an arrival in `.shared::cluster` has `_` for its result"));
+            return Err(self
+                .source
+                .error(it.written("d").span, "an arrival in `.shared::cluster` has `_` for its result"));
         }
         let at = self.shared_address(it)?;
         let on_object = |action, value| op(Opcode::Mbar, &[Type::B64], &[at, value]).with(action);
