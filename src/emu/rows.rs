@@ -177,7 +177,8 @@ impl<'a> Rows<'a> {
         if enabled == u32::MAX {
             *row = *new;
         } else {
-            *row = new.or_else(enabled, row);
+            // If the compiler saw that the other lanes stay, it would use AVX2's masked store, which AMD runs as microcode.
+            *row = new.or_else(enabled, std::hint::black_box(row));
         }
     }
 }

@@ -118,8 +118,14 @@ impl Executor<'_> {
                 write_group(window, lower, even.stride, low, lanes as u16);
                 write_group(window, upper, even.stride, high, (lanes >> GROUP) as u16);
             } else {
-                let words = [read_group(window, lower, even.stride), read_group(window, upper, even.stride)];
-                rows.set(op.slots.results[0].word(word), lanes, &bytemuck::cast(words));
+                let row = rows.get_mut(op.slots.results[0].word(word));
+                if lanes == u32::MAX {
+                    read_groups(window, [lower, upper], even.stride, row);
+                } else {
+                    let mut read = Row::ZERO;
+                    read_groups(window, [lower, upper], even.stride, &mut read);
+                    rows.set(op.slots.results[0].word(word), lanes, &read);
+                }
             }
         }
         Some(())
@@ -198,19 +204,16 @@ fn locate<'a, const STORES: bool>(
 
 /// Lanes that do not take part may be out of bounds.
 #[inline(always)]
-fn read_group(window: Window, start: u64, stride: i32) -> [u32; GROUP] {
-    if stride == 0 {
-        return [window.get(start).unwrap_or(0); GROUP];
-    } else if stride == 4
-        && let Some(words) = window.get(start)
-    {
-        return words;
+fn read_groups(window: Window, starts: [u64; 2], stride: i32, row: &mut Row) {
+    for (start, words) in starts.into_iter().zip(row.0.as_chunks_mut::<GROUP>().0) {
+        if stride == 0 {
+            *words = [window.get(start).unwrap_or(0); GROUP];
+        } else if stride != 4 || window.copy_to(start, words).is_none() {
+            for (lane, word) in (0..).zip(words) {
+                *word = window.get(start.wrapping_add_signed(lane * i64::from(stride))).unwrap_or(0);
+            }
+        }
     }
-    let mut words = [0; GROUP];
-    for (lane, word) in (0..).zip(&mut words) {
-        *word = window.get(start.wrapping_add_signed(lane * i64::from(stride))).unwrap_or(0);
-    }
-    words
 }
 
 #[inline(always)]

@@ -57,6 +57,15 @@ impl<'a> Window<'a> {
         self.pointer(offset, size_of::<T>() as u64).map(|pointer| unsafe { pointer.cast::<T>().read_unaligned() })
     }
 
+    /// [`Self::get`] for a large value, which inside an `Option` would be copied twice and out of alignment.
+    #[inline(always)]
+    pub fn copy_to<T: Pod>(self, offset: u64, value: &mut T) -> Option<()> {
+        let pointer = self.pointer(offset, size_of::<T>() as u64)?;
+        // SAFETY: `pointer` checked the bounds, and any bits make a `Pod`.
+        *value = unsafe { pointer.cast::<T>().read_unaligned() };
+        Some(())
+    }
+
     #[inline(always)]
     pub fn put<T: Pod>(self, offset: u64, value: T) -> Option<()> {
         let pointer = self.pointer(offset, size_of::<T>() as u64).filter(|_| self.writable)?;
