@@ -49,6 +49,7 @@ const PASSES: &[Pass] = {
         pass("fuse", Optimised, fuse::run),
         pass("select", Optimised, select::run),
         pass("dead", Optimised, dead::run),
+        pass("reciprocals", Optimised, hints::reciprocals),
         pass("constants", Optimised, constants::run),
         pass("pair", Optimised, hints::pair),
         pass("leave-ssa", Optimised, |cfg, _| ssa::destruct(cfg)),

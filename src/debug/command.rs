@@ -68,6 +68,9 @@ impl Command {
                     padded.split_once(" if ").map_or((rest, None), |(place, condition)| (place, Some(condition)));
                 Ok(Self::Break { place: place.trim().into(), condition: condition.map(str::parse).transpose()? })
             }
+            "watch" | "print" | "p" | "x" if rest.is_empty() => {
+                Err(Diagnostic::error(format!("`{word}` needs a name")).help("try `help`"))
+            }
             "watch" => Ok(Self::Watch(rest.into())),
             "delete" | "d" => optional(rest).map(Self::Delete),
             "block" => {

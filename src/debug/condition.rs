@@ -45,6 +45,9 @@ impl FromStr for Condition {
 impl Comparison {
     fn parse(text: &str) -> Result<Self, Diagnostic> {
         let text = text.trim();
+        if text.is_empty() {
+            return Err(Diagnostic::error("a comparison is missing").help("write one like `%r1 >= 5`"));
+        }
         let written = OPERATORS.iter().find_map(|&(operator, accepts)| Some((text.split_once(operator)?, accepts)));
         let ((left, right), accepts) = written.unwrap_or_else(|| match text.strip_prefix('!') {
             Some(name) => ((name, "0"), OPERATORS[0].1),

@@ -121,7 +121,13 @@ pub fn examine(
 
 pub fn registers(view: &WarpView, lane: Option<usize>) -> String {
     let (kernel, lane) = (view.launch().kernel, one_lane(view, lane));
-    let registers = kernel.named_registers.iter().filter(|register| register.routine == kernel.routine_at(view.pc()));
+    let mut registers = kernel.named_registers.clone();
+    if registers.is_empty() {
+        let all =
+            (0..kernel.registers).map(|it| format!("R{it}")).chain((0..kernel.predicates).map(|it| format!("P{it}")));
+        registers.extend(all.filter_map(|name| names::machine_register(view, &name)));
+    }
+    let registers = registers.iter().filter(|register| register.routine == kernel.routine_at(view.pc()));
     let rows = registers.map(|register| {
         let value = names::register_value(view, register, lane);
         format!(

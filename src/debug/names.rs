@@ -4,7 +4,7 @@ use super::format::Typed;
 use crate::{
     diagnostic::Diagnostic,
     emu::{WarpView, quoted},
-    isa::{NamedRegister, Type, Value, address::Space},
+    isa::{NamedRegister, Pred, Reg, Type, Value, address::Space},
 };
 
 /// Elements in memory.
@@ -18,8 +18,27 @@ pub struct Place {
 
 const SPACES: [Space; 5] = [Space::Shared, Space::Global, Space::Const, Space::Param, Space::Local];
 
+fn register(view: &WarpView, name: &str) -> Option<NamedRegister> {
+    declared_register(view, name).cloned().or_else(|| machine_register(view, name))
+}
+
+/// `R4`, the pair `R4.64` or `P0`, as listings write them.
+pub fn machine_register(view: &WarpView, name: &str) -> Option<NamedRegister> {
+    let kernel = view.launch().kernel;
+    let (number, ty) = name.strip_suffix(".64").map_or((name, Type::B32), |number| (number, Type::B64));
+    let (ty, value) = match number.split_at_checked(1)? {
+        ("R", digits) => {
+            let fits = |&index: &u32| index < kernel.registers.saturating_sub(u32::from(ty.words()) - 1);
+            (ty, Value::Reg(Reg::new(digits.parse().ok().filter(fits)?, ty.words())))
+        }
+        ("P", digits) => (Type::Pred, Value::Pred(Pred(digits.parse().ok().filter(|&it| it < kernel.predicates)?))),
+        _ => return None,
+    };
+    Some(NamedRegister { name: name.into(), ty, routine: kernel.routine_at(view.pc()), value })
+}
+
 /// Of several registers with this name, as nested scopes and inlined functions give, the one used nearest to here.
-fn register<'a>(view: &WarpView<'a>, name: &str) -> Option<&'a NamedRegister> {
+fn declared_register<'a>(view: &WarpView<'a>, name: &str) -> Option<&'a NamedRegister> {
     let kernel = view.launch().kernel;
     let distance = |register: &NamedRegister| {
         let uses = (0_u32..).zip(&kernel.code).filter(|(_, instruction)| {
@@ -74,7 +93,7 @@ fn literal(text: &str) -> Option<Typed> {
 /// A number, a register, a special register, a parameter or an element of memory, in one lane.
 pub fn value(view: &WarpView, name: &str, lane: usize) -> Result<Typed, Diagnostic> {
     let held = literal(name)
-        .or_else(|| register(view, name).map(|register| register_value(view, register, lane)))
+        .or_else(|| register(view, name).map(|register| register_value(view, &register, lane)))
         .or_else(|| special(view, name, lane).map(|value| Typed::new(Type::U32, value.into())));
     held.map_or_else(|| named_place(view, name, lane)?.load(view, 0, lane), Ok)
 }

@@ -1,6 +1,6 @@
 //! `warpsim debug`, driven by scripts.
 
-use crate::support::{Finished, Scratch};
+use crate::support::{Finished, Scratch, warpsim};
 
 const SOURCE: &str = "\
 .version 7.8
@@ -74,4 +74,12 @@ fn a_mistake_in_a_script_is_placed() {
         let refused = debug(40, &script.replace("step", "frame")).failure(2);
         assert!(refused.contains(says) && refused.contains("script:2"), "{script}: {refused}");
     }
+}
+
+#[test]
+fn machine_code_has_registers_by_number() {
+    let commands = ["break done", "run", "lane 26", "print R2", "info registers"].map(|command| ["--ex", command]);
+    let shown =
+        warpsim(&[&["debug", "examples/sass/collatz.toml", "--batch"], commands.as_flattened()].concat()).success();
+    assert!(shown.contains("R2 = 111\n") && shown.contains("  P1 "), "{shown}");
 }

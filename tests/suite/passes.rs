@@ -179,6 +179,20 @@ fn pair_marks_only_products_that_could_be_fused() {
 }
 
 #[test]
+fn a_clamp_and_the_moves_of_halves_take_no_slot() {
+    hopper("fma.rn.f32 b, t, n, t; cvt.sat.f32.f32 a, b;").has(1, "SAT").has(0, "F2F");
+    hopper("mov.b32 {_, h}, t; cvt.f32.f16 b, h; cvt.rn.f16.f32 h, b; mov.b32 a, {h, h};").has(2, "PAIRED");
+}
+
+#[test]
+fn divisions_share_the_reciprocal_of_one_divisor() {
+    let twice = "div.u32 a, a, n; rem.u32 a, a, n; div.u32 a, n, a;";
+    hopper(twice).has(1, "IREM.U32.PREPARED").has(1, "PREPARED");
+    hopper("again: div.u32 a, a, n; setp.gt.u32 p, a, 9; @p bra again;").has(1, "PREPARED");
+    fermi(twice).has(0, "PREPARED");
+}
+
+#[test]
 fn coalesce_leaves_no_copy_in_a_loop() {
     fermi("again: add.u32 b, a, t; mov.u32 a, b; setp.lt.u32 p, a, n; @p bra again;").puts("MOV", "BSSY");
 }

@@ -11,7 +11,7 @@ pub mod spill;
 use std::cmp::Reverse;
 
 use groups::Groups;
-use scan::{Candidate, Outcome};
+use scan::Outcome;
 
 use super::{
     analysis::{LiveRanges, Loops},
@@ -42,9 +42,9 @@ pub fn run(cfg: &mut Cfg, context: &mut Context) {
     cfg.frame_bytes = cfg.frame_bytes.next_multiple_of(16);
 }
 
-/// Whether the code as it stands can be given so many registers with nothing spilled.
-pub fn fits(cfg: &Cfg, registers: u32) -> bool {
-    tightest(cfg, &Loops::new(cfg), &LiveRanges::new(cfg), registers).is_some()
+/// The registers that the code as it stands would get, if it would spill nothing.
+pub fn registers_needed(cfg: &Cfg, limit: u32) -> Option<u32> {
+    tightest(cfg, &Loops::new(cfg), &LiveRanges::new(cfg), limit).map(|places| count(&places))
 }
 
 fn count(places: &[Option<u32>]) -> u32 {
@@ -54,10 +54,8 @@ fn count(places: &[Option<u32>]) -> u32 {
 /// The best of three orders of placing registers. Single words that are placed early can leave gaps that no pair fits.
 fn tightest(cfg: &Cfg, loops: &Loops, ranges: &LiveRanges, limit: u32) -> Option<Vec<Option<u32>>> {
     let mut candidates = scan::candidates(cfg, loops, ranges, &Groups::new(cfg), Class::Register, cfg.words);
-    let orders: [fn(&Candidate) -> (u8, u32); 3] =
-        [|_| (0, 0), |it| (it.group.words, 0), |it| (it.group.words, it.points)];
-    let placings = orders.into_iter().filter_map(|rank| {
-        candidates.sort_by_key(|it| Reverse(rank(it)));
+    let placings = [(false, false), (true, false), (true, true)].into_iter().filter_map(|(widest, longest)| {
+        candidates.sort_by_key(|it| Reverse((widest.then_some(it.group.words), longest.then_some(it.points))));
         match scan::scan(&candidates, ranges, limit, cfg.words) {
             Outcome::Placed(places) => Some(places),
             _ => None,

@@ -1,9 +1,9 @@
 //! The dominator tree, by the iteration of Cooper, Harvey and Kennedy.
 //!
-//! petgraph's version meets a block's predecessors in hash order, which takes quadratic time when thousands of
-//! branches share a target. Meeting them latest first walks each edge of the tree once.
+//! petgraph's version takes quadratic time when thousands of branches share a target. This one walks each edge of the
+//! tree once for all of a block's predecessors.
 
-use std::{cmp::Reverse, ops::Range};
+use std::ops::Range;
 
 use super::Lists;
 use crate::asm::cfg::{BlockId, Graph};
@@ -74,26 +74,35 @@ impl Dominators {
 fn parent_ranks(graph: &Graph, order: &[BlockId]) -> Vec<usize> {
     let mut ranks = vec![UNKNOWN; graph.len()];
     order.iter().enumerate().for_each(|(rank, &block)| ranks[block] = rank);
-    let mut edges: Vec<_> = order.iter().flat_map(|&from| graph.successors(from).map(move |to| (from, to))).collect();
-    edges.sort_by_key(|&(from, _)| Reverse(ranks[from]));
-    let predecessors = Lists::new(order.len(), edges.into_iter().map(|(from, to)| (ranks[to], ranks[from])));
+    let edges = order.iter().flat_map(|&from| graph.successors(from).map(move |to| (from, to)));
+    let predecessors = Lists::new(order.len(), edges.map(|(from, to)| (ranks[to], ranks[from])));
 
     let mut parents = vec![UNKNOWN; order.len()];
     parents[0] = 0;
     let mut changed = true;
     while std::mem::take(&mut changed) {
+        let mut walked_for = vec![UNKNOWN; order.len()];
         for rank in 1..order.len() {
+            let mut is_new = |node: usize| std::mem::replace(&mut walked_for[node], rank) != rank;
             let known = predecessors[rank].iter().copied().filter(|&from| parents[from] != UNKNOWN);
-            let parent = known.reduce(|a, b| common_ancestor(&parents, a, b)).unwrap_or(UNKNOWN);
+            let parent = known.reduce(|a, b| common_ancestor(&parents, a, b, &mut is_new)).unwrap_or(UNKNOWN);
             changed |= std::mem::replace(&mut parents[rank], parent) != parent;
         }
     }
     parents
 }
 
-fn common_ancestor(parents: &[usize], mut a: usize, mut b: usize) -> usize {
+/// A node that is not new was passed on the way up to `a`, so `a` is above it.
+fn common_ancestor(parents: &[usize], mut a: usize, mut b: usize, mut is_new: impl FnMut(usize) -> bool) -> usize {
     while a != b {
-        if a > b { a = parents[a] } else { b = parents[b] }
+        if a > b {
+            is_new(a);
+            a = parents[a];
+        } else if is_new(b) {
+            b = parents[b];
+        } else {
+            break;
+        }
     }
     a
 }

@@ -19,7 +19,7 @@ use crate::{
     isa::{Address, Bank, Effect, FormalKind, Instruction, Modifier, Opcode, Operand, Origin, Reg, Type, Value},
 };
 
-/// A constant is loaded again rather than kept over more instructions than this.
+/// A constant is loaded again rather than kept over more instructions than this, or all through a loop.
 const REUSE_DISTANCE: u32 = 48;
 /// How many words of constants are kept all through one loop.
 const WORDS_A_LOOP: u8 = 8;
@@ -85,7 +85,10 @@ impl Loader<'_> {
                 let is_free = it.opcode.definition().sources[index].kind == FormalKind::Immediate;
                 let Some(ty) = it.source_type(index).filter(|&ty| ty != Type::Pred && !is_free) else { continue };
                 let fits = match (it.sources[index].value, wants_immediates) {
-                    (Value::Imm(1..), true) => room > 0,
+                    // An immediate holds only the upper word of an f64. The rest would need a constant operand.
+                    (Value::Imm(bits @ 1..), true) => {
+                        room > 0 && (ty != Type::F64 || bits as u32 == 0 || self.has_constant_operands)
+                    }
                     (Value::Const(..), false) => room > 0 && self.has_constant_operands,
                     _ => continue,
                 };
@@ -110,7 +113,11 @@ impl Loader<'_> {
         let preheader = preheader.and_then(|id| Some((id, loops.all[id].preheader?)));
         let is_at_hand = |it: &&mut Loaded| match preheader {
             Some((_, preheader)) if it.block == preheader => true,
-            _ => time - it.last_use <= REUSE_DISTANCE && loops.dominators.dominates(it.block, block),
+            _ => {
+                let is_near =
+                    time - it.last_use <= REUSE_DISTANCE && loops.innermost(it.block) == loops.innermost(block);
+                is_near && loops.dominators.dominates(it.block, block)
+            }
         };
         if let Some(loaded) = self.loaded.get_mut(&(value, words)).filter(is_at_hand) {
             loaded.last_use = time;

@@ -1,5 +1,5 @@
 //! Folds an instruction into its reader where the GPU does both in fewer issue slots: multiply-add, shift-add, the sum
-//! and the logic of three, and a comparison combined with a predicate.
+//! and the logic of three, a comparison combined with a predicate, and a float result clamped to [0, 1].
 
 use smallvec::SmallVec;
 
@@ -41,7 +41,7 @@ pub fn run(cfg: &mut Cfg, context: &mut Context) {
                 let before = 2 * context.slots(reader) + if dies { 2 * context.slots(producer) } else { 1 };
                 Some((before.checked_sub(2 * context.slots(&fused) + 1)?, fused))
             };
-            let is_reader = matches!(cfg[site].opcode, Opcode::Iadd | Opcode::Lop | Opcode::Plop);
+            let is_reader = matches!(cfg[site].opcode, Opcode::Iadd | Opcode::Lop | Opcode::Plop | Opcode::F2f);
             let sources = if is_reader { cfg[site].sources.len() } else { 0 };
             if let Some((_, fused)) = (0..sources).filter_map(saving).max_by_key(|&(saved, _)| saved) {
                 cfg[site] = fused;
@@ -55,6 +55,7 @@ fn fusions(reader: &Instruction, source: usize, producer: &Instruction) -> Small
     let (value, other) = (reader.sources[source], reader.sources.get(source ^ 1).copied());
     match (reader.opcode, other) {
         (Opcode::Plop, Some(other)) => combined_comparison(reader, value, other, producer).into_iter().collect(),
+        (Opcode::F2f, None) => saturated(reader, producer).into_iter().collect(),
         _ if !is_plain_integer(reader) || !is_plain_integer(producer) => SmallVec::new(),
         (Opcode::Lop, _) => logic_of_three(reader, value, producer).into_iter().collect(),
         (Opcode::Iadd, Some(other)) if reader.sources.len() == 2 => sums(reader, value, other, producer),
@@ -87,6 +88,17 @@ fn sums(reader: &Instruction, value: Operand, other: Operand, producer: &Instruc
     let shift = immediate(factor).filter(|&factor| factor.is_power_of_two() && factor < 1 << 31).map(u64::ilog2);
     let shift_add = shift.map(|shift| form(Opcode::Lea, ty, &[a, other, Operand::imm(shift.into())]));
     shift_add.into_iter().chain([form(Opcode::Imad, ty, &[a, factor, other])]).collect()
+}
+
+fn saturated(clamp: &Instruction, producer: &Instruction) -> Option<Instruction> {
+    let only_clamps = clamp.types[..] == [Type::F32; 2] && clamp.sources[0].is_plain() && !clamp.has(Modifier::Rint);
+    let can_clamp = matches!(producer.opcode, Opcode::Fadd | Opcode::Fmul | Opcode::Ffma) && producer.ty() == Type::F32;
+    let flushes_alike = producer.has(Modifier::Ftz) || !clamp.has(Modifier::Ftz);
+    (clamp.has(Modifier::Sat) && only_clamps && can_clamp && flushes_alike).then(|| Instruction {
+        guard: clamp.guard,
+        results: clamp.results.clone(),
+        ..producer.clone().with(Modifier::Sat)
+    })
 }
 
 /// The truth tables of a `LOP3`'s three sources.

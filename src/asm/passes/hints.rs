@@ -1,23 +1,56 @@
-//! What changes the cost of code but never its results: `.PAIRED`, `.UNIFORM`, and the slots of a kernel's setup.
+//! What changes the cost of code but never its results: `.PAIRED`, `.PREPARED`, `.UNIFORM`, and the slots of a kernel's setup.
+
+use rustc_hash::FxHashMap;
 
 use crate::{
     asm::{
-        analysis::{Definitions, Lists, Uniformity, count_reads},
+        analysis::{Definitions, Lists, Loops, Uniformity, count_reads},
         cfg::{
             Cfg, ENTRY, Site,
             words::{words_read, words_written},
         },
         pipeline::Context,
     },
-    isa::{Instruction, Modifier, Opcode, address::Space},
+    isa::{Instruction, Modifier, Opcode, Operand, Type, address::Space},
 };
 
-/// Marks the products that the GPU's compiler would fuse into all of their readers. Their values stay unfused.
+/// Marks what the GPU does as part of all the instructions that read its result.
 pub fn pair(cfg: &mut Cfg, context: &mut Context) {
-    if !context.gpu.compiler.fuses_multiply_add {
-        return;
+    let (definitions, reads) = (Definitions::new(cfg), count_reads(cfg));
+    let mut paired = half_moves(cfg, &definitions, reads.clone());
+    if context.gpu.compiler.fuses_multiply_add {
+        paired.extend(fused_products(cfg, &definitions, reads));
     }
-    let (definitions, mut unfused_reads) = (Definitions::new(cfg), count_reads(cfg));
+    paired.into_iter().for_each(|site| cfg[site].modifiers = cfg[site].modifiers.with(Modifier::Paired));
+}
+
+/// An instruction on halves reads either half of a register, and one conversion fills both.
+fn half_moves(cfg: &Cfg, definitions: &Definitions, mut unpaired_reads: Vec<u32>) -> Vec<Site> {
+    let is_half = |ty: Type| ty.is_float() && ty.bits() == 16;
+    let mut paired = Vec::new();
+    for reader in cfg.instructions() {
+        for (index, &source) in reader.sources.iter().enumerate() {
+            let Some((site, producer)) = definitions.instruction(cfg, source) else { continue };
+            let is_absorbed = match producer.opcode {
+                Opcode::Bfe => {
+                    producer.sources[1..] == [Operand::imm(16); 2] && reader.source_type(index).is_some_and(is_half)
+                }
+                Opcode::F2f => {
+                    reader.opcode == Opcode::Prmt && is_half(producer.ty()) && producer.types[1] == Type::F32
+                }
+                _ => false,
+            };
+            if let Some(reg) = source.reg().filter(|_| is_absorbed) {
+                unpaired_reads[reg.index as usize] -= 1;
+                paired.extend((unpaired_reads[reg.index as usize] == 0).then_some(site));
+            }
+        }
+    }
+    paired
+}
+
+/// The products that the GPU's compiler would fuse with their sums. Their values stay unfused.
+fn fused_products(cfg: &Cfg, definitions: &Definitions, mut unfused_reads: Vec<u32>) -> Vec<Site> {
     let may_fuse = |it: &Instruction, opcode| {
         it.opcode == opcode && it.modifiers.which(&[Modifier::Rn, Modifier::Rz, Modifier::Rm, Modifier::Rp]).is_none()
     };
@@ -33,7 +66,31 @@ pub fn pair(cfg: &mut Cfg, context: &mut Context) {
             paired.extend((unfused_reads[word] == 0).then_some(site));
         }
     }
-    paired.into_iter().for_each(|site| cfg[site].modifiers = cfg[site].modifiers.with(Modifier::Paired));
+    paired
+}
+
+/// Half the work of an integer division is its divisor's reciprocal. Marks those that could take it from an earlier
+/// division, or from before their loop.
+pub fn reciprocals(cfg: &mut Cfg, context: &mut Context) {
+    let divides = |it: &Instruction| matches!(it.opcode, Opcode::Idiv | Opcode::Irem) && it.ty().bits() == 32;
+    let sites: Vec<_> = cfg.sites().filter(|(_, it)| divides(it)).map(|(site, _)| site).collect();
+    if !context.gpu.compiler.reuses_reciprocals || sites.is_empty() {
+        return;
+    }
+    let (loops, definitions) = (Loops::new(cfg), Definitions::new(cfg));
+    let mut computed_in = FxHashMap::default();
+    for site in sites {
+        let (divisor, block) = (cfg[site].sources[1], site.block());
+        let home = divisor.reg().and_then(|reg| definitions.site(reg.index as usize));
+        let is_invariant =
+            loops.innermost(block).is_some_and(|id| home.is_none_or(|it| !loops.contains(id, it.block())));
+        let key = (divisor, cfg[site].ty());
+        if is_invariant || computed_in.get(&key).is_some_and(|&earlier| loops.dominators.dominates(earlier, block)) {
+            cfg[site].modifiers = cfg[site].modifiers.with(Modifier::Prepared);
+        } else {
+            computed_in.insert(key, block);
+        }
+    }
 }
 
 /// Marks what a scalar unit or uniform datapath would do: integer work that a whole warp reaches together, on values

@@ -114,6 +114,8 @@ section! {
         fuses_multiply_add: bool,
         /// Whether an integer atomic whose lanes all name one address is done once for the whole warp.
         combines_atomics: bool,
+        /// Whether integer divisions by one divisor, or by one that a loop does not change, share its reciprocal.
+        reuses_reciprocals: bool,
         /// Whether an instruction can take a parameter or a constant straight from its bank.
         constant_operands: bool,
         /// Registers that every thread has besides those in its code, such as a stack pointer.

@@ -98,7 +98,7 @@ fn unpack_register(bits: u128) -> Reg {
 
 enum Name {
     /// An instruction without operands.
-    Mnemonic(Instruction),
+    Mnemonic(Box<Instruction>),
     Special(Special),
 }
 
@@ -111,7 +111,7 @@ impl<'a> Decoder<'a> {
     pub fn new(names: &str, literals: &'a [u8]) -> Result<Self, Fault> {
         let look_up = |name| match Special::named(name) {
             Some(special) => Ok(Name::Special(special)),
-            None => Instruction::from_mnemonic(name).map(Name::Mnemonic).map_err(|_| too_new(name)),
+            None => Instruction::from_mnemonic(name).map(Box::new).map(Name::Mnemonic).map_err(|_| too_new(name)),
         };
         let names = names.split_terminator('\0').map(look_up).collect::<Result<_, _>>()?;
         Ok(Self { names, literals: literals.as_chunks().0 })
@@ -135,7 +135,7 @@ impl<'a> Decoder<'a> {
             guard: guard.pred().map(|pred| Guard { pred, negated: guard.negated }),
             results: results.iter().map(|&field| self.operand(field)).collect::<Option<_>>()?,
             sources: sources.iter().map(|&field| self.operand(field)).collect::<Option<_>>()?,
-            ..mnemonic.clone()
+            ..Instruction::clone(mnemonic)
         })
     }
 

@@ -178,7 +178,7 @@ fn check_register(reg: Reg, ty: Option<Type>) -> Result<(), String> {
         _ if !reg.words.is_power_of_two() || reg.words > 16 => {
             Err(format!("a run of registers has 32, 64, 128, 256 or 512 bits, not {bits}"))
         }
-        _ if reg.index % alignment != 0 => {
+        _ if !reg.index.is_multiple_of(alignment) => {
             Err(format!("a value of {bits} bits must start at a multiple of {alignment}, not at `R{}`", reg.index))
         }
         _ => Ok(()),

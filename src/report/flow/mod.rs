@@ -149,7 +149,7 @@ impl Routine<'_> {
         };
         let hidden = piece.code.len().saturating_sub(lines);
         let (head, tail) = (piece.code.clone().take(lines / 2), piece.code.clone().skip(lines / 2 + hidden));
-        let gap = (hidden != 0).then(|| format!("… {hidden} instructions …"));
+        let gap = (hidden != 0).then(|| format!("… {hidden} more …"));
         head.map(text).chain(gap).chain(tail.map(text)).collect()
     }
 }

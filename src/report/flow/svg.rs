@@ -67,21 +67,24 @@ impl FlowGraph {
         (corners, routes.0)
     }
 
-    /// Each leaves its block at the bottom left, and climbs in a lane of its own to the left of all that it passes.
+    /// Each leaves its block at the bottom left, and climbs in a lane of its own to the left of its loop.
     fn route_back_edges(&self, corners: &[Point], routes: &mut Vec<Route>) {
         let bottom = |node: usize| corners[node].y + self.nodes[node].size().y;
         let mut edges: Vec<_> = self.edges.iter().enumerate().filter(|(_, edge)| edge.is_back).collect();
         edges.sort_by_key(|(_, edge)| (bottom(edge.from) - corners[edge.to].y) as u64);
-        // What stands in the way: its top, its bottom and its left side.
+        // What may stand in the way, by its top left and bottom right corners.
         let mut obstacles: Vec<_> =
-            (0..corners.len()).map(|node| (corners[node].y, bottom(node), corners[node].x)).collect();
+            corners.iter().zip(&self.nodes).map(|(&at, node)| (at, at.add(node.size()))).collect();
         for (index, edge) in edges {
             let start = Point::new(corners[edge.from].x + 2.0 * PADDING, bottom(edge.from));
             let end = Point::new(corners[edge.to].x, corners[edge.to].y + 1.5 * PADDING);
             let below = start.y + 2.0 * PADDING;
-            let passed = obstacles.iter().filter(|&&(top, bottom, _)| top <= below && bottom >= end.y);
-            let lane = passed.fold(end.x.min(start.x), |left, &(.., x)| left.min(x)) - 2.0 * PADDING;
-            obstacles.push((end.y, below, lane));
+            obstacles.sort_by(|(_, a), (_, b)| b.x.total_cmp(&a.x));
+            let passed = obstacles.iter().filter(|(top, bottom)| top.y <= below && bottom.y >= end.y);
+            let lane = passed.fold(f64::min(end.x, start.x) - 2.0 * PADDING, |lane, (left, right)| {
+                if right.x + PADDING > lane { lane.min(left.x - 2.0 * PADDING) } else { lane }
+            });
+            obstacles.push((Point::new(lane, end.y), Point::new(lane, below)));
             let [down, aside, up] = [(start.x, below), (lane, below), (lane, end.y)].map(|(x, y)| Point::new(x, y));
             let points = vec![(start, down), (down, down), (aside, aside), (up, up), (up, end)];
             routes.push(Route { edge: index, points, is_reversed: false });

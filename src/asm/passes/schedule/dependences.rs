@@ -1,5 +1,6 @@
 //! Which instructions of a region must follow which, and what each does to the number of live words.
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::Pressure;
@@ -87,12 +88,29 @@ impl Tracker {
             .flat_map(|it| words_read(it).chain(words_written(it)))
             .for_each(|word| self.uses[word] = Uses::default());
         self.accesses.clear();
+        self.order_loads(region);
         let mut nodes = std::mem::take(&mut self.nodes);
         for index in (0..nodes.len()).rev() {
             let paths = nodes[index].followers.iter().map(|&(follower, delay)| delay + nodes[follower as usize].height);
             nodes[index].height = paths.fold(nodes[index].height, u32::max);
         }
         nodes
+    }
+
+    /// Loads that wait for equally many others keep their order. Otherwise those whose addresses come easily would take
+    /// all the registers, and the rest would go one at a time.
+    fn order_loads(&mut self, region: &[Instruction]) {
+        let (mut depths, mut latest) = (vec![0; region.len()], FxHashMap::default());
+        for (index, it) in region.iter().enumerate() {
+            let is_load = it.opcode.effect() == Effect::Load && it.opcode != Opcode::Ldc;
+            let depth = depths[index] + u32::from(is_load);
+            for &(follower, _) in &self.nodes[index].followers {
+                depths[follower as usize] = depth.max(depths[follower as usize]);
+            }
+            if is_load && let Some(earlier) = latest.insert((depth, it.space()), index as u32) {
+                self.follow(earlier, index as u32, 0);
+            }
+        }
     }
 
     fn follow(&mut self, earlier: u32, later: u32, delay: u32) {

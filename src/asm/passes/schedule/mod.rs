@@ -24,8 +24,8 @@ use crate::{
 const REGION: usize = 1024;
 const WINDOW: usize = 160;
 /// Alignment leaves gaps, so allocation may need more registers than are ever live. These allowances are tried in turn.
-const SLACKS: [u32; 4] = [0, 1, 2, 4];
-/// The allowance for a routine that is too long for trials, or fits in none of them.
+const SLACKS: [u32; 6] = [0, 1, 2, 4, 8, 16];
+/// The allowance for a routine that is too long for trials, or spills in all of them.
 const USUAL_SLACK: u32 = 2;
 
 /// Live words, indexed by [`Class`].
@@ -38,15 +38,20 @@ pub fn run(cfg: &mut Cfg, context: &mut Context) {
     let reorder = |cfg: &mut Cfg, words: u32| {
         reorder(cfg, &ranges, pressures.clone(), [words as i32, PREDICATES as i32], context.gpu)
     };
-    let registers = budget(peak, context);
+    let (wanted, mut trials) = (budget(peak, context), Vec::new());
     for slack in SLACKS.into_iter().filter(|_| cfg.is_short()) {
         let mut trial = cfg.clone();
-        reorder(&mut trial, registers.saturating_sub(slack));
-        if allocate::fits(&trial, registers) {
-            return *cfg = trial;
+        reorder(&mut trial, wanted.saturating_sub(slack));
+        match allocate::registers_needed(&trial, context.register_limit) {
+            Some(needed) if needed <= wanted => return *cfg = trial,
+            needed => trials.extend(needed.map(|needed| (needed, trial))),
         }
     }
-    reorder(cfg, budget(peak + USUAL_SLACK, context).saturating_sub(USUAL_SLACK));
+    let granted = trials.iter().map(|&(needed, _)| budget(needed, context)).min();
+    match trials.into_iter().find(|&(needed, _)| Some(needed) <= granted) {
+        Some((_, trial)) => *cfg = trial,
+        None => reorder(cfg, budget(peak + USUAL_SLACK, context).saturating_sub(USUAL_SLACK)),
+    }
 }
 
 fn reorder(cfg: &mut Cfg, ranges: &LiveRanges, mut pressures: Vec<Pressure>, budget: Pressure, gpu: &Gpu) {

@@ -25,6 +25,8 @@ const MOST_INSTRUCTIONS: usize = 1 << 16;
 /// Getting rid of a loop is worth so many times the code that unrolling it may take.
 const FLATTENING_BONUS: u32 = 3;
 const MOST_DEFAULT_COPIES: u32 = 64;
+/// Code this long is far beyond any instruction cache, and is unrolled only on request.
+const LONGEST_DEFAULT_ROUTINE: usize = 1 << 15;
 
 enum Plan {
     Keep,
@@ -47,9 +49,9 @@ pub fn run(cfg: &mut Cfg, context: &mut Context) {
     }
     let (definitions, graph) = (Definitions::new(cfg), &*cfg);
     let uniformity = LazyCell::new(|| Uniformity::new(graph));
-    let mut plans = Vec::new();
+    let (mut plans, routine_length) = (Vec::new(), cfg.instructions().count());
     for (id, this) in loops.all.iter().enumerate() {
-        let body = Body { cfg, definitions: &definitions, loops: &loops, id, this };
+        let body = Body { cfg, definitions: &definitions, loops: &loops, id, this, routine_length };
         let (plan, message) = body.plan(context, |counter| uniformity.diverges[counter.exit]);
         context.remark(first_origin(cfg, this.header), message, "the loop starts here");
         plans.push(plan);
@@ -77,6 +79,7 @@ struct Body<'a> {
     loops: &'a Loops,
     id: LoopId,
     this: &'a Loop,
+    routine_length: usize,
 }
 
 impl Body<'_> {
@@ -162,6 +165,8 @@ impl Body<'_> {
         let slots = work().map(|it| context.slots(it)).sum::<u32>().max(1);
         if compiler.unroll == 1 {
             return Err("this GPU's compiler unrolls nothing by itself");
+        } else if self.routine_length > LONGEST_DEFAULT_ROUTINE {
+            return Err("the kernel is very long already");
         } else if counter.constant_step().is_none() {
             return Err("its step is not a constant");
         } else if counter.has_varying_lead() {
@@ -169,7 +174,7 @@ impl Body<'_> {
         } else if work().any(|it| it.opcode == Opcode::Call) {
             return Err("it calls a function");
         }
-        let loads = work().any(|it| it.opcode.effect() == Effect::Load && !it.is_ordered());
+        let loads = work().any(|it| it.opcode.effect() == Effect::Load && it.opcode != Opcode::Ldc && !it.is_ordered());
         let most_copies = compiler.known_trips_slots / slots;
         match counter.trips {
             Some(trips) if trips <= FLATTENING_BONUS * most_copies && most_copies >= compiler.unroll => Ok(trips),
