@@ -104,7 +104,7 @@ impl Case<'_> {
     fn saturation(&self, copies: Copies, test: Test<Self>) -> Option<Verdict> {
         let load = self.busiest(copies, test)?;
         let (busiest, mean) = (percent(load.busiest), percent(load.mean));
-        let place = if load.is_in_partitions() { "memory partition" } else { "SM" };
+        let place = if load.is_in_partitions() { "partition of the moment" } else { "SM" };
         let how_busy = match copies {
             Copies::Mean => format!("busy for {mean} of the time"),
             Copies::Busiest => format!("busy for {busiest} of the time in the busiest {place} ({mean} in the mean)"),
@@ -140,7 +140,7 @@ impl Case<'_> {
                 megabytes(sum(["dram_read_bytes", "dram_write_bytes"])),
                 percent(self.metric("dram_row_hit_percent") / 100.0)
             ),
-            Bound::L2 if self.metric("global_atomic_requests") > self.metric("global_load_requests") / 2.0 => {
+            Bound::L2 if self.metric("global_atomic_requests") > MINOR * self.metric("global_load_requests") => {
                 counted(self.metric("global_atomic_requests") as u64, "atomic request")
             }
             Bound::L2 | Bound::Interconnect => format!(

@@ -16,7 +16,7 @@ use super::{
     footprint::Footprints,
     memory::MemorySystem,
     sm::{ChipCaches, Outside, Plan, Sm},
-    usage::Usage,
+    usage::{HotSpots, Usage},
 };
 use crate::{
     diagnostic::{Diagnostic, Result},
@@ -74,9 +74,10 @@ impl<'a> Device<'a> {
         let footprints = Footprints::new(gpu);
         let outside = Outside { source, observer, memory, caches, dispatcher, footprints };
         let mut run = Run { plan: &plan, outside, sms: Vec::new(), next_events: Vec::new(), due: BinaryHeap::new() };
-        let cycles = run.finish(controls)?;
+        let mut hot_spots = HotSpots::default();
+        let cycles = run.finish(controls, &mut hot_spots)?;
         let Run { outside: Outside { memory, caches, dispatcher, .. }, sms, .. } = run;
-        let busy = Usage::gather(gpu, &sms, &memory, &dispatcher);
+        let busy = Usage::gather(gpu, &sms, &memory, &dispatcher, hot_spots);
         self.warm = Some((memory, caches));
         let overhead_cycles = start + u64::from(gpu.launch.block_latency);
         let warnings = self.warn_of_emulation(launch, &plan.code).into_iter().collect();
@@ -108,7 +109,7 @@ struct Run<'a, O> {
 
 impl<O: Observer> Run<'_, O> {
     /// Gives the launch's cycles.
-    fn finish(&mut self, controls: &Controls) -> Result<u64> {
+    fn finish(&mut self, controls: &Controls, hot_spots: &mut HotSpots) -> Result<u64> {
         let gpu = self.plan.gpu;
         let window = self.outside.memory.round_trip().min(gpu.launch.block_latency.max(1).into());
         let limit = controls.max_cycles.unwrap_or(NEVER).min(MOST_CYCLES);
@@ -126,6 +127,7 @@ impl<O: Observer> Run<'_, O> {
             self.run_sms(start + window)?;
             self.run_memory(start + window);
             self.dispatch_blocks(start + window)?;
+            hot_spots.watch(start, gpu, &self.outside.memory);
         }
         match self.outside.dispatcher.finished_at().map(|end| end.max(self.outside.memory.finished_at())) {
             Some(cycles) if cycles <= limit => Ok(cycles),

@@ -229,7 +229,8 @@ pub struct Busy {
     pub unit: Unit,
     /// Over all the GPU's copies, idle ones too.
     pub mean_cycles: f64,
-    /// The busiest copy; far above the mean, it shows camping or a small grid.
+    /// The busiest copy (of partitions, whichever was busiest at each time). Far above the mean, it shows camping
+    /// or a small grid.
     pub max_cycles: f64,
 }
 

@@ -5,7 +5,7 @@ use crate::{
     gpu::SECTOR_BYTES,
     isa::Effect,
     report::{
-        Site,
+        Requests, Site,
         case::Case,
         counts::ratio,
         words::{figure, percent},
@@ -42,13 +42,16 @@ pub fn conflicts(case: &Case) -> Option<Tip> {
     let (site, _) = case.worst_line(|site| if is_atomic(case, site) { 0 } else { site.shared.excess() })?;
     let total = |count: fn(&Site) -> u64| case.launch.lines.iter().map(count).sum();
     let each = |count| figure(ratio(count, site.shared.requests));
-    let matters = case.loads.iter().any(|load| load.unit == Unit::SharedBanks && load.busiest > NOTABLE)
-        || case.stall_share(Reason::ShortScoreboard) > NOTABLE;
-    (matters && ratio(total(|site| site.shared.excess()), total(|site| site.shared.passes)) > NOTABLE).then(|| {
-        let (line, passes, ideal) = (site.line, each(site.shared.passes), each(site.shared.ideal_passes));
-        let cure = "pad the rows, or use a stride of 1";
-        Tip::at(line, format!("line {line} has bank conflicts ({passes} wavefronts where {ideal} would do): {cure}"))
-    })
+    (banks_matter(case) && ratio(total(|site| site.shared.excess()), total(|site| site.shared.passes)) > NOTABLE).then(
+        || {
+            let (line, passes, ideal) = (site.line, each(site.shared.passes), each(site.shared.ideal_passes));
+            let cure = "pad the rows, or use a stride of 1";
+            Tip::at(
+                line,
+                format!("line {line} has bank conflicts ({passes} wavefronts where {ideal} would do): {cure}"),
+            )
+        },
+    )
 }
 
 fn is_atomic(case: &Case, line: &Site) -> bool {
@@ -57,15 +60,31 @@ fn is_atomic(case: &Case, line: &Site) -> bool {
         && instructions.any(|site| case.instruction(site).opcode.effect() == Effect::Atomic)
 }
 
-pub fn atomics(case: &Case) -> Option<Tip> {
-    let passes = |site: &Site| site.global.passes + site.shared.passes;
-    let (site, _) = case.worst_line(|site| if is_atomic(case, site) { passes(site) } else { 0 })?;
-    let (line, share) = (site.line, ratio(passes(site), case.launch.lines.iter().map(passes).sum()));
-    let text = match site.global.is_empty() {
-        true => format!("the atomics at line {line} take turns where they share a bank: give each warp its own copy"),
-        false => format!("combine the atomics of line {line} within the warp or in shared memory first"),
-    };
-    (share > NOTABLE).then(|| Tip::at(line, text))
+/// The line with the most atomic requests to one kind of memory, if it has a notable share of all requests there.
+fn atomic_line(case: &Case, memory: fn(&Site) -> &Requests) -> Option<u32> {
+    let (site, _) = case.worst_line(|site| if is_atomic(case, site) { memory(site).requests } else { 0 })?;
+    let all = case.launch.lines.iter().map(|site| memory(site).requests).sum();
+    (ratio(memory(site).requests, all) > NOTABLE / 2.0).then_some(site.line)
+}
+
+pub fn global_atomics(case: &Case) -> Option<Tip> {
+    let line = atomic_line(case, |site| &site.global)?;
+    Some(Tip::at(
+        line,
+        format!("make fewer atomics at line {line}: combine them in shared memory, over more work a block"),
+    ))
+}
+
+pub fn shared_atomics(case: &Case) -> Option<Tip> {
+    let line = atomic_line(case, |site| &site.shared)?;
+    let text =
+        format!("the atomics at line {line} take turns where they share a bank: keep several copies, or combine them");
+    banks_matter(case).then(|| Tip::at(line, text))
+}
+
+fn banks_matter(case: &Case) -> bool {
+    case.loads.iter().any(|load| load.unit == Unit::SharedBanks && load.busiest > NOTABLE)
+        || case.stall_share(Reason::ShortScoreboard) > NOTABLE
 }
 
 pub fn spills(case: &Case) -> Option<Tip> {
@@ -79,12 +98,12 @@ pub fn spills(case: &Case) -> Option<Tip> {
 }
 
 pub fn camping(case: &Case) -> Option<Tip> {
-    let load = case.saturated().filter(|load| load.is_in_partitions() && atomics(case).is_none())?;
+    let load = case.saturated().filter(|load| load.is_in_partitions() && global_atomics(case).is_none())?;
     let bytes = case.gpu.memory.interleave_bytes;
     let text = format!(
-        "spread the accesses over the partitions, which take {bytes} bytes in turn: pad rows, or reorder blocks"
+        "the blocks camp on a few partitions, which take {bytes} bytes in turn: pad the rows, or reorder the blocks"
     );
-    (load.busiest > 2.0 * load.mean).then(|| Tip::general(text))
+    (load.busiest > 1.5 * load.mean).then(|| Tip::general(text))
 }
 
 /// The SMs read far more than DRAM delivers, so the same data crosses the interconnect again and again.

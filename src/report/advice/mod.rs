@@ -38,7 +38,18 @@ impl Case<'_> {
             Bound::Tail => (&[whole_waves], "some blocks take much longer than others: even out their work"),
             Bound::Occupancy => (&[more_warps, scattered, overlap_loads], "let more warps be resident"),
             Bound::Latency => (
-                &[small_grid, scattered, conflicts, atomics, spills, overlap_loads, barriers, divergence, chains],
+                &[
+                    small_grid,
+                    scattered,
+                    conflicts,
+                    overlap_loads,
+                    global_atomics,
+                    shared_atomics,
+                    spills,
+                    barriers,
+                    divergence,
+                    chains,
+                ],
                 "give each thread independent work to do while it waits",
             ),
             Bound::Issue | Bound::Pipeline => (
@@ -46,14 +57,16 @@ impl Case<'_> {
                 "run fewer instructions",
             ),
             Bound::SharedBanks => (
-                &[small_grid, conflicts, atomics],
+                &[small_grid, conflicts, shared_atomics],
                 "read shared memory less: keep values in registers, or load them 16 bytes at a time",
             ),
-            Bound::L1 => (&[small_grid, scattered, atomics, spills], "keep values in registers, or use wider accesses"),
-            Bound::Interconnect | Bound::L2 => {
-                (&[small_grid, scattered, atomics, camping, spills, rereads], FEWER_BYTES)
+            Bound::L1 => {
+                (&[small_grid, scattered, global_atomics, spills], "keep values in registers, or use wider accesses")
             }
-            Bound::Dram => (&[scattered, atomics, camping, spills, row_misses], FEWER_BYTES),
+            Bound::Interconnect | Bound::L2 => {
+                (&[small_grid, scattered, global_atomics, camping, spills, rereads], FEWER_BYTES)
+            }
+            Bound::Dram => (&[scattered, global_atomics, camping, spills, row_misses], FEWER_BYTES),
         };
         let tips: Vec<_> = rules.iter().filter_map(|rule| rule(self)).take(MOST_SHOWN).collect();
         if tips.is_empty() { vec![Tip::general(otherwise)] } else { tips }

@@ -30,7 +30,8 @@ pub fn costly_line(case: &Case) -> Option<Tip> {
     let unit = case.saturated()?.unit;
     let (line, share) = *case.shares_of(unit, |site| site.line).first()?;
     let site = case.launch.line(line).filter(|_| share > NOTABLE / 4.0)?;
-    let (share, length) = (percent(share), ratio(site.warp_instructions, site.executions));
+    let (is_notable, share, length) =
+        (share >= NOTABLE, percent(share), ratio(site.warp_instructions, site.executions));
     let text = match unit {
         _ if length >= LONG_LINE => {
             format!(
@@ -38,7 +39,7 @@ pub fn costly_line(case: &Case) -> Option<Tip> {
                 figure(length)
             )
         }
-        Unit::Pipeline(pipeline) => {
+        Unit::Pipeline(pipeline) if is_notable => {
             format!("do less on the {pipeline} pipeline: line {line} takes the most of it, {share}")
         }
         _ => return None,
@@ -47,13 +48,14 @@ pub fn costly_line(case: &Case) -> Option<Tip> {
 }
 
 pub fn hot_loop(case: &Case) -> Option<Tip> {
-    let hot = case.loops.iter().filter(|it| case.share(it.warp_cycles) > 0.5).min_by_key(|it| it.warp_cycles)?;
+    let hot = case.loops.iter().filter(|it| case.share(it.warp_cycles) > 2.0 * NOTABLE).max_by_key(|it| it.trips)?;
     let (place, length) = (hot.place(), figure(hot.instructions_per_trip));
-    (case.saturated()?.unit == Unit::Issue).then(|| {
-        Tip::general(if hot.unrolled == 1 && hot.instructions_per_trip <= SHORT_LOOP {
-            format!("share the counter and the branch of {place} among trips: `--unroll {}=4`", hot.last_line)
-        } else {
-            format!("shorten the loop at {place}: it runs {length} instructions a trip")
+    matches!(case.saturated()?.unit, Unit::Issue | Unit::Pipeline(Pipeline::Alu | Pipeline::Branch | Pipeline::Scalar))
+        .then(|| {
+            Tip::general(if hot.unrolled == 1 && hot.instructions_per_trip <= SHORT_LOOP {
+                format!("share the counter and the branch of {place} among trips: `--unroll {}=4`", hot.last_line)
+            } else {
+                format!("shorten the loop at {place}: it runs {length} instructions a trip")
+            })
         })
-    })
 }
