@@ -1,19 +1,20 @@
 //! Puts a difference into words: what became of the time, which stalls account for it, or which limit hid a change.
 
 use super::{
-    Difference, OVERHEAD, Pair,
-    side::{CYCLES, SECONDS},
+    Difference, Pair,
+    side::{CYCLES, Launch, SECONDS},
 };
 use crate::report::{
     TimingReport,
-    words::{duration, figure, percent},
+    words::{duration, figure, listed, percent},
 };
 
 /// The stalls that are named are the fewest that together make up this much of the change.
 const EXPLAINED: f64 = 0.8;
 
 impl Difference {
-    pub(super) fn explain(&self, timings: Option<(&TimingReport, &TimingReport)>) -> Vec<String> {
+    pub(super) fn explain(&self, a: &Launch, b: &Launch) -> Vec<String> {
+        let timings = a.timing.as_ref().zip(b.timing.as_ref());
         let Some(&time) = self.figures.get(self.stall_unit).filter(|time| time.a > 0.0 && time.b > 0.0) else {
             return vec!["The sides have no time in common, so only their counters are compared.".into()];
         };
@@ -23,7 +24,7 @@ impl Difference {
             let (ratio, way) = if time.b < time.a { (time.a / time.b, "fast") } else { (time.b / time.a, "slow") };
             findings.push(format!("B is {} times as {way} as A: {times}.", figure(ratio)));
             findings.extend(self.accounting(time));
-            findings.extend(timings.and_then(|timings| self.culprit(time, timings)));
+            findings.extend(self.culprit(time, a, b));
             findings.extend(timings.map(|(a, b)| limits(a, b)));
         } else {
             findings.push(format!("The time is the same within 1%: {times}."));
@@ -52,21 +53,19 @@ impl Difference {
         let named = self.drivers(time).map_while(|(reason, share)| {
             let is_needed = explained < EXPLAINED;
             explained += share;
-            is_needed.then(|| format!("{reason} for {}", percent(share)))
+            is_needed.then(|| format!("{reason} ({})", percent(share)))
         });
         let named: Vec<String> = named.collect();
         let whole = self.amount(time.change().abs());
-        (!named.is_empty()).then(|| format!("Of that difference of {whole}, these account: {}.", named.join(", ")))
+        (!named.is_empty()).then(|| format!("The difference of {whole} is mostly in {}.", listed(named)))
     }
 
     /// Where the slower side waited most for the reason that changed most.
-    fn culprit(&self, time: Pair, (a, b): (&TimingReport, &TimingReport)) -> Option<String> {
+    fn culprit(&self, time: Pair, a: &Launch, b: &Launch) -> Option<String> {
         let (side, slower) = if time.b < time.a { ("A", a) } else { ("B", b) };
-        let (reason, _) = self.drivers(time).next().filter(|(reason, _)| *reason != OVERHEAD)?;
-        let blame = slower.blame.iter().find(|blame| blame.reason == *reason)?;
-        let cause = blame.cause.as_ref().map(|it| format!(" for the {} at line {}", it.opcode, it.line));
-        let (line, cycles, cause) = (blame.line, figure(blame.cycles_each), cause.unwrap_or_default());
-        Some(format!("In {side}, line {line} has the most of {reason}: it waits {cycles} cycles each time{cause}."))
+        let (reason, _) = self.drivers(time).next()?;
+        let wait = slower.waits.iter().find(|wait| wait.reason == *reason)?;
+        Some(format!("In {side}, {}.", wait.sentence))
     }
 
     fn hiding(&self, time: Pair, a: &TimingReport, b: &TimingReport) -> Vec<String> {

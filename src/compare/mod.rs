@@ -119,7 +119,7 @@ impl Difference {
         let kernel = if a.kernel == b.kernel { a.kernel.clone() } else { format!("{} against {}", a.kernel, b.kernel) };
         let stalls = share_out(a, b, figures.get(stall_unit).copied().unwrap_or(Pair { a: 100.0, b: 100.0 }));
         let mut difference = Self { kernel, findings: Vec::new(), figures, stall_unit, stalls };
-        difference.findings = difference.explain(a.timing.as_ref().zip(b.timing.as_ref()));
+        difference.findings = difference.explain(a, b);
         difference
     }
 }

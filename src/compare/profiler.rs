@@ -56,7 +56,7 @@ pub fn launch(row: &Row) -> Result<Launch, Unreadable<'_>> {
             figures.entry(figure).or_insert(factor * parts.iter().sum::<f64>());
         }
     }
-    Ok(Launch { kernel: plain_name(&row.kernel), figures, stalls: stalls(row)?, timing: None })
+    Ok(Launch { kernel: plain_name(&row.kernel), figures, stalls: stalls(row)?, timing: None, waits: Vec::new() })
 }
 
 fn dimension(figure: &str) -> Dimension {

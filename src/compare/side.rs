@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     diagnostic::Diagnostic,
-    report::{LaunchReport, Report, SCHEMA, TimingReport, plain_name},
+    report::{LaunchReport, Report, SCHEMA, TimingReport, Wait, plain_name},
 };
 
 // The figures that are not among the metrics.
@@ -35,6 +35,7 @@ pub struct Launch {
     pub stalls: IndexMap<String, f64>,
     /// What only a simulation knows.
     pub timing: Option<TimingReport>,
+    pub waits: Vec<Wait>,
 }
 
 impl Side {
@@ -109,6 +110,7 @@ impl Launch {
                 .flat_map(|it| &it.stalls)
                 .map(|(reason, &cycles)| (reason.clone(), cycles as f64))
                 .collect(),
+            waits: report.waits(),
             timing: report.timing,
         }
     }

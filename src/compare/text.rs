@@ -2,7 +2,10 @@
 
 use indexmap::IndexMap;
 
-use super::{Comparison, Difference, NOISE, Origin, Pair, side::SECONDS};
+use super::{
+    Comparison, Difference, NOISE, Origin, Pair,
+    side::{CYCLES, SECONDS},
+};
 use crate::{
     isa::printable,
     report::words::{counted, duration, figure, table},
@@ -57,15 +60,13 @@ impl Difference {
     fn stall_table(&self) -> String {
         let total: f64 = self.stalls.values().map(|part| part.a.max(part.b)).sum();
         let notable = self.stalls.iter().filter(|(_, part)| part.a.max(part.b) >= NOISE * total);
+        let heading = if self.stall_unit == CYCLES { "cycles by stall" } else { "time by stall" };
+        let cell = |time| self.amount(time).trim_end_matches(" cycles").to_owned();
         let rows = notable.map(|(reason, part)| {
-            let change = format!("{}{}", if part.change() < 0.0 { "-" } else { "+" }, self.amount(part.change().abs()));
-            [reason.clone(), self.amount(part.a), self.amount(part.b), change]
+            let change = format!("{}{}", if part.change() < 0.0 { "-" } else { "+" }, cell(part.change().abs()));
+            [reason.clone(), cell(part.a), cell(part.b), change]
         });
-        if self.stalls.is_empty() {
-            String::new()
-        } else {
-            indented(&table(&["time by stall", ">A", ">B", ">change"], rows))
-        }
+        if self.stalls.is_empty() { String::new() } else { indented(&table(&[heading, ">A", ">B", ">change"], rows)) }
     }
 
     fn figure_table(&self, all: bool) -> String {

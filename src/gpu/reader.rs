@@ -15,6 +15,8 @@ use crate::diagnostic::{Diagnostic, Error, Result};
 pub struct Entry {
     pub key: String,
     pub value: Value,
+    /// Whether it takes no fraction.
+    pub is_whole: bool,
     pub unit: &'static str,
     pub origin: Origin,
     pub meaning: &'static str,
@@ -23,6 +25,7 @@ pub struct Entry {
 /// A type that a key may have. An error says what would have been accepted.
 pub trait Parse: Default {
     type Bounds;
+    const IS_WHOLE: bool = true;
 
     fn parse(value: &Value, bounds: &Self::Bounds) -> Result<Self, String>;
 }
@@ -43,6 +46,7 @@ impl Parse for u32 {
 
 impl Parse for f64 {
     type Bounds = RangeInclusive<f64>;
+    const IS_WHOLE: bool = false;
 
     fn parse(value: &Value, bounds: &Self::Bounds) -> Result<Self, String> {
         within(value.as_float().or(value.as_integer().map(|whole| whole as f64)), bounds, "a number")
@@ -109,6 +113,7 @@ impl Reader {
         self.entries.push(Entry {
             key,
             value: setting.value.clone(),
+            is_whole: T::IS_WHOLE,
             unit,
             origin: setting.origin,
             meaning: meaning.trim(),

@@ -1,5 +1,7 @@
 //! Every counter, defined once: its formula, unit and level, and its names in nvprof and Nsight Compute.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -252,10 +254,10 @@ impl Metric {
     }
 }
 
-/// A value for each of [`METRICS`] that was simulated.
+/// A value for each of [`METRICS`] that was simulated. Clones share them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(from = "Map<String, Value>", into = "Map<String, Value>")]
-pub struct Metrics(Box<[Option<f64>]>);
+pub struct Metrics(Arc<[Option<f64>]>);
 
 impl Metrics {
     pub(super) fn none() -> Self {
@@ -272,7 +274,7 @@ impl Metrics {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&'static Metric, Value)> {
-        METRICS.iter().zip(&self.0).filter_map(|(metric, &value)| {
+        METRICS.iter().zip(self.0.iter()).filter_map(|(metric, &value)| {
             value.map(|value| (metric, if metric.is_whole() { (value as u64).into() } else { value.into() }))
         })
     }

@@ -28,4 +28,5 @@ pub use model::*;
 pub use picture::{Pictures, Timelines, Window};
 pub use profile::Profile;
 pub use text::Style;
+pub use waits::Wait;
 pub use words::plain_name;

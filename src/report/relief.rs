@@ -16,17 +16,18 @@ const UNITS_TRIED: usize = 3;
 pub fn scaled(gpu: &Gpu, doubled: &[&str], halved: &[&str]) -> Vec<String> {
     let factors = doubled.iter().map(|key| (key, 2.0)).chain(halved.iter().map(|key| (key, 0.5)));
     let setting = |(key, factor): (&&str, f64)| {
-        let (head, old, is_whole) = match &gpu.entries.iter().find(|entry| entry.key == *key)?.value {
-            &toml::Value::Integer(old) => ("", old as f64, true),
-            &toml::Value::Float(old) => ("", old, false),
+        let entry = gpu.entries.iter().find(|entry| entry.key == *key)?;
+        let (head, old) = match &entry.value {
+            &toml::Value::Integer(old) => ("", old as f64),
+            &toml::Value::Float(old) => ("", old),
             // A recipe that has a latency of its own ends in it.
             toml::Value::String(recipe) => {
                 let (head, cycles) = recipe.split_at(recipe.rfind(' ')? + 1);
-                (head, cycles.parse().ok()?, true)
+                (head, cycles.parse().ok()?)
             }
             _ => return None,
         };
-        let new = if is_whole { (old * factor).ceil() } else { old * factor };
+        let new = if entry.is_whole { (old * factor).ceil() } else { old * factor };
         (new != old).then(|| format!("{key}={head}{new}"))
     };
     factors.filter_map(setting).collect()

@@ -3,7 +3,7 @@
 use super::{
     LaunchReport, OccupancyReport, Peaks, Profile, TimingReport, blame,
     case::Case,
-    counts::Counts,
+    counts::{Count, Counts},
     loops,
     metrics::{Metrics, Needs, Scope},
     units,
@@ -68,7 +68,10 @@ impl Profile {
         let Some(timing) = timing else { return launch };
         let (stalls, blame) = (blame::stalls(&launch.lines), blame::waits(self, kernel, &launch.lines));
         let loops = loops::loops(kernel, &launch.instructions);
-        let sms: Vec<_> = self.sms.iter().map(|sm| metrics(&sm.counts, 1)).collect();
+        // Thousands of small launches would otherwise fill memory with the zeros of idle SMs.
+        let idle = metrics(&Counts::default(), 1);
+        let of_sm = |counts: &Counts| if counts[Count::Warps] == 0 { idle.clone() } else { metrics(counts, 1) };
+        let sms: Vec<_> = self.sms.iter().map(|sm| of_sm(&sm.counts)).collect();
         let loads = units::loads(timing);
         let case =
             Case { gpu, kernel, launch: &launch, timing, loads: &loads, stalls: &stalls, blame: &blame, loops: &loops };

@@ -51,7 +51,11 @@ impl Report {
         }
         for (index, launch) in self.shown(style.every_launch) {
             let count = self.launches.len();
-            let which = if count > 1 { format!(" (launch {} of {count})", index + 1) } else { String::new() };
+            let which = if count > 1 {
+                format!(" (launch {} of {})", grouped(index as u64 + 1), grouped(count as u64))
+            } else {
+                String::new()
+            };
             let (blocks, threads) = (counted(launch.grid.count(), "block"), counted(launch.block.count(), "thread"));
             let _ = writeln!(out, "\n{}: {blocks} of {threads}{which}", style.bold(&plain_name(&launch.kernel)));
             launch.describe(&mut out, style);

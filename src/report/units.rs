@@ -86,13 +86,19 @@ impl Load {
             Unit::Pipeline(pipeline) => return scaled(gpu, &[&format!("pipeline.{pipeline}.lanes")], &[]),
             Unit::Issue if gpu.sm.issue_interval > 1 => (&[], &["sm.issue_interval"]),
             Unit::Issue => (&["sm.schedulers"], &[]),
-            Unit::SharedBanks => (&[], &["shared.pass_cycles", "shared.atomic_cycles", "memory.replay_cycles"]),
-            Unit::L1 => (&["l1.bytes_per_cycle"], &["memory.transaction_cycles", "memory.replay_cycles"]),
+            // A request holds the load/store pipeline for no less than its lanes take.
+            Unit::SharedBanks => {
+                (&["pipeline.lsu.lanes"], &["shared.pass_cycles", "shared.atomic_cycles", "memory.replay_cycles"])
+            }
+            Unit::L1 => (
+                &["pipeline.lsu.lanes", "l1.bytes_per_cycle"],
+                &["shared.pass_cycles", "memory.transaction_cycles", "memory.replay_cycles"],
+            ),
             Unit::SmPorts => (&["interconnect.sm_request_width", "interconnect.sm_reply_width"], &[]),
             Unit::PartitionPorts => {
                 (&["interconnect.partition_request_width", "interconnect.partition_reply_width"], &[])
             }
-            Unit::L2 => (&["l2.bytes_per_cycle"], &["l2.request_cycles", "l2.atomic_cycles"]),
+            Unit::L2 => (&["l2.bytes_per_cycle"], &["l2.request_cycles", "l2.write_cycles", "l2.atomic_cycles"]),
             Unit::DramBus | Unit::DramActivates => (&["dram.clock_mhz", "dram.timing.clock_mhz"], &[]),
             Unit::BlockDispatch => (&[], &["launch.block_interval", "launch.warp_interval"]),
         };

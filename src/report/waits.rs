@@ -15,6 +15,7 @@ use crate::timing::Reason;
 const NAMED: f64 = 0.15;
 
 pub struct Wait {
+    pub reason: String,
     /// "line 14 waits 380 cycles each time for the load at line 9, which goes to DRAM"
     pub sentence: String,
     pub cycles: u64,
@@ -51,6 +52,7 @@ impl LaunchReport {
         };
         let each = figure(parts.iter().map(|part| part.cycles_each).sum());
         Wait {
+            reason: first.reason.clone(),
             sentence: format!("line {} waits {each} cycles each time {what}", first.line),
             cycles,
             lines: [first.line].into_iter().chain(awaited).collect(),

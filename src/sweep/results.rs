@@ -46,7 +46,7 @@ struct Point<'a> {
     measurement: Option<&'a Measurement>,
 }
 
-/// A heading for [`table`], and what a point shows under it.
+/// A heading, and what a point shows under it.
 type Column<'a> = (&'a str, Box<dyn Fn(&Measurement) -> String + 'a>);
 
 impl<'a> Results<'a> {
@@ -79,9 +79,9 @@ impl<'a> Results<'a> {
     /// `metrics` are the names of further columns.
     pub fn text(&self, metrics: &[&str]) -> String {
         let (names, varied, columns) = (self.names(), self.varied(), self.columns(metrics));
-        let axes: Vec<String> = varied.iter().map(|&axis| format!(">{}", printable(names[axis]))).collect();
-        let headings = axes.iter().map(String::as_str).chain(columns.iter().map(|(heading, _)| *heading));
-        let headings: Vec<&str> = [""].into_iter().chain(headings).chain(["limit"]).collect();
+        let figures = varied.iter().map(|&axis| names[axis]).chain(columns.iter().map(|(heading, _)| *heading));
+        let figures: Vec<String> = figures.map(|heading| format!(">{}", printable(heading))).collect();
+        let headings: Vec<&str> = [""].into_iter().chain(figures.iter().map(String::as_str)).chain(["limit"]).collect();
         let rows = self.outcomes.iter().enumerate().map(|(point, outcome)| {
             let mark = if self.best == Some(point) { "*" } else { "" };
             let values = self.values(point);
@@ -105,18 +105,18 @@ impl<'a> Results<'a> {
     fn columns<'m>(&self, metrics: &[&'m str]) -> Vec<Column<'m>> {
         let first = self.measured().next().map_or(0.0, |(_, first)| first.seconds);
         let mut columns: Vec<Column> = vec![
-            (">cycles", Box::new(|it| grouped(it.cycles))),
-            (">time", Box::new(|it| duration(it.seconds))),
-            (">speed-up", Box::new(move |it| format!("{:.2}", first / it.seconds))),
+            ("cycles", Box::new(|it| grouped(it.cycles))),
+            ("time", Box::new(|it| duration(it.seconds))),
+            ("speed-up", Box::new(move |it| format!("{:.2}", first / it.seconds))),
         ];
         if self.measured().any(|(_, it)| it.cycles_per_trip.is_some()) {
-            columns.push((">cycles/trip", Box::new(|it| it.cycles_per_trip.map_or("-".into(), figure))));
+            columns.push(("cycles/trip", Box::new(|it| it.cycles_per_trip.map_or("-".into(), figure))));
         }
-        columns.push((">registers", Box::new(|it| it.registers.to_string())));
+        columns.push(("registers", Box::new(|it| it.registers.to_string())));
         if self.measured().any(|(_, it)| it.spill_bytes > 0) {
-            columns.push((">spill bytes", Box::new(|it| it.spill_bytes.to_string())));
+            columns.push(("spill bytes", Box::new(|it| it.spill_bytes.to_string())));
         }
-        columns.push((">occupancy", Box::new(|it| percent(it.occupancy))));
+        columns.push(("occupancy", Box::new(|it| percent(it.occupancy))));
         for &name in metrics {
             columns.push((name, Box::new(move |it| it.metrics.get(name).copied().map_or("-".into(), figure))));
         }

@@ -77,6 +77,20 @@ fn the_flag_that_the_advice_names_makes_the_kernel_faster() {
 }
 
 #[test]
+fn camping_is_found_although_it_moves_from_partition_to_partition() {
+    let report = launch("examples/transpose/naive.toml", &["--gpu", "gtx280"]);
+    let (verdict, ports) = (&report["verdict"], &report["units"][0]);
+    assert!(verdict["bound"] == "interconnect" && verdict["advice"].to_string().contains("camp"), "{verdict:#}");
+    assert!(ports["busy"].as_f64() < Some(0.5) && ports["busiest"].as_f64() > Some(0.7), "{ports}");
+}
+
+#[test]
+fn a_rate_of_one_pass_a_cycle_can_be_eased_too() {
+    let relief = launch("examples/limits/banks.toml", &["--set", "shared.pass_cycles=1"])["units"].to_string();
+    assert!(relief.contains("shared.pass_cycles=0.5"), "{relief}");
+}
+
+#[test]
 fn unrolling_is_not_advised_for_a_chain_of_loads() {
     let advice = launch("examples/limits/latency.toml", &[])["verdict"]["advice"].to_string();
     assert!(advice.contains("each load at line 21 needs the one before") && !advice.contains("--unroll"), "{advice}");
