@@ -28,6 +28,7 @@ lalrpop_util::lalrpop_mod!(
 pub const MAX_ERRORS: usize = 20;
 const MAX_SOURCE_BYTES: usize = 64 << 20;
 const MAX_TOKENS: usize = 1 << 24;
+const MAX_STATEMENTS: usize = 1 << 21;
 const MAX_NESTING: u32 = 200;
 const MAX_OPERATORS: u32 = 10_000;
 /// A fatbin's magic number, 0xBA55ED50, as it reads once its bytes have been taken for text.
@@ -114,6 +115,7 @@ pub fn tokenise(file: &Arc<SourceFile>) -> Result<Vec<Located>> {
 #[derive(Default)]
 struct Bulk {
     tokens: usize,
+    statements: usize,
     depth: u32,
     /// Those of this expression that can wait on the parser's stack.
     operators: u32,
@@ -124,6 +126,7 @@ impl Bulk {
     fn add(&mut self, token: Token) -> Option<String> {
         use Token::*;
         self.tokens += 1;
+        self.statements += usize::from(matches!(token, Semicolon | Colon | Loc | OpenBrace));
         match token {
             OpenBrace | OpenBracket | OpenParenthesis => self.depth += 1,
             CloseBrace | CloseBracket | CloseParenthesis => self.depth = self.depth.saturating_sub(1),
@@ -133,6 +136,8 @@ impl Bulk {
         self.operators += u32::from(matches!(token, Plus | Minus | Not | Complement | Question | OpenParenthesis));
         if self.tokens > MAX_TOKENS {
             Some(format!("the source passes the limit of {MAX_TOKENS} tokens"))
+        } else if self.statements > MAX_STATEMENTS {
+            Some(format!("the source passes the limit of {MAX_STATEMENTS} statements and braces"))
         } else if self.depth > MAX_NESTING {
             Some(format!("brackets nest more than {MAX_NESTING} deep"))
         } else {

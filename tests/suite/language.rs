@@ -157,6 +157,7 @@ fn limits_are_named_briefly() {
     let gpu = Gpu::load("h100").unwrap();
     for (text, limit) in [
         (" ".repeat(64 << 20), "64 MiB"),
+        (format!(".entry k() {{ {} }}", "ret;".repeat(1 << 21)), "2097152 statements"),
         (format!(".entry k() {}", "{".repeat(100_000)), "200 deep"),
         (format!(".global .u32 x = {}1;", "-".repeat(100_000)), "10000 operators"),
         (".entry k() { .reg .b32 r<4000000000>; }".into(), "at most 16777216 registers"),

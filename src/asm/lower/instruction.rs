@@ -179,7 +179,8 @@ impl<'a> Builder<'a, '_> {
     /// Refuses a way of writing an operand that only other instructions allow.
     fn check_manner(&self, spelling: &Spelling, form: &Form, formal: &Formal, written: &Expression) -> Outcome {
         let (opcode, bounds) = (spelling.opcode, &formal.bounds);
-        let discards = ["atom", "mbarrier"].contains(&opcode) || form.operands.iter().any(|it| it.after_bar);
+        let discards =
+            ["atom", "lop3", "mbarrier", "setp"].contains(&opcode) || form.operands.iter().any(|it| it.after_bar);
         let takes_braces =
             ["cvt", "mbarrier"].contains(&opcode) || spelling.types.iter().any(|ty| ty.name().starts_with("bf"));
         let message = match (&written.term, formal.kind) {

@@ -239,9 +239,7 @@ impl<'a> Builder<'a, '_> {
     /// `count` scalars in braces, or a vector register.
     pub fn vector(&mut self, expression: &Expression<'a>, count: usize, want: Want) -> Outcome<Elements> {
         let elements: Elements = match (&expression.term, expression.word()) {
-            (Term::Braces(list), _) => {
-                list.iter().map(|it| self.scalar_or_special(it, want)).collect::<Outcome<_>>()?
-            }
+            (Term::Braces(list), _) => list.iter().map(|it| self.element(it, want)).collect::<Outcome<_>>()?,
             (_, Some(word)) if count > 1 => {
                 let lanes = self.register_lanes(word.text, word.span)?;
                 lanes.into_iter().map(|held| self.check_type(held, want, word.span)).collect::<Outcome<_>>()?
@@ -254,6 +252,12 @@ impl<'a> Builder<'a, '_> {
             return Err(self.source.error(expression.span, message));
         }
         Ok(elements)
+    }
+
+    /// In braces, a decimal constant may stand for untyped bits.
+    fn element(&mut self, expression: &Expression<'a>, want: Want) -> Outcome<Held> {
+        let is_float = want.ty == Type::B32 && matches!(expression.term, Term::Constant(Constant::Double(_)));
+        self.scalar_or_special(expression, if is_float { Want { ty: Type::F32, ..want } } else { want })
     }
 
     pub fn whole_constant(&self, expression: &Expression) -> Outcome<u64> {

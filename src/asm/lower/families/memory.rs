@@ -52,7 +52,7 @@ impl<'a> Builder<'a, '_> {
             _ if bytes > 16 => {
                 Err(self.source.error(it.span, format!("one access moves at most 16 bytes, not {bytes}")))
             }
-            _ if it.has("L2::cache_hint") && place.space() == Space::Shared => {
+            _ if it.has("L2::cache_hint") && it.space() == Space::Shared => {
                 error("shared memory has no cache to hint at")
             }
             _ if !reads && self.names_one_of(it, &signature.parameters) => error("parameters are read-only"),
