@@ -103,7 +103,7 @@ impl Prompt {
             );
         }
         let script = SourceFile::new(path.display().to_string(), files::read_text(path)?);
-        for line in script.text.lines().rev().filter(|line| !line.trim().is_empty()) {
+        for line in script.text.split(['\n', '\r']).rev().filter(|line| !line.trim().is_empty()) {
             let start = line.as_ptr().addr() - script.text.as_ptr().addr();
             let place = Diagnostic::error("").at(&script, (start..start + line.len()).into(), "in this command");
             self.queued.push_front((line.trim_start_matches('\u{feff}').into(), Some(place)));

@@ -127,11 +127,12 @@ fn open_base(base: &Setting, from: &Document, depth: usize) -> Result<Document, 
 }
 
 fn parse(file: &Arc<SourceFile>) -> Result<Settings, Diagnostic> {
-    let table = DeTable::parse(&file.text).map_err(|error| {
-        Diagnostic::error(error.message().to_owned()).at(file, error.span().unwrap_or_default().into(), "here")
-    })?;
+    let table = files::parse_toml(file)?;
+    if table.is_empty() {
+        return Err(Diagnostic::error(format!("`{}` is empty, so it describes no GPU", file.name)));
+    }
     let mut settings = Settings::default();
-    flatten(table.into_inner(), "", file, &mut settings)?;
+    flatten(table, "", file, &mut settings)?;
     match settings.shift_remove("format") {
         Some(format) if format.value.as_integer() != Some(FORMAT) => {
             Err(format.error(format!("this version reads GPU descriptions of `format = {FORMAT}`"), "another format"))

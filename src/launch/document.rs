@@ -8,17 +8,16 @@ use toml::{
 };
 
 use super::{Located, Number};
-use crate::diagnostic::{Diagnostic, SourceFile, Span};
+use crate::{
+    diagnostic::{Diagnostic, SourceFile, Span},
+    files,
+};
 
 pub type Parsed<T> = Result<T, Diagnostic>;
 
 /// Parses `file`, and gives its top-level table to `read`.
 pub fn read_document<T>(file: &Arc<SourceFile>, read: impl FnOnce(Table) -> T) -> Parsed<T> {
-    let entries = DeTable::parse(&file.text).map_err(|error| {
-        let span = error.span().unwrap_or_default().into();
-        Diagnostic::error(format!("this is not valid TOML: {}", error.message())).at(file, span, "here")
-    })?;
-    Ok(read(Table { file, entries: entries.get_ref(), span: Span::default() }))
+    Ok(read(Table { file, entries: &files::parse_toml(file)?, span: Span::default() }))
 }
 
 #[derive(Clone, Copy)]

@@ -6,13 +6,16 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, WriteOptions, WriterBuilder};
+use npyz::{DType, Endianness, TypeChar, TypeStr, WriteOptions, WriterBuilder};
 
 use super::Element;
 use crate::{diagnostic::Diagnostic, files::cannot_read};
 
 /// NumPy itself refuses headers a sixth as long.
 const MAX_HEADER_BYTES: u64 = 1 << 16;
+
+/// As in NumPy.
+const MAX_DIMENSIONS: usize = 64;
 
 /// A file whose header has been read and checked against its length.
 #[derive(Clone, Debug)]
@@ -34,20 +37,18 @@ impl NpyFile {
     fn read_header(path: &Path) -> io::Result<Self> {
         let file = File::open(path)?;
         let length = file.metadata()?.len();
-        let mut reader = BufReader::new(file).take(MAX_HEADER_BYTES);
-        let header = NpyHeader::from_reader(&mut reader)
-            .map_err(|error| io::Error::other(format!("it is not a `.npy` file ({error})")))?;
-        let data_start = MAX_HEADER_BYTES - reader.limit();
-        let (element, big_endian) = element_of(&header.dtype()).ok_or_else(|| {
-            let kind = header.dtype().descr();
-            io::Error::other(format!("its elements are {kind}; a buffer holds integers or floats of up to 64 bits"))
+        let (header, data_start) = header_text(file)?;
+        let Header { kind, is_fortran, shape } =
+            Header::parse(&header).ok_or_else(|| io::Error::other("its header is not that of a `.npy` file"))?;
+        let (element, big_endian) = element_of(kind).ok_or_else(|| {
+            io::Error::other(format!("its elements are {kind:.20}; a buffer holds integers or floats of up to 64 bits"))
         })?;
-        let count = header.shape().iter().fold(1, |count: u64, &size| count.saturating_mul(size));
+        let count = shape.iter().fold(1, |count: u64, &size| count.saturating_mul(size));
         let (needed, present) = (count.saturating_mul(element.bytes() as u64), length.saturating_sub(data_start));
         if needed != present {
             return Err(io::Error::other(format!("its header promises {needed} bytes of data, but {present} follow")));
         }
-        let fortran_shape = (header.order() == Order::Fortran).then(|| header.shape().to_vec());
+        let fortran_shape = is_fortran.then_some(shape);
         Ok(Self { path: path.to_owned(), element, count, data_start, big_endian, fortran_shape })
     }
 
@@ -73,9 +74,46 @@ impl NpyFile {
     }
 }
 
+/// The header, and where the data starts.
+fn header_text(file: File) -> io::Result<(String, u64)> {
+    let mut opening = Vec::new();
+    file.take(MAX_HEADER_BYTES).read_to_end(&mut opening)?;
+    let (start, length) = match opening.strip_prefix(b"\x93NUMPY") {
+        Some(&[1, _, a, b, ..]) => (10, u32::from_le_bytes([a, b, 0, 0])),
+        Some(&[2 | 3, _, a, b, c, d, ..]) => (12, u32::from_le_bytes([a, b, c, d])),
+        _ => return Err(io::Error::other("it is not a `.npy` file, such as `numpy.save` writes")),
+    };
+    let text = opening[start..].get(..length as usize).ok_or_else(|| io::Error::other("its header does not end"))?;
+    Ok((String::from_utf8_lossy(text).into_owned(), (start + text.len()) as u64))
+}
+
+struct Header<'a> {
+    /// NumPy's name for the elements' type, such as `<f4`.
+    kind: &'a str,
+    is_fortran: bool,
+    shape: Vec<u64>,
+}
+
+impl<'a> Header<'a> {
+    /// Picks the three entries out of a Python dictionary. npyz's own parser takes exponential time over nested brackets.
+    fn parse(text: &'a str) -> Option<Self> {
+        const QUOTES: [char; 2] = ['\'', '"'];
+        let entry =
+            |key| Some(text.split_once(key)?.1.strip_prefix(QUOTES)?.trim_start().strip_prefix(':')?.trim_start());
+        let kind = entry("descr")?.strip_prefix(QUOTES).map_or(Some("records"), |rest| rest.split(QUOTES).next())?;
+        let is_fortran =
+            ["False", "True"].iter().position(|word| entry("fortran_order").is_some_and(|it| it.starts_with(word)))?
+                == 1;
+        let sizes = entry("shape")?.strip_prefix('(')?.split_once(')')?.0.trim_end().split_terminator(',');
+        // Python 2 wrote long integers with an L.
+        let shape: Vec<_> = sizes.map(|size| size.trim().trim_end_matches('L').parse().ok()).collect::<Option<_>>()?;
+        (shape.len() <= MAX_DIMENSIONS).then_some(Self { kind, is_fortran, shape })
+    }
+}
+
 /// The element, and whether it is big-endian. Booleans are bytes.
-fn element_of(dtype: &DType) -> Option<(Element, bool)> {
-    let DType::Plain(plain) = dtype else { return None };
+fn element_of(kind: &str) -> Option<(Element, bool)> {
+    let plain: TypeStr = kind.parse().ok()?;
     let letter = match plain.type_char() {
         TypeChar::Bool | TypeChar::Uint => 'u',
         TypeChar::Int => 's',

@@ -7,7 +7,7 @@ use crate::support::{Scratch, root, warpsim};
 const SOURCE: &str = include_str!("../../examples/sass/collatz.sass");
 const LAUNCH: &str = include_str!("../../examples/sass/collatz.toml");
 const DESCRIPTION: &str = "extends = \"GTX480\"\n\n[sm]\ncount = 2\n";
-const SCRIPT: &str = "stepi 3\nprint R0\n";
+const SCRIPT: &str = "stepi 3\nprint count\n";
 
 /// What an editor might make of a text whose comments start with the second argument.
 const SAVINGS: [fn(&str, &str) -> String; 5] = [
@@ -53,10 +53,19 @@ fn another_encoding_is_named_as_the_cause() {
 }
 
 #[test]
+fn a_pasted_space_and_an_empty_file_are_named_as_the_cause() {
+    let pasted = LAUNCH.replace("source = ", "source =\u{a0}");
+    let scratch = Scratch::with(&[("pasted.toml", &pasted), ("quoted.toml", "extends = “h100”"), ("empty.toml", "")]);
+    assert!(scratch.warpsim(&["run", "pasted.toml"]).failure(2).contains("U+00A0"));
+    assert!(scratch.warpsim(&["gpus", "quoted.toml"]).failure(2).contains("U+201C"));
+    assert!(scratch.warpsim(&["gpus", "empty.toml"]).failure(2).contains("is empty"));
+}
+
+#[test]
 fn paths_may_have_spaces_and_accents_and_names_any_case() {
     let scratch = Scratch::with(&[]);
     fs::create_dir(scratch.path("my café")).unwrap();
-    let launch = LAUNCH.replace("collatz.sass", "a kernel.SASS").replace("gtx480", "a gpu.toml");
+    let launch = LAUNCH.replace("\"collatz.sass\"", "'a kernel.SASS'\ngpu = 'a gpu.toml'");
     for (name, text) in [("a kernel.SASS", SOURCE), ("a launch.toml", &launch), ("a gpu.toml", DESCRIPTION)] {
         scratch.write(&format!("my café/{name}"), text);
     }
@@ -92,18 +101,20 @@ fn what_is_past_a_limit_is_refused_in_little_memory() {
         format!("source = 'sum.ptx'\nbuffers.x = {{ {buffer} }}\n[[launch]]\nargs = ['x', 'x', 1]\n{more}\n")
     };
     let (small, one) = ("type = 'u32', count = 64", "grid = 1\nblock = 1");
-    let nested = "[".repeat(30_000);
+    let nested = "[".repeat(500);
     let npy =
         |header: &str| [&b"\x93NUMPY\x01\x00"[..], &(header.len() as u16).to_le_bytes(), header.as_bytes()].concat();
     let scratch = Scratch::with(&[("itself.toml", "extends = 'itself.toml'"), ("itself.gdb", "source itself.gdb")]);
     scratch.write("sum.ptx", fs::read(root().join("tests/formats/sum.ptx")).unwrap());
     scratch.write("vast.npy", npy("{'descr': '<f8', 'fortran_order': True, 'shape': (4294967296, 4294967296)}\n"));
+    scratch.write("long.npy", b"\x93NUMPY\x02\x00\xff\xff\xff\xff{");
     scratch.write("deep.npy", npy(&format!("{{'descr': {nested}")));
     for (file, arguments, words) in [
         (launch("type = 'u64', count = 3_000_000_000", one), "run l.toml", "limit of 16 GiB"),
         (launch("type = 'u64', count = 1_000_000_000", one), "run l.toml", "memory"),
         (launch("file = 'vast.npy'", one), "emu l.toml", "vast.npy"),
         (launch("file = 'deep.npy'", one), "emu l.toml", "deep.npy"),
+        (launch("file = 'long.npy'", one), "emu l.toml", "does not end"),
         (launch("file = '/dev/zero'", one), "emu l.toml", "not a `.npy` file"),
         (launch(small, "grid = [1, 70000]\nblock = 1"), "emu l.toml", "grid"),
         (launch(small, "grid = 1\nblock = [4294967295, 4294967295, 4294967295]"), "run l.toml", "block"),

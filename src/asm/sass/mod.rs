@@ -36,6 +36,10 @@ const DEFAULT_TARGET: u32 = 90;
 
 /// The program and any warnings.
 pub fn assemble(source: &Arc<SourceFile>) -> Result<(Program, Vec<Diagnostic>)> {
+    if source.text.contains('\0') {
+        let message = format!("`{}` is binary data or UTF-16 text; `.sass` is text in UTF-8", source.name);
+        return Err(Diagnostic::error(message).into());
+    }
     let (items, mistakes) = parse::parse(&source.text);
     let mut module = Module::new(source, mistakes);
     for item in &items {

@@ -6,7 +6,7 @@ use super::{Scene, card, code::line_link, meter, prose, share};
 use crate::{
     report::{
         counts::ratio,
-        words::{counted, duration, figure, grouped, percent},
+        words::{counted, duration, figure, grouped, percent, signed_percent},
     },
     timing::Reason,
 };
@@ -27,6 +27,16 @@ pub fn verdict(scene: &Scene) -> Markup {
             @if !verdict.relief.is_empty() {
                 h3 { "To confirm, ease the limit" }
                 p { code.command { @for setting in &verdict.relief { span { "--set " (setting) } " " } } }
+            }
+            @if !scene.timing.what_if.is_empty() {
+                h3 { "What if" }
+                table.plain { @for trial in &scene.timing.what_if {
+                    tr {
+                        td { "easing " (trial.eased) }
+                        td.number { (counted(trial.cycles, "cycle")) }
+                        td.number { b { (signed_percent(ratio(trial.cycles, scene.timing.cycles) - 1.0)) } }
+                    }
+                } }
             }
         }
         dl.figures {
