@@ -175,6 +175,15 @@ impl Cache {
         Write::Kept { evicted }
     }
 
+    pub fn valid_sectors(&self, line: u64) -> Sectors {
+        self.find(line).map_or(0, |place| self.lines[place].valid)
+    }
+
+    /// Takes a line's dirty sectors, which stay in the cache as clean ones.
+    pub fn clean(&mut self, line: u64) -> Sectors {
+        self.find(line).map_or(0, |place| std::mem::take(&mut self.lines[place].dirty))
+    }
+
     /// Drops a line's clean sectors.
     pub fn invalidate(&mut self, line: u64) {
         if let Some(place) = self.find(line) {

@@ -9,7 +9,7 @@ use super::{AccessKind, port::Ticks};
 use crate::{
     diagnostic::Diagnostic,
     gpu::{Class, Cost, Gpu, Pipeline},
-    isa::{Bank, Effect, Instruction, Kernel, Modifier, Opcode, Pred, Value, address::Space},
+    isa::{Bank, Effect, Instruction, Kernel, Modifier, Opcode, Pred, Reg, Value, address::Space},
 };
 
 /// The most instructions that a scoreboard entry can name as its producer.
@@ -22,6 +22,11 @@ const FIRST_REGISTER: u32 = 2;
 
 /// A longer recipe stands for a subroutine, whose code its callers share.
 const MOST_INLINE_SLOTS: u32 = 24;
+
+/// How many instructions back the writer of an operand is looked for: as far as its latency could still be felt, and
+/// as far as a constant is likely to be moved out of a loop.
+const CROSSING_REACH: usize = 6;
+const COUNT_REACH: usize = 1024;
 
 /// Scoreboard entries. Most instructions name few, and those are walked without a branch.
 pub struct Entries<const FEW: usize> {
@@ -162,6 +167,7 @@ impl Code {
             });
             let line = address / u64::from(gpu.fetch.instructions.line_bytes);
             code.add_op(gpu, kernel, instruction, &recipes[known], line as u32);
+            code.relate_to_earlier(gpu, &kernel.code[..pc], instruction);
             address += u64::from(cost.recipe.slots().min(MOST_INLINE_SLOTS) * gpu.fetch.instruction_bytes);
         }
         Ok(code)
@@ -170,6 +176,31 @@ impl Code {
     /// The instruction-cache lines that the kernel takes.
     pub fn lines(&self) -> u32 {
         self.ops.last().map_or(0, |op| op.line + 1)
+    }
+
+    /// Notes what follows, for the last op and for earlier ones, from where its operands come from.
+    fn relate_to_earlier(&mut self, gpu: &Gpu, earlier: &[Instruction], instruction: &Instruction) {
+        let writer_of = |reg: Reg, within: usize| {
+            let writes = |pc: &usize| earlier[*pc].regs_written().any(|it| it.range().contains(&reg.range().start));
+            (0..earlier.len()).rev().take(within).find(writes)
+        };
+        let op = self.ops.last_mut().expect("the instruction has its op");
+        if let Action::Memory(MemoryOp { update: update @ Update::Associative, has_result: false, .. }) = &mut op.action
+            && instruction.has(Modifier::Add)
+            && let Some(writer) = instruction.sources.get(1).and_then(|it| writer_of(it.reg()?, COUNT_REACH))
+            && earlier[writer].opcode == Opcode::Mov
+            && earlier[writer].sources[0].value == Value::Imm(1)
+        {
+            *update = Update::Count;
+        }
+        let Some(Slot { pipeline, .. }) = op.first.filter(|_| gpu.sm.crossing_latency > 0) else { return };
+        for writer in instruction.regs_read().filter_map(|reg| writer_of(reg, CROSSING_REACH)) {
+            let cost = gpu.cost(&earlier[writer]);
+            let source = cost.recipe.parts.last().map_or(pipeline, |part| part.pipeline);
+            if source != pipeline && !gpu.pipeline(source).decoupled && cost.recipe.slots() == 1 {
+                self.ops[writer].latency = cost.latency + gpu.sm.crossing_latency;
+            }
+        }
     }
 
     fn add_slots(&mut self, gpu: &Gpu, cost: &Cost) -> Range<u32> {
@@ -285,12 +316,8 @@ impl MemoryOp {
 
 impl Update {
     fn of(instruction: &Instruction) -> Self {
-        let adds_one =
-            instruction.has(Modifier::Add) && instruction.sources.get(1).is_some_and(|a| a.value == Value::Imm(1));
         if instruction.ty().is_float() {
             Self::Float
-        } else if adds_one && instruction.regs_written().next().is_none() {
-            Self::Count
         } else if [Modifier::Exch, Modifier::Cas, Modifier::Inc, Modifier::Dec]
             .into_iter()
             .any(|it| instruction.has(it))

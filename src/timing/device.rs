@@ -69,7 +69,7 @@ impl<'a> Device<'a> {
             None => (MemorySystem::new(gpu), ChipCaches::new(gpu)),
         };
         caches.start_launch(&launch.kernel.name);
-        let start = u64::from(gpu.launch.overhead_ns) * u64::from(gpu.sm.clock_mhz) / 1000;
+        let start = gpu.cycles_in(gpu.launch.overhead_ns);
         let dispatcher = Dispatcher::new(gpu, launch.shape.grid.count(), occupancy.blocks_per_sm, start);
         let footprints = Footprints::new(gpu);
         let outside = Outside { source, observer, memory, caches, dispatcher, footprints };
@@ -79,7 +79,7 @@ impl<'a> Device<'a> {
         let Run { outside: Outside { memory, caches, dispatcher, .. }, sms, .. } = run;
         let busy = Usage::gather(gpu, &sms, &memory, &dispatcher, hot_spots);
         self.warm = Some((memory, caches));
-        let overhead_cycles = start + u64::from(gpu.launch.block_latency);
+        let overhead_cycles = start + u64::from(gpu.launch.block_latency) + gpu.cycles_in(gpu.launch.closing_ns);
         let warnings = self.warn_of_emulation(launch, &plan.code).into_iter().collect();
         Ok(Timing { cycles, overhead_cycles, occupancy, busy, warnings })
     }
@@ -129,7 +129,8 @@ impl<O: Observer> Run<'_, O> {
             self.dispatch_blocks(start + window)?;
             hot_spots.watch(start, gpu, &self.outside.memory);
         }
-        match self.outside.dispatcher.finished_at().map(|end| end.max(self.outside.memory.finished_at())) {
+        let closed = self.outside.dispatcher.finished_at().map(|end| end + gpu.cycles_in(gpu.launch.closing_ns));
+        match closed.map(|end| end.max(self.outside.memory.finished_at())) {
             Some(cycles) if cycles <= limit => Ok(cycles),
             Some(_) => Err(self.outside.source.explain_stop(&past_limit())),
             None => Err(self.outside.source.explain_stop("deadlock: every warp that is left waits at a barrier")),

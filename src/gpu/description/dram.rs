@@ -30,6 +30,8 @@ section! { Dram {
     hashed: bool,
     /// Requests among which the controller picks, row hits first.
     queue: u32 [1..=1024],
+    /// Whether the channels take turns to refresh, or all do so together.
+    staggers_refresh: bool,
     /// Through the controller and the pins, beyond the DRAM's own timing.
     latency: u32 [CYCLES] = "cycles",
 } with { timing: DramTiming, }}

@@ -37,10 +37,14 @@ section! { Shared {
     latency: u32 [SOME_CYCLES] = "cycles",
     /// Added to that by each further pass.
     conflict_latency: u32 [CYCLES] = "cycles",
+    /// Added, beyond its own time, by each further pass that values wider than a word need.
+    wide_latency: u32 [CYCLES] = "cycles",
     /// Whether the banks do integer atomics themselves, at a pass for each round.
     integer_atomics: bool,
     /// Each round of any other atomic, in which one lane for each address goes ahead.
     atomic_cycles: f64 [PART_CYCLES] = "cycles",
+    /// How long each such round holds its warp, where it is a trip of a loop.
+    atomic_latency: u32 [CYCLES] = "cycles",
 }}
 
 policy! { Coalescing {
@@ -65,6 +69,8 @@ section! { Memory {
     transaction_cycles: f64 [PART_CYCLES] = "cycles",
     /// Scheduler time taken by each further transaction or pass of one instruction.
     replay_cycles: u32 [0..=1000] = "cycles",
+    /// From one load or store of a scheduler to its next, in front of the unit that the schedulers share.
+    address_cycles: f64 [PART_CYCLES] = "cycles",
     /// Memory partitions, each with a slice of the L2 and a DRAM channel.
     partitions: u32 [1..=512],
     /// Consecutive bytes that go to one partition.
@@ -114,6 +120,10 @@ section! { L1 {
     global_writes: WritePolicy,
     /// What a local store does.
     local_writes: WritePolicy,
+    /// The last lines written in part, into which a store that follows at once is merged.
+    merged_lines: u32 [0..=64] = "lines",
+    /// Accesses that may wait for the cache or the crossbar before the next is refused.
+    queue: u32 [0..=1024] = "instructions",
     /// Reads that an SM may have in flight, with or without a cache.
     mshrs: u32 [1..=16_384],
 } with { cache: CacheSpec, }}
@@ -211,6 +221,12 @@ section! { L2 {
     write_cycles: f64 [PART_CYCLES] = "cycles",
     /// Each sector of an atomic, and each further lane on one address.
     atomic_cycles: f64 [PART_CYCLES] = "cycles",
+    /// The least time from an integer atomic to the next on its address.
+    atomic_latency: f64 [PART_CYCLES] = "cycles",
+    /// The same for a float atomic.
+    float_atomic_latency: f64 [PART_CYCLES] = "cycles",
+    /// Lines with partly written sectors that the whole cache can hold; 0 for any number.
+    partial_lines: u32 [0..=4 * MIB] = "lines",
     /// What a store does.
     writes: WritePolicy,
     /// Misses that a slice may have in flight.

@@ -80,6 +80,10 @@ impl Gpu {
         &self.pipelines[pipeline as usize]
     }
 
+    pub(crate) fn cycles_in(&self, nanoseconds: u32) -> u64 {
+        u64::from(nanoseconds) * u64::from(self.sm.clock_mhz) / 1000
+    }
+
     pub(crate) fn recipe(&self, class: Class) -> &Recipe {
         &self.recipes[class as usize]
     }

@@ -49,6 +49,8 @@ section! { Sm {
     scoreboard_entries: u32 [1..=1024],
     /// Added to the wait for a predicate that guards an instruction, as a branch's does.
     guard_latency: u32 [CYCLES] = "cycles",
+    /// Added to a result that an instruction of another pipeline is about to read.
+    crossing_latency: u32 [CYCLES] = "cycles",
     /// From a taken branch to the warp's next instruction.
     taken_branch_latency: u32 [CYCLES] = "cycles",
     /// From a branch that no lane takes to the warp's next instruction.
@@ -99,6 +101,8 @@ section! { Limits {
 section! { Launch {
     /// From the start of a launch to its first block's dispatch.
     overhead_ns: u32 [0..=1_000_000] = "ns",
+    /// From the end of its last warp to its own end. Stores that are still under way finish meanwhile.
+    closing_ns: u32 [0..=1_000_000] = "ns",
     /// From a free place on an SM to the start of the next block there.
     block_latency: u32 [SOME_CYCLES] = "cycles",
     /// From one block to the next, over the whole GPU.

@@ -147,6 +147,11 @@ impl Channel {
         }
     }
 
+    /// Moves every refresh earlier by so many `parts` of the interval.
+    pub fn advance_refresh(&mut self, count: u32, parts: u32) {
+        self.refresh_due -= self.rules.refresh_interval.unwrap_or(0) * u64::from(count) / u64::from(parts);
+    }
+
     /// The next command, unless a job arrives before it.
     pub fn plan(&self) -> Option<Planned> {
         self.plan

@@ -162,7 +162,7 @@ impl Footprints {
 
     /// Fills in the passes of an access to shared memory.
     pub fn in_banks(&mut self, access: Access, op: MemoryOp, shape: Shape) -> Access {
-        let may_merge = op.kind == AccessKind::Load && op.form == Form::Plain;
+        let may_merge = access.space == Space::Shared && op.kind == AccessKind::Load && op.form == Form::Plain;
         let Passes { taken, ideal } = self.passes(shape, op.bytes.into(), may_merge);
         Access { passes: taken, ideal_passes: ideal, ..access }
     }

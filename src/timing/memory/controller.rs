@@ -23,9 +23,13 @@ pub struct Controller {
 }
 
 impl Controller {
-    pub fn new(gpu: &Gpu) -> Self {
+    pub fn new(gpu: &Gpu, partition: u32) -> Self {
+        let mut channel = Channel::new(&gpu.dram);
+        if gpu.dram.staggers_refresh {
+            channel.advance_refresh(partition, gpu.memory.partitions);
+        }
         Self {
-            channel: Channel::new(&gpu.dram),
+            channel,
             sm_mhz: gpu.sm.clock_mhz.into(),
             dram_mhz: gpu.dram.clock_mhz.into(),
             latency: u64::from(gpu.dram.latency.max(1)),

@@ -5,6 +5,7 @@
 mod calendar;
 mod controller;
 mod map;
+mod partial;
 mod request;
 mod slice;
 
@@ -73,7 +74,7 @@ impl MemorySystem {
             spec: SliceSpec::new(gpu),
             latency: gpu.interconnect.latency.max(1).into(),
             slices: caches.map(Slice::new).collect(),
-            controllers: (0..gpu.memory.partitions).map(|_| Controller::new(gpu)).collect(),
+            controllers: (0..gpu.memory.partitions).map(|partition| Controller::new(gpu, partition)).collect(),
             last_event: 0,
             served: Vec::new(),
         }

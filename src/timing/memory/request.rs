@@ -1,6 +1,7 @@
 //! What travels between SMs, slices of the L2 and DRAM: a request for sectors of one line.
 
 use crate::{
+    gpu::SECTOR_BYTES,
     isa::Pc,
     timing::{AccessKind, Level, cache::Sectors},
 };
@@ -18,7 +19,7 @@ pub enum Purpose {
     FillSlice(u16),
     /// In a slice: answers a request that its cache had no room for.
     Relay { slice: u16, request: u32 },
-    /// A slice's write to DRAM.
+    /// A slice's write to DRAM, or the read that it needs.
     Nothing,
 }
 
@@ -30,6 +31,9 @@ pub struct Request {
     pub kind: AccessKind,
     /// Of an atomic: the most lanes on one address.
     pub rounds: u8,
+    pub is_float: bool,
+    /// Of a store: how much of each sector it covers.
+    pub bytes_a_sector: u8,
     /// Whether a copy near the SM will not do.
     pub is_coherent: bool,
     pub purpose: Purpose,
@@ -41,6 +45,10 @@ pub struct Request {
 }
 
 impl Request {
+    pub fn is_partial(&self) -> bool {
+        u32::from(self.bytes_a_sector) < SECTOR_BYTES
+    }
+
     pub fn sectors_out(&self) -> u32 {
         if self.kind == AccessKind::Load { 0 } else { self.sectors.count_ones() }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::{Event, MemorySystem, Purpose, Reply, Request, map::Home};
+use super::{Event, MemorySystem, Purpose, Reply, Request, map::Home, partial::PartialLines};
 use crate::{
     gpu::{Gpu, SECTOR_BYTES, WritePolicy},
     timing::{
@@ -23,6 +23,9 @@ pub struct SliceSpec {
     least_in_banks: Ticks,
     store: Ticks,
     atomic: Ticks,
+    /// For integers and for floats.
+    atomic_latency: [Ticks; 2],
+    partial_lines: u32,
     pub latency: u64,
     pub far_latency: u64,
     line_bytes: u64,
@@ -47,6 +50,8 @@ impl SliceSpec {
             least_in_banks: Ticks::of(l2.request_cycles),
             store: Ticks::of(l2.write_cycles),
             atomic: Ticks::of(l2.atomic_cycles),
+            atomic_latency: [l2.atomic_latency, l2.float_atomic_latency].map(Ticks::of),
+            partial_lines: l2.partial_lines.div_ceil(gpu.memory.partitions),
             latency: l2.latency.into(),
             far_latency: l2.far_latency.into(),
             line_bytes: gpu.memory.line_bytes.into(),
@@ -58,10 +63,15 @@ impl SliceSpec {
         }
     }
 
-    fn time_in_banks(&self, request: &Request) -> Ticks {
-        let sectors = request.sectors.count_ones();
+    /// An atomic on the line of the slice's last is taken to need that one's result.
+    fn time_in_banks(&self, request: &Request, last_atomic: &mut u64) -> Ticks {
+        let (sectors, rounds) = (request.sectors.count_ones(), u32::from(request.rounds));
         let work = match request.kind {
-            AccessKind::Atomic => self.atomic * (sectors + u32::from(request.rounds) - 1),
+            AccessKind::Atomic => {
+                let follows = std::mem::replace(last_atomic, request.line) == request.line;
+                let waiting = self.atomic_latency[usize::from(request.is_float)] * (rounds - u32::from(!follows));
+                waiting.max(self.atomic * (sectors + rounds - 1))
+            }
             AccessKind::Load => self.sector_in_banks * sectors,
             AccessKind::Store => self.sector_in_banks * sectors + self.store,
         };
@@ -78,6 +88,9 @@ pub struct Slice {
     queue: VecDeque<u32>,
     /// Whether a `Serve` is on the calendar.
     is_expecting: bool,
+    /// The line of its last atomic.
+    last_atomic: u64,
+    partial_lines: PartialLines,
     pub request_port: Port,
     pub banks: Port,
     pub reply_port: Port,
@@ -86,7 +99,16 @@ pub struct Slice {
 impl Slice {
     pub fn new(cache: Cache) -> Self {
         let idle = Port::default();
-        Self { cache, queue: VecDeque::new(), is_expecting: false, request_port: idle, banks: idle, reply_port: idle }
+        Self {
+            cache,
+            queue: VecDeque::new(),
+            is_expecting: false,
+            last_atomic: u64::MAX,
+            partial_lines: PartialLines::default(),
+            request_port: idle,
+            banks: idle,
+            reply_port: idle,
+        }
     }
 
     pub fn next_in_queue(&self) -> Option<u32> {
@@ -169,7 +191,7 @@ impl MemorySystem {
             let request = self.requests[id];
             slice.queue.pop_front();
             slice.request_port.reserve(now, self.spec.header + self.spec.sector_in * request.sectors_out());
-            let work = self.spec.time_in_banks(&request);
+            let work = self.spec.time_in_banks(&request, &mut slice.last_atomic);
             slice.banks.reserve(now, work);
             if let Some(near) = self.map.slice_on_the_way(&request, index) {
                 self.slices[near].banks.reserve(now, work);
@@ -252,6 +274,9 @@ impl MemorySystem {
         } else if let Some(stale) = self.map.stale_slice(request.sm, home.partition) {
             self.slices[stale].cache.invalidate(tag);
         }
+        if request.is_partial() && self.spec.partial_lines > 0 {
+            self.write_in_part(home.partition, tag, request, now);
+        }
         let evicted = match self.slices[home.partition].cache.write(tag, request.sectors, self.spec.writes) {
             Write::Kept { evicted } => evicted,
             Write::Passed { evicted } => {
@@ -260,6 +285,17 @@ impl MemorySystem {
             }
         };
         self.write_back(home.partition, evicted, request, now);
+    }
+
+    fn write_in_part(&mut self, partition: usize, tag: u64, store: &Request, now: u64) {
+        let Slice { cache, partial_lines, .. } = &mut self.slices[partition];
+        partial_lines.write(tag, store.sectors, cache.valid_sectors(tag), store.bytes_a_sector.into());
+        if let Some((tag, sectors)) = partial_lines.overflow(self.spec.partial_lines) {
+            let evicted = Some(Evicted { line: tag, sectors: cache.clean(tag) }).filter(|it| it.sectors != 0);
+            let read = Request { sectors, kind: AccessKind::Load, purpose: Purpose::Nothing, ..*store };
+            self.transfer(Home { partition, line: self.map.line_of_tag(tag) }, read, now);
+            self.write_back(partition, evicted, store, now);
+        }
     }
 
     fn write_back(&mut self, partition: usize, evicted: Option<Evicted>, cause: &Request, now: u64) {

@@ -115,10 +115,9 @@ impl Sm<'_> {
                 warp.commit_copies(now);
                 (0, Reason::Wait)
             }
-            (Action::Sleep, Detail::Sleep { nanoseconds }) => (
-                (u64::from(nanoseconds.min(MOST_NANOSECONDS)) * u64::from(sm.clock_mhz) / 1000) as u32,
-                Reason::Sleeping,
-            ),
+            (Action::Sleep, Detail::Sleep { nanoseconds }) => {
+                (self.plan.gpu.cycles_in(nanoseconds.min(MOST_NANOSECONDS)) as u32, Reason::Sleeping)
+            }
             _ => (0, Reason::Wait),
         };
         warp.spend(now + u64::from(cycles), reason, None, outside.observer);

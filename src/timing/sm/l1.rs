@@ -12,7 +12,7 @@ use crate::{
     timing::{
         AccessKind, CYCLE_BITS, Level, Load, NEVER, Observer, Unit,
         cache::{Cache, Evicted, Read, Sectors, Write},
-        code::Form,
+        code::{Form, Update},
         footprint::Transaction,
         memory::{Purpose, Request},
         pool::Pool,
@@ -24,6 +24,9 @@ use crate::{
 
 /// A reply's cycle and its request's number share a word.
 const REQUEST_BITS: u32 = u64::BITS - CYCLE_BITS;
+
+/// How long a store to part of a sector waits for the rest. On an H100, stores 50 cycles apart no longer merge.
+const MERGE_CYCLES: u64 = 32;
 
 /// A warp instruction that waits for data.
 #[derive(Clone, Copy)]
@@ -50,11 +53,14 @@ pub struct L1 {
     read_credits: u32,
     write_credits: u32,
     replies: BinaryHeap<Reverse<u64>>,
+    /// The line, the sectors and the cycle of the last few stores that filled their sectors only in part.
+    partial_stores: VecDeque<(u64, Sectors, u64)>,
     request_port: Port,
     reply_port: Port,
     pub busy: Ticks,
-    /// Kept only for their room.
+    /// Those of the last access.
     pub transactions: Vec<Transaction>,
+    /// Kept only for its room.
     served: Vec<u32>,
 }
 
@@ -69,6 +75,7 @@ impl L1 {
             read_credits: gpu.l1.mshrs,
             write_credits: gpu.interconnect.write_credits,
             replies: BinaryHeap::new(),
+            partial_stores: VecDeque::new(),
             request_port: Port::default(),
             reply_port: Port::default(),
             busy: Ticks::default(),
@@ -99,6 +106,22 @@ impl L1 {
         if matches!(purpose, Purpose::Confirm(_)) { &mut self.write_credits } else { &mut self.read_credits }
     }
 
+    /// Whether a store joins a request that has yet to leave. Otherwise later ones may join it.
+    fn merges(&mut self, store: &Request, cycle: u64, lines: u32) -> bool {
+        if lines == 0 || !store.is_partial() || store.is_coherent {
+            return false;
+        }
+        let covers = |(line, sectors, since): &(u64, Sectors, u64)| {
+            *line == store.line && store.sectors & !sectors == 0 && cycle <= since + MERGE_CYCLES
+        };
+        let is_covered = self.partial_stores.iter().any(covers);
+        if !is_covered {
+            self.partial_stores.truncate(lines as usize - 1);
+            self.partial_stores.push_front((store.line, store.sectors, cycle));
+        }
+        is_covered
+    }
+
     fn write_back(&mut self, evicted: Option<Evicted>, cause: Request, cycle: u64) {
         if let Some(Evicted { line, sectors }) = evicted {
             let request = Request { line, sectors, kind: AccessKind::Store, purpose: Purpose::Confirm(None), ..cause };
@@ -123,6 +146,8 @@ impl Sm<'_> {
             sectors,
             kind: op.kind,
             rounds,
+            is_float: op.update == Update::Float,
+            bytes_a_sector: passing.bytes_a_sector,
             is_coherent: op.is_coherent,
             purpose: Purpose::Confirm(Some(passing.warp as u8)),
             level: Level::L2,
@@ -165,7 +190,7 @@ impl Sm<'_> {
             Space::Local => self.l1.cache.write(request.line, request.sectors, spec.local_writes),
             _ => self.l1.cache.write(request.line, request.sectors, spec.global_writes),
         };
-        if matches!(write, Write::Passed { .. }) {
+        if matches!(write, Write::Passed { .. }) && !self.l1.merges(&request, cycle, spec.merged_lines) {
             warp.stores_in_flight += 1;
             warp.unsent_stores += 1;
             self.l1.unsent.push_back((request, cycle));
@@ -230,7 +255,7 @@ impl Sm<'_> {
                 drained |= u64::from(warp.unsent_stores == 0) << index;
             }
         }
-        self.pipelines.set_exit(!l1.unsent.is_empty(), self.now);
+        self.pipelines.set_exit(l1.unsent.len() > gpu.l1.queue as usize * l1.transactions.len(), self.now);
         drained
     }
 

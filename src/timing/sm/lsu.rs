@@ -2,9 +2,10 @@
 
 use super::{Outside, Sm, scoreboard::Stamp};
 use crate::{
+    gpu::SECTOR_BYTES,
     isa::address::Space,
     timing::{
-        Access, AccessKind, Level, Observer,
+        Access, AccessKind, Level, Observer, Reason,
         code::{Form, MemoryOp, Update},
         footprint::{Addresses, Shape},
         port::Ticks,
@@ -15,6 +16,9 @@ use crate::{
 /// Where threads' stacks lie, as the caches and DRAM see them: far from any buffer.
 const LOCAL_MEMORY: u64 = 1 << 46;
 
+/// Accesses that can wait for a scheduler's address unit (Huerta et al., 2025).
+const ADDRESS_QUEUE: u32 = 4;
+
 /// An access on its way through the unit.
 pub struct Passing {
     pub warp: usize,
@@ -23,6 +27,8 @@ pub struct Passing {
     pub start: u64,
     pub plain_done: u64,
     pub work: Ticks,
+    /// How much of each of its sectors it covers, on average, if it is a store.
+    pub bytes_a_sector: u8,
     /// The latest of the results so far.
     pub done: Stamp,
     /// Its record in the L1, if it has reached that and someone waits for it.
@@ -39,8 +45,21 @@ impl Sm<'_> {
         plain_done: u64,
         outside: &mut Outside<O>,
     ) -> Ticks {
-        let mut passing =
-            Passing { warp, op, start, plain_done, work: Ticks::default(), done: Stamp::default(), load: None };
+        let start = if matches!(op.space, Space::Const | Space::Param) {
+            start
+        } else {
+            start.max(self.address(warp, outside.observer))
+        };
+        let mut passing = Passing {
+            warp,
+            op,
+            start,
+            plain_done,
+            work: Ticks::default(),
+            bytes_a_sector: SECTOR_BYTES as u8,
+            done: Stamp::default(),
+            load: None,
+        };
         let step = *self.warps[warp].step();
         match step.detail {
             Detail::Pattern(pattern) if op.space != Space::Generic => {
@@ -57,6 +76,16 @@ impl Sm<'_> {
             None => self.scoreboard.write(warp, code, passing.done),
         }
         passing.work
+    }
+
+    /// When the warp's scheduler has got to the addresses of its access.
+    #[inline]
+    fn address(&mut self, warp: usize, observer: &mut impl Observer) -> u64 {
+        let (warp, work) = (&mut self.warps[warp], self.plan.costs.address);
+        let start = self.schedulers[usize::from(warp.scheduler)].address_unit.reserve(self.now, work);
+        let reason = if warp.slot.may_leave_sm { Reason::LgThrottle } else { Reason::MioThrottle };
+        warp.spend(start.saturating_sub((work * ADDRESS_QUEUE).whole_cycles()), reason, None, observer);
+        start
     }
 
     #[inline(never)]
@@ -97,15 +126,25 @@ impl Sm<'_> {
         let work = costs.bank_pass * taken + atomic_work;
         // The latency is that of a warp's words; wider values and conflicts add to it.
         let for_words = self.plan.gpu.sm.warp_width >> shared.banks.ilog2();
-        let streaming = costs.bank_pass * ideal.saturating_sub(for_words) + atomic_work;
-        let latency = u64::from(shared.latency) + u64::from(taken - ideal) * u64::from(shared.conflict_latency);
-        let pc = self.warps[passing.warp].pc;
-        passing.done =
-            passing.done.max(Stamp::loaded(passing.start + latency + streaming.whole_cycles(), Level::Shared, pc));
+        let latency = self.latency_of_passes(taken - ideal, ideal.saturating_sub(for_words), atomic_work);
+        let warp = &mut self.warps[passing.warp];
+        let done = passing.start + u64::from(shared.latency) + latency;
+        passing.done = passing.done.max(Stamp::loaded(done, Level::Shared, warp.pc));
+        if rounds * shared.atomic_latency > 0 {
+            let looped = passing.start + u64::from(rounds * shared.atomic_latency);
+            warp.wait_for(Stamp::loaded(looped, Level::Shared, warp.pc), outside.observer);
+        }
         passing.work += work;
         self.shared_banks_busy += work;
         self.replay(passing.warp, taken - ideal + rounds.saturating_sub(1));
         outside.observer.accessed(access);
+    }
+
+    /// What passes beyond the first add to an access's latency: those for conflicts, and those for wide values.
+    fn latency_of_passes(&self, conflicts: u32, wide: u32, other_work: Ticks) -> u64 {
+        let shared = &self.plan.gpu.shared;
+        let streaming = (self.plan.costs.bank_pass * wide + other_work).whole_cycles();
+        u64::from(conflicts * shared.conflict_latency + wide * shared.wide_latency) + streaming
     }
 
     /// The cache serves one address at a time.
@@ -158,6 +197,9 @@ impl Sm<'_> {
         let mut access =
             outside.footprints.in_lines(self.describe(passing, space, shape), op, shape, &mut transactions);
         let rounds = if op.kind == AccessKind::Atomic { self.rounds(op, shape) } else { 1 };
+        if op.kind == AccessKind::Store && access.bytes < access.sectors * SECTOR_BYTES {
+            passing.bytes_a_sector = (access.bytes / access.sectors) as u8;
+        }
         let mut work = Ticks::default();
         for &transaction in &transactions {
             let cycle = passing.start + (passing.work + work).whole_cycles();
@@ -168,16 +210,17 @@ impl Sm<'_> {
         if gpu.l1.banked {
             let Access { passes, ideal_passes, .. } = outside.footprints.in_banks(access, op, shape);
             work = work.max(costs.bank_pass * passes);
-            let latency = gpu.l1.latency + (passes - ideal_passes) * gpu.shared.conflict_latency + ideal_passes - 1;
+            let latency = self.latency_of_passes(passes - ideal_passes, ideal_passes - 1, Ticks::default());
             let pc = self.warps[passing.warp].pc;
-            passing.done = passing.done.max(Stamp::loaded(passing.start + u64::from(latency), Level::L1, pc));
+            passing.done =
+                passing.done.max(Stamp::loaded(passing.start + u64::from(gpu.l1.latency) + latency, Level::L1, pc));
         }
         self.l1.busy += work;
         passing.work += work;
         self.replay(passing.warp, access.passes - access.ideal_passes);
         self.send_requests(outside);
         outside.observer.accessed(access);
-        if op.form == Form::Copy {
+        if op.form == Form::Copy && !gpu.l1.banked {
             // Its shared addresses are not recorded, and are taken not to conflict.
             let passes = access.bytes.div_ceil(gpu.shared.banks * 4);
             self.shared_banks_busy += costs.bank_pass * passes;

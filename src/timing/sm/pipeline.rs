@@ -54,10 +54,11 @@ struct Kind {
 pub struct Pipelines {
     kinds: [Kind; Pipeline::ALL.len()],
     lanes: Vec<Lanes>,
-    /// Shut while the L1 has requests that it cannot send.
+    /// Shut while the L1's queue is full of requests that it cannot send.
     exit: Gate,
     is_exit_shut: bool,
     issue_interval: u64,
+    l1_queue: u32,
 }
 
 impl Pipelines {
@@ -70,7 +71,7 @@ impl Pipelines {
             Kind { first, scheduler_mask, is_decoupled: spec.decoupled, backlog: spec.backlog }
         });
         let (lanes, issue_interval) = (vec![Lanes::default(); groups.into()], gpu.sm.issue_interval.into());
-        Self { kinds, lanes, exit: Gate::default(), is_exit_shut: false, issue_interval }
+        Self { kinds, lanes, exit: Gate::default(), is_exit_shut: false, issue_interval, l1_queue: gpu.l1.queue }
     }
 
     pub fn is_decoupled(&self, pipeline: Pipeline) -> bool {
@@ -137,7 +138,12 @@ impl Pipelines {
     pub fn finish(&mut self, warp: &Warp, more_work: Ticks, now: u64) {
         let lanes = &mut self.lanes[usize::from(warp.lanes)];
         lanes.port.extend(more_work);
-        let opens = lanes.port.free_at().saturating_sub(self.kinds[warp.slot.pipeline as usize].backlog.into());
+        let mut backlog = u64::from(self.kinds[warp.slot.pipeline as usize].backlog);
+        if warp.slot.may_leave_sm {
+            // As if all in the L1's queue were like this one.
+            backlog = backlog.max(((warp.slot.work + more_work) * self.l1_queue).whole_cycles());
+        }
+        let opens = lanes.port.free_at().saturating_sub(backlog);
         lanes.gate.shut(now + self.issue_interval, opens);
     }
 

@@ -1,7 +1,10 @@
 //! A warp scheduler: which of its ready warps goes next.
 
 use super::WarpMask;
-use crate::gpu::{self, Scheduling};
+use crate::{
+    gpu::{self, Scheduling},
+    timing::port::Port,
+};
 
 pub struct Scheduler {
     /// Those that it owns.
@@ -12,13 +15,23 @@ pub struct Scheduler {
     last: u32,
     free_at: u64,
     pub busy_cycles: u64,
+    /// Works out the addresses of its warps' loads and stores.
+    pub address_unit: Port,
 }
 
 impl Scheduler {
     pub fn new(sm: &gpu::Sm, index: u32) -> Self {
         let warps = (index..WarpMask::BITS).step_by(sm.schedulers as usize).fold(0, |mask, warp| mask | 1 << warp);
         let group_span = (sm.group_warps * sm.schedulers).min(WarpMask::BITS);
-        Self { warps, policy: sm.scheduling, group_span, last: WarpMask::BITS - 1, free_at: 0, busy_cycles: 0 }
+        Self {
+            warps,
+            policy: sm.scheduling,
+            group_span,
+            last: WarpMask::BITS - 1,
+            free_at: 0,
+            busy_cycles: 0,
+            address_unit: Port::default(),
+        }
     }
 
     pub fn free_at(&self) -> u64 {
