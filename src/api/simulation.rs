@@ -24,26 +24,39 @@ pub struct Simulation {
     module: Module,
     gpu: Option<Gpu>,
     max_instructions: Option<u64>,
+    cold: bool,
 }
 
 impl Simulation {
     /// Reads a launch file and the source that it names.
     pub fn open(launch_file: impl AsRef<Path>) -> Result<Self> {
         let file = LaunchFile::read(launch_file.as_ref())?;
-        Ok(Self { module: Module::of(&file)?, file, gpu: None, max_instructions: None })
+        Ok(Self { module: Module::of(&file)?, file, gpu: None, max_instructions: None, cold: false })
     }
 
     /// Launches a program on the GPU that it was assembled for. `launch_file` is the text of a launch file, which needs
     /// no `source`; its paths count from the current directory.
     pub fn new(program: &Program, launch_file: &str) -> Result<Self> {
         let file = LaunchFile::parse_without_source(&SourceFile::new("<launch file>", launch_file))?;
-        Ok(Self { file, module: program.module.clone(), gpu: Some(program.gpu.clone()), max_instructions: None })
+        Ok(Self {
+            file,
+            module: program.module.clone(),
+            gpu: Some(program.gpu.clone()),
+            max_instructions: None,
+            cold: false,
+        })
     }
 
     /// Chooses the GPU, as `--gpu` does.
     #[must_use]
     pub fn gpu(self, gpu: &Gpu) -> Self {
         Self { gpu: Some(gpu.clone()), ..self }
+    }
+
+    /// Empties the caches before each launch, as `--cold` does.
+    #[must_use]
+    pub fn cold(self) -> Self {
+        Self { cold: true, ..self }
     }
 
     /// Replaces the contents and the length of a buffer that the launch file declares with the same type.
@@ -73,7 +86,8 @@ impl Simulation {
     ///
     /// A kernel's fault is an error; an unmet expectation is left to [`Outcome::check`].
     pub fn run(&self) -> Result<Outcome> {
-        self.simulate(Purpose::Timing, |simulation, controls| simulation.run(controls, TimingOptions::default()))
+        let options = TimingOptions { cold: self.cold, ..TimingOptions::default() };
+        self.simulate(Purpose::Timing, |simulation, controls| simulation.run(controls, options))
     }
 
     fn simulate(

@@ -11,7 +11,7 @@ use super::{
 use crate::{
     diagnostic::{Diagnostic, Error, Result},
     gpu::Gpu,
-    hardware::{BufferOutcome, Card, Difference, LaunchOutcome, Verification},
+    hardware::{BufferOutcome, Card, Difference, LaunchOutcome, Optimiser, Verification},
     launch::LaunchFile,
     report::words::{counted, duration, grouped, signed_percent, table},
     simulation::{Choices, Module, Recording, Simulation},
@@ -31,6 +31,9 @@ pub struct Arguments {
     /// Compare no times, which is much faster
     #[arg(long)]
     results_only: bool,
+    /// Turn the driver's optimiser off; implies --results-only
+    #[arg(long)]
+    unoptimised: bool,
     /// The comparison as JSON; - is standard output
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
@@ -52,12 +55,12 @@ impl Arguments {
         for (path, file) in self.launches.iter().zip(files) {
             let verification = self.verify(&card, file, &gpu, &choices)?;
             say(side_by_side(path, &verification))?;
-            if !verification.buffers.iter().all(BufferOutcome::agrees) {
+            if !verification.agrees() {
                 disagreements.push(Diagnostic::error(format!("the results of {} differ", path.display())));
             }
-            let Verification { buffers, launches } = verification;
-            reports
-                .push(serde_json::json!({ "file": path.to_string_lossy(), "buffers": buffers, "launches": launches }));
+            let mut report = serde_json::json!(verification);
+            report["file"] = path.to_string_lossy().into();
+            reports.push(report);
         }
         say(format!(
             "\nThe results agree for {} of {}.\n",
@@ -77,22 +80,31 @@ impl Arguments {
         terminal::explain(&simulation.warnings);
         let (options, blocks) = (self.timing.options(), simulation.file.blocks());
         let supervisor = Supervisor { blocks, jobs: 1, max_instructions: None, prints_to_stderr: true };
-        let finished = supervisor.watch(|controls| match self.results_only {
+        let finished = supervisor.watch(|controls| match self.results_only || self.unoptimised {
             true => simulation.emulate(controls, Recording::default()),
             false => simulation.run(controls, options),
         })?;
         terminal::explain(&finished.warnings);
-        Verification::new(card, &simulation, &finished, options.cold)
+        let optimiser = if self.unoptimised { Optimiser::Off } else { Optimiser::On };
+        Verification::new(card, &simulation, &finished, optimiser, options.cold)
     }
 }
 
 fn side_by_side(path: &Path, verification: &Verification) -> String {
-    let Verification { buffers, launches } = verification;
+    let Verification { buffers, agrees_unoptimised, launches } = verification;
     let mut text = format!("\n{}\n", path.display());
     if !buffers.is_empty() {
         text += &table(&["buffer", "results"], buffers.iter().map(|buffer| [buffer.name.clone(), results(buffer)]));
     }
+    text += match agrees_unoptimised {
+        Some(true) => {
+            "They agree with the driver's optimiser off: suspect the optimiser, a race or an undefined result.\n"
+        }
+        Some(false) => "They also differ with the driver's optimiser off.\n",
+        None => "",
+    };
     if !launches.is_empty() {
+        text.push('\n');
         let headings = ["kernel", ">real", ">simulated", ">error", ">real registers", ">simulated"];
         text += &table(&headings, launches.iter().map(times));
     }

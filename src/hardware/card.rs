@@ -1,7 +1,7 @@
 //! A real GPU, with what it takes to time a launch on it.
 
 use super::{
-    driver::{Attribute, Call, Driver, Event, Function},
+    driver::{Attribute, Call, Driver, Event, Function, Optimiser},
     probes::{KERNEL, Outline, Probe, Run, Stamp, Subject},
 };
 use crate::diagnostic::Result;
@@ -32,7 +32,7 @@ impl Card {
             l2_bytes: driver.attribute(Attribute::L2Bytes)?,
             shared_bytes_per_block: driver.attribute(Attribute::SharedBytesPerBlock)?,
         };
-        let module = driver.load(include_str!("card.ptx"))?;
+        let module = driver.load(include_str!("card.ptx"), Optimiser::On)?;
         let card = Self {
             outline,
             clock_hertz: 0.0,
@@ -109,7 +109,7 @@ impl Subject for Card {
         let driver = &self.driver;
         let mut stamps = vec![Stamp::default(); probe.blocks as usize];
         // A module of its own each time, so that no cache can hold its code.
-        let module = driver.load(&probe.ptx)?;
+        let module = driver.load(&probe.ptx, Optimiser::On)?;
         let buffers = [driver.allocate(probe.data_bytes as usize)?, driver.allocate(size_of_val(&stamps[..]))?];
         let call = Call {
             function: driver.function(module, KERNEL)?,

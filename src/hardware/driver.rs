@@ -38,6 +38,13 @@ pub enum Attribute {
     ReservedSharedBytes = 111,
 }
 
+/// The driver's optimisation levels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Optimiser {
+    Off = 0,
+    On = 4,
+}
+
 /// A context on the first GPU that the driver shows, current on this thread. It owns all that is made through it.
 pub struct Driver {
     library: Library,
@@ -114,16 +121,16 @@ impl Driver {
     }
 
     /// Has the driver compile PTX.
-    pub fn load(&self, ptx: &str) -> Result<Module> {
-        const ERROR_LOG_AND_ITS_SIZE: [c_int; 2] = [5, 6];
+    pub fn load(&self, ptx: &str, optimiser: Optimiser) -> Result<Module> {
+        const ERROR_LOG_ITS_SIZE_AND_LEVEL: [c_int; 3] = [5, 6, 7];
         let ptx = CString::new(ptx).map_err(|_| Diagnostic::error("the driver takes no PTX with a NUL byte in it"))?;
         let (mut module, mut log) = (null_mut(), [0u8; 4096]);
-        let mut values = [log.as_mut_ptr() as usize, log.len()];
-        // SAFETY: the text ends in NUL, there are two options and two values, and the log has the size that is given.
+        let mut values = [log.as_mut_ptr() as usize, log.len(), optimiser as usize];
+        // SAFETY: the text ends in NUL, there are three options and three values, and the log has the size that is given.
         let status = unsafe {
             call!(self, cuModuleLoadDataEx(
-                &mut module => *mut Handle, ptx.as_ptr() => *const c_char, 2 => c_uint,
-                ERROR_LOG_AND_ITS_SIZE.as_ptr() => *const c_int, values.as_mut_ptr() => *mut usize
+                &mut module => *mut Handle, ptx.as_ptr() => *const c_char, 3 => c_uint,
+                ERROR_LOG_ITS_SIZE_AND_LEVEL.as_ptr() => *const c_int, values.as_mut_ptr() => *mut usize
             ))
         };
         status.map(|()| Module(module)).map_err(|mut error| {

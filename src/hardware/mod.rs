@@ -11,5 +11,6 @@ mod verify;
 
 pub use calibrate::{Calibration, Comparison};
 pub use card::Card;
+pub use driver::Optimiser;
 pub use measurements::Measurements;
 pub use verify::{BufferOutcome, Difference, LaunchOutcome, Verification};

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::{
     card::{Card, median},
-    driver::{Call, Driver, Module},
+    driver::{Call, Driver, Module, Optimiser},
     unfused::unfused,
 };
 use crate::{
@@ -18,6 +18,8 @@ const TIMED_RUNS: usize = 5;
 #[derive(Debug, Serialize)]
 pub struct Verification {
     pub buffers: Vec<BufferOutcome>,
+    /// Where results differ: whether they agree once the driver's optimiser is off.
+    pub agrees_unoptimised: Option<bool>,
     /// Empty where only results are compared.
     pub launches: Vec<LaunchOutcome>,
 }
@@ -72,12 +74,23 @@ impl Verification {
     }
 
     /// Runs on the card what the simulator has `finished`. If that has times, the card's are taken too.
-    pub fn new(card: &Card, simulation: &Simulation, finished: &Finished, cold: bool) -> Result<Self> {
+    pub fn new(
+        card: &Card,
+        simulation: &Simulation,
+        finished: &Finished,
+        optimiser: Optimiser,
+        cold: bool,
+    ) -> Result<Self> {
         let ptx = &simulation.program.source.text;
-        let results = run(card, simulation, &unfused(ptx), false)?.buffers;
+        let outcomes =
+            |optimiser| compare(simulation, finished, &run(card, simulation, &unfused(ptx), optimiser, false)?.buffers);
+        let buffers = outcomes(optimiser)?;
+        let is_in_doubt = optimiser == Optimiser::On && !all_agree(&buffers);
+        let agrees_unoptimised = is_in_doubt.then(|| outcomes(Optimiser::Off)).transpose()?.as_deref().map(all_agree);
         let timed = finished.report.launches.iter().filter_map(|launch| Some((launch, launch.timing.as_ref()?)));
         let runs = if timed.clone().next().is_some() { TIMED_RUNS } else { 0 };
-        let runs = (0..runs).map(|_| Ok(run(card, simulation, ptx, cold)?.launches)).collect::<Result<Vec<_>>>()?;
+        let runs =
+            (0..runs).map(|_| Ok(run(card, simulation, ptx, optimiser, cold)?.launches)).collect::<Result<Vec<_>>>()?;
         let launches = timed.enumerate().map(|(index, (launch, timing))| LaunchOutcome {
             kernel: launch.kernel.clone(),
             real_seconds: median(runs.iter().map(|run| run[index].0).collect()),
@@ -85,15 +98,19 @@ impl Verification {
             real_registers: runs[0][index].1,
             simulated_registers: launch.registers,
         });
-        Ok(Self { buffers: compare(simulation, finished, &results)?, launches: launches.collect() })
+        Ok(Self { buffers, agrees_unoptimised, launches: launches.collect() })
+    }
+
+    pub fn agrees(&self) -> bool {
+        all_agree(&self.buffers)
     }
 }
 
-impl BufferOutcome {
-    /// Whether the two sides are the same, or both as near to the expected values as the launch file asks.
-    pub fn agrees(&self) -> bool {
-        self.difference.is_none() || [self.real_meets_expectation, self.simulated_meets_expectation] == [Some(true); 2]
-    }
+/// Whether the two sides of each are the same, or both as near to the expected values as the launch file asks.
+fn all_agree(buffers: &[BufferOutcome]) -> bool {
+    buffers.iter().all(|it| {
+        it.difference.is_none() || [it.real_meets_expectation, it.simulated_meets_expectation] == [Some(true); 2]
+    })
 }
 
 fn compare(simulation: &Simulation, finished: &Finished, real: &[Vec<u8>]) -> Result<Vec<BufferOutcome>> {
@@ -127,9 +144,9 @@ impl Difference {
 }
 
 /// With a module and buffers of its own, so that no run sees what another left.
-fn run(card: &Card, simulation: &Simulation, ptx: &str, cold: bool) -> Result<RealRun> {
+fn run(card: &Card, simulation: &Simulation, ptx: &str, optimiser: Optimiser, cold: bool) -> Result<RealRun> {
     let (driver, file) = (&card.driver, &simulation.file);
-    let module = driver.load(ptx).map_err(|error| file.place_all(file.source.span, error))?;
+    let module = driver.load(ptx, optimiser).map_err(|error| file.place_all(file.source.span, error))?;
     let addresses = upload(driver, module, simulation)?;
     let address_bits = simulation.program.address_bits;
     let mut packer = Packer { file, addresses: &addresses, address_bits, warnings: &mut Vec::new() };

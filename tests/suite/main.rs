@@ -7,6 +7,7 @@ mod debug;
 mod eval;
 mod generator;
 mod gpus;
+mod hardware;
 mod inputs;
 mod language;
 mod library;

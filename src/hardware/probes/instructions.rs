@@ -52,6 +52,7 @@ const GLOBAL_QUAD: &str = "mad.wide.u32 %d, %y, 4, %far; ld.global.v4.u32 {%x, %
 const DIVERGENCE: &str = "{ setp.lt.u32 %q, %lane, 16; @%q bra LOW; \
     HIGH: .pragma \"nounroll\"; mul.lo.u32 %z, %z, %k; setp.eq.u32 %q, %z, 0; @%q bra HIGH; bra JOIN; \
     LOW: .pragma \"nounroll\"; mul.lo.u32 %z, %z, %w; setp.eq.u32 %q, %z, 2; @%q bra LOW; JOIN: bar.warp.sync -1; }";
+const MATRICES: &str = " ld.volatile.global.v4.u32 {%zero0, %zero1, %zero2, %zero3}, [%data]; ld.volatile.global.v2.u32 {%zero4, %zero5}, [%data];";
 const CONSTANT_WORD: &str = "mov.u32 %t, constants; add.u32 %t, %t, %y; ld.const.u32 %x, [%t];";
 
 #[rustfmt::skip]
@@ -93,13 +94,14 @@ const CHAINS: &[Chain] = &[
     long(Chain { constant: 1 << 60, ..wide("int64_divide", "div.u64 %x, %k, %y;") }),
     Chain::new("shuffle", "shfl.sync.bfly.b32 %x, %y, 1, 31, -1;"),
     Chain::new("vote", "setp.ne.u32 %q, %y, %k; vote.sync.ballot.b32 %x, %q, -1;"),
+    since(70, Chain { steps_a_trip: 32, ..Chain::new("match_alike", "match.any.sync.b32 %x, %y, -1;") }),
+    since(70, Chain { steps_a_trip: 16, ..Chain::new("match_distinct", "add.u32 %t, %y, %lane; match.any.sync.b32 %u, %t, -1; and.b32 %x, %u, %zero;") }),
     since(80, Chain::new("warp_reduce", "xor.b32 %t, %y, %k; redux.sync.add.u32 %x, %t, -1;")),
-    since(80, Chain { start: 0, constant: 0, ..Chain::new("mma_f16", "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%t, %u, %z, %w}, {%zero, %zero, %zero, %zero}, {%zero, %zero}, {%t, %u, %z, %w};") }),
-    since(80, Chain { start: 0, constant: 0, ..Chain::new("mma_tf32", "mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%t, %u, %z, %w}, {%zero, %zero, %zero, %zero}, {%zero, %zero}, {%t, %u, %z, %w};") }),
-    since(80, Chain { start: 0, constant: 0, ..Chain::new("mma_int8", "mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32 {%t, %u, %z, %w}, {%zero, %zero, %zero, %zero}, {%zero, %zero}, {%t, %u, %z, %w};") }),
+    since(80, Chain { start: 0, setup: MATRICES, ..Chain::new("mma_f16", "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%t, %u, %z, %w}, {%zero0, %zero1, %zero2, %zero3}, {%zero4, %zero5}, {%t, %u, %z, %w};") }),
+    since(80, Chain { start: 0, setup: MATRICES, ..Chain::new("mma_tf32", "mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%t, %u, %z, %w}, {%zero0, %zero1, %zero2, %zero3}, {%zero4, %zero5}, {%t, %u, %z, %w};") }),
+    since(80, Chain { start: 0, setup: MATRICES, ..Chain::new("mma_int8", "mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32 {%t, %u, %z, %w}, {%zero0, %zero1, %zero2, %zero3}, {%zero4, %zero5}, {%t, %u, %z, %w};") }),
     long(Chain::new("untaken_branch", "mul.lo.u32 %x, %y, %k; setp.eq.u32 %q, %x, 0; @%q ret;")),
     Chain { steps_a_trip: 1, ..single("loop", "add.rn.f32 %x, %x, %y;") },
-    Chain { steps_a_trip: 1, ..Chain::new("special_register", "mov.u32 %t, %warpid; shr.u32 %t, %t, 16; add.u32 %trip, %trip, %t;") },
     long(Chain::new("divergence", DIVERGENCE)),
     Chain { steps_a_trip: 32, ..Chain::new("barrier", "bar.sync 0;") },
     Chain { steps_a_trip: 64, start: 0, ..Chain::new("constant", CONSTANT_WORD) },
@@ -130,11 +132,12 @@ const CHAINS: &[Chain] = &[
 ];
 
 /// Code and constants that are met for the first time, and code too long for the nearest cache.
-fn fetches(outline: &Outline) -> [Probe; 4] {
+fn fetches(outline: &Outline) -> [Probe; 5] {
     let once = Load { suffix: "cold", trips: 1, passes: 1, ..LATENCY };
     let code = |name, steps_a_trip| Chain { steps_a_trip, ..single(name, "mul.rn.f32 %x, %y, 0f3F800001;") };
     let next_line =
         "mov.u32 %t, constants; add.u32 %t, %t, %y; ld.const.u32 %u, [%t]; add.u32 %x, %y, %u; add.u32 %x, %x, 256;";
+    let round_again = "mov.u32 %t, constants; add.u32 %t, %t, %y; ld.const.u32 %u, [%t]; add.u32 %x, %y, %u; add.u32 %x, %x, 64; and.b32 %x, %x, 16383;";
     let constants =
         Chain { steps_a_trip: 1, setup: " mov.b32 %y, %zero;", start: 0, ..Chain::new("constant", next_line) };
     let independent = Load { suffix: "warm", chains: 4, trips: 2, ..LATENCY };
@@ -143,6 +146,8 @@ fn fetches(outline: &Outline) -> [Probe; 4] {
         code("code_16_kib", 1024).probe(outline, independent),
         code("code_64_kib", 4096).probe(outline, independent),
         Chain { steps_a_trip: 2, ..constants }.probe(outline, Load { trips: 32, ..once }),
+        Chain { steps_a_trip: 2, name: "constant_16_kib", setup: "", step: round_again, ..constants }
+            .probe(outline, Load { suffix: "warm", trips: 128, ..LATENCY }),
     ]
 }
 

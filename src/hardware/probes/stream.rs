@@ -26,6 +26,8 @@ const WRITE_QUAD: Access =
     Access { text: "st.global.v4.u32 [%at], {%thread, %thread, %thread, %thread};", bytes: 16, finish: FENCE };
 const ADD: Access = Access { text: "red.global.add.u32 [%at], %index;", bytes: 4, finish: FENCE };
 const ADD_FLOAT: Access = Access { text: "red.global.add.f32 [%at], %index;", bytes: 4, finish: FENCE };
+/// Unlike a sum, no compiler does this once for the whole warp.
+const INCREMENT: Access = Access { text: "red.global.inc.u32 [%at], %index;", bytes: 4, finish: FENCE };
 const COPY: Access =
     Access { text: "cp.async.cg.shared.global [%near], [%at], 16;", bytes: 16, finish: "cp.async.wait_all;" };
 
@@ -95,7 +97,8 @@ pub fn probes(outline: &Outline) -> Vec<Probe> {
         ("l2.atomic", Stream { trips: 8, ..l2 }, ADD, Stride(4)),
         ("l2.atomic_random", Stream { trips: 2, ..l2 }, ADD, Random),
         ("l2.atomic_same_line", Stream { trips: 1, bytes: 128, ..l2 }, ADD, Stride(4)),
-        ("l2.atomic_same_word", Stream { blocks: 4, trips: 1, bytes: 4, ..l2 }, ADD_FLOAT, Stride(4)),
+        ("l2.atomic_same_word", Stream { blocks: 4, trips: 1, bytes: 4, ..l2 }, INCREMENT, Stride(4)),
+        ("l2.atomic_same_float", Stream { blocks: 4, trips: 1, bytes: 4, ..l2 }, ADD_FLOAT, Stride(4)),
         ("dram.read", Stream { trips: 8, ..dram }, READ_QUAD, Stride(16)),
         ("dram.read_stride_64", Stream { trips: 2, ..dram }, READ, Stride(64)),
         ("dram.read_stride_128", Stream { trips: 2, ..dram }, READ, Stride(128)),
