@@ -32,6 +32,7 @@ fn list() -> Result<String> {
     table.load_style(presets::NOTHING).set_header([
         "name",
         "board",
+        "chip",
         "SMs",
         "MHz",
         "f32 Gflop/s",
@@ -44,6 +45,7 @@ fn list() -> Result<String> {
         table.add_row([
             name.to_owned(),
             gpu.about.title.clone(),
+            gpu.about.chip.clone(),
             gpu.sm.count.to_string(),
             gpu.sm.clock_mhz.to_string(),
             format!("{:.0}", gpu.peak_flops(Class::Float) / 1e9),
@@ -52,6 +54,6 @@ fn list() -> Result<String> {
             gpu.dram.standard,
         ]);
     }
-    table.column_iter_mut().skip(2).take(5).for_each(|column| column.set_cell_alignment(CellAlignment::Right));
+    table.column_iter_mut().skip(3).take(5).for_each(|column| column.set_cell_alignment(CellAlignment::Right));
     Ok(format!("{}\n\n`warpsim gpus NAME` shows every key of one, with its unit and origin.\n", table.trim_fmt()))
 }

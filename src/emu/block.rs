@@ -45,7 +45,6 @@ pub struct Block {
     pub faulting_lane: Option<usize>,
     /// Since they were last collected.
     pub warp_instructions: u64,
-    pub thread_instructions: u64,
 }
 
 impl Context<'_> {
@@ -94,7 +93,6 @@ impl Block {
             printed: Vec::new(),
             faulting_lane: None,
             warp_instructions: 0,
-            thread_instructions: 0,
         }
     }
 
@@ -120,10 +118,6 @@ impl Block {
     pub fn is_stuck(&self) -> bool {
         let mut live = self.warps.iter().filter(|warp| warp.paths.live != 0);
         live.all(|warp| warp.spin.is_stuck() || warp.barrier.is_some() && !warp.spin.is_spinning())
-    }
-
-    pub fn rows(&mut self, context: &Context, warp: usize, half: usize) -> Rows<'_> {
-        Rows::new(&mut self.rows, context.first_row(warp, half))
     }
 
     /// If the barrier is full, lets its warps go on, each with the result of its reduction.

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::atomic::Ordering::Relaxed};
 
 use super::{
-    Controls, HostWrite, Launch, Machine, Memory, Outcome,
+    Controls, HostWrite, Launch, Machine, Memory,
     block::Block,
     execute::{Pause, Turn},
     launch::Context,
@@ -59,13 +59,10 @@ impl<'a> Cosimulation<'a> {
         })
     }
 
-    pub fn finish(self) -> Outcome {
+    /// Gives the launch's warnings.
+    pub fn finish(self) -> Vec<Diagnostic> {
         self.pending_writes.iter().rev().for_each(|write| self.context.memory.apply(write));
-        Outcome {
-            warp_instructions: self.warp_instructions,
-            thread_instructions: self.blocks.iter().map(|block| block.thread_instructions).sum(),
-            warnings: self.stale_loads.iter().map(|&pc| self.warn_of_stale_load(pc)).collect(),
-        }
+        self.stale_loads.iter().map(|&pc| self.warn_of_stale_load(pc)).collect()
     }
 
     /// Runs a warp for one turn, whose first instruction issues at `now`.

@@ -9,7 +9,7 @@ use std::{
 };
 
 use super::{
-    Controls, HostWrite, Launch, Machine, Memory, Outcome,
+    Controls, HostWrite, Launch, Machine, Memory,
     block::Block,
     execute::{Pause, Turn},
     launch::Context,
@@ -35,7 +35,7 @@ pub fn run(
     controls: &Controls,
     memory: &mut Memory,
     recorder: Option<&mut dyn Recorder>,
-) -> Result<Outcome> {
+) -> Result<()> {
     let context = Context::new(launch, machine, controls, memory)?;
     let grid = Grid::new(&context);
     match recorder {
@@ -106,7 +106,6 @@ pub(super) struct Grid<'a> {
     /// Whether a worker that finishes a block must look at the state, rather than start the next.
     needs_attention: AtomicBool,
     warp_instructions: AtomicU64,
-    thread_instructions: AtomicU64,
     state: Mutex<State<'a>>,
     changed: Condvar,
 }
@@ -134,7 +133,6 @@ impl<'a> Grid<'a> {
             next_block: AtomicU64::new(0),
             needs_attention: AtomicBool::new(false),
             warp_instructions: AtomicU64::new(0),
-            thread_instructions: AtomicU64::new(0),
             state: Mutex::new(State { pending_writes: context.pending_writes(), ..State::default() }),
             changed: Condvar::new(),
         }
@@ -270,7 +268,6 @@ impl<'a> Grid<'a> {
 
     fn report(&self, block: &mut Block) {
         self.warp_instructions.fetch_add(std::mem::take(&mut block.warp_instructions), Relaxed);
-        self.thread_instructions.fetch_add(std::mem::take(&mut block.thread_instructions), Relaxed);
         if self.reason_to_stop().is_some() {
             self.needs_attention.store(true, Relaxed);
         }
@@ -280,7 +277,7 @@ impl<'a> Grid<'a> {
         self.context.controls.reason_to_stop(self.warp_instructions.load(Relaxed))
     }
 
-    pub fn finish(self) -> Result<Outcome> {
+    pub fn finish(self) -> Result<()> {
         let mut state = self.state.into_inner().unwrap_or_else(PoisonError::into_inner);
         state.printed.values().for_each(|text| (self.context.controls.print)(text));
         if let Some((_, error)) = state.fault {
@@ -292,11 +289,7 @@ impl<'a> Grid<'a> {
             return Err(whereabouts::explain(self.context, state.waiting.iter().map(|(block, _)| block), headline));
         }
         while state.let_host_write(self.context) {}
-        Ok(Outcome {
-            warp_instructions: self.warp_instructions.into_inner(),
-            thread_instructions: self.thread_instructions.into_inner(),
-            warnings: Vec::new(),
-        })
+        Ok(())
     }
 }
 

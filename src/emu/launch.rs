@@ -1,10 +1,10 @@
-//! What the emulator is asked to run, and what it answers.
+//! What the emulator is asked to run.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use super::{Memory, decode::Code};
 use crate::{
-    diagnostic::{Diagnostic, Result},
+    diagnostic::Result,
     isa::{Kernel, LaunchShape, Program, address},
 };
 
@@ -70,13 +70,6 @@ impl Controls<'_> {
         let limit = self.max_instructions.filter(|&limit| executed > limit)?;
         Some(format!("the kernel is still running after {limit} warp instructions, the limit of --max-instructions"))
     }
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Outcome {
-    pub warp_instructions: u64,
-    pub thread_instructions: u64,
-    pub warnings: Vec<Diagnostic>,
 }
 
 /// What all of a launch's blocks share.

@@ -21,7 +21,7 @@ mod whereabouts;
 pub use cosimulation::Cosimulation;
 pub use fault::quoted;
 pub use grid::run;
-pub use launch::{Controls, Divergence, HostWrite, Launch, Machine, Outcome};
+pub use launch::{Controls, Divergence, HostWrite, Launch, Machine};
 pub use memory::Memory;
 pub use session::{Session, WarpId};
 pub use view::WarpView;

@@ -2,9 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{
-    Controls, Cosimulation, Launch, Machine, Memory, Outcome, WarpView, execute::Pause, whereabouts::BARRIER_DEADLOCK,
-};
+use super::{Controls, Cosimulation, Launch, Machine, Memory, WarpView, execute::Pause, whereabouts::BARRIER_DEADLOCK};
 use crate::{
     diagnostic::Result,
     isa::Pc,
@@ -126,7 +124,7 @@ impl<'a> Session<'a> {
         WarpView::new(&self.emulator.context, &self.emulator.blocks[id.slot], id.warp)
     }
 
-    pub fn finish(self) -> Outcome {
-        self.emulator.finish()
+    pub fn finish(self) {
+        self.emulator.finish();
     }
 }

@@ -16,7 +16,7 @@ mod validate;
 
 pub use instruction::{Guard, Instruction, Location, Origin};
 pub use listing::{is_reserved, printable};
-pub use opcode::{Definition, Effect, Formal, FormalKind, Modifier, Modifiers, Opcode, Rounding};
+pub use opcode::{Effect, Formal, FormalKind, Modifier, Modifiers, Opcode, Rounding};
 pub use operand::{Address, Bank, Operand, Pred, Reg, Special, Value};
 pub use program::{Kernel, NamedRegister, Parameter, Pc, Program, Routine, Variable};
 pub use shape::{Extent, LaunchShape};

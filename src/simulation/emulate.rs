@@ -25,20 +25,20 @@ impl Simulation {
         let (plan, mut memory) = self.plan(Purpose::Results)?;
         let open = |(out, name)| trace::Writer::new(out, name, &self.program, &self.trace_header());
         let mut trace = recording.trace.map(open).transpose()?;
-        let (mut reports, mut warnings) = (Vec::new(), Vec::new());
+        let mut reports = Vec::new();
         for (launch, machine) in plan.launches() {
             let mut tap = Tap {
                 counter: recording.counts.then(|| Counter::new(&self.gpu, launch.kernel)),
                 writer: trace.as_mut().map(|trace| trace.launch(launch_header(&launch))),
             };
             let recorder = (tap.counter.is_some() || tap.writer.is_some()).then_some(&mut tap as &mut dyn Recorder);
-            warnings.extend(emu::run(&launch, machine, controls, &mut memory, recorder)?.warnings);
+            emu::run(&launch, machine, controls, &mut memory, recorder)?;
             tap.writer.map(LaunchWriter::finish).transpose()?;
             let counted = tap.counter.map(|counter| counter.report(&launch.shape));
             reports.push(counted.unwrap_or_else(|| LaunchReport::uncounted(&self.gpu, launch.kernel, &launch.shape)));
         }
         trace.map(trace::Writer::finish).transpose()?;
-        plan.finish(memory, reports, warnings)
+        plan.finish(memory, reports, Vec::new())
     }
 
     /// A built-in GPU goes by its name; any other is stored whole, after its name as a comment.

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 
 pub use emulate::Recording;
 pub use module::{Assembly, Module};
-pub use plan::{Buffers, Plan, find_kernel, kernel_named};
+pub use plan::{Buffers, find_kernel, kernel_named};
 pub use time::{TimingOptions, replay, replay_gpu};
 
 use crate::{

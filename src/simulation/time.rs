@@ -79,7 +79,7 @@ impl Simulation {
                 &mut source,
                 timelines.as_deref_mut(),
             )?;
-            timer.warnings.extend(source.finish().warnings);
+            timer.warnings.extend(source.finish());
         }
         plan.finish(memory, timer.reports, timer.warnings)
     }

@@ -36,8 +36,10 @@ pub struct Options<'a> {
     pub tolerance: Option<f64>,
     pub controls: Controls<'a>,
     /// Writes a snapshot, sparing the files that the test read.
-    pub write: &'a (dyn Fn(&Path, &str, &[PathBuf]) -> Result<()> + Sync),
+    pub write: &'a Write<'a>,
 }
+
+type Write<'a> = dyn Fn(&Path, &str, &[PathBuf]) -> Result<()> + Sync + 'a;
 
 pub enum Verdict {
     /// It agrees with its snapshot.

@@ -89,12 +89,13 @@ impl<'a> Builder<'a, '_> {
 
     /// Keeps an error for the module, and the first use of each unsupported feature for the function.
     pub fn report(&mut self, outcome: Outcome) {
+        let unsupported = &mut self.uses.unsupported;
         match outcome {
             Err(error) if error.severity == Severity::Error => self.module.errors.push(error),
-            Err(warning) if self.uses.unsupported.len() < MAX_ERRORS => {
-                if self.uses.unsupported.iter().all(|earlier| earlier.message != warning.message) {
-                    self.uses.unsupported.push(warning);
-                }
+            Err(warning)
+                if unsupported.len() < MAX_ERRORS && unsupported.iter().all(|it| it.message != warning.message) =>
+            {
+                unsupported.push(warning)
             }
             _ => {}
         }

@@ -15,7 +15,7 @@ use super::{
 use crate::{
     diagnostic::{Diagnostic, Result},
     emu::{Launch, Machine, Session, WarpId, WarpView},
-    isa::{Effect, Instruction, Opcode, Pc, Value},
+    isa::{Effect, Instruction, Opcode, Value},
     trace::{LaneMask, Step, Steps, lanes_of},
 };
 

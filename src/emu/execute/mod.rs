@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     isa::Pc,
-    trace::{Detail, LaneMask, Step, Steps, lane_count},
+    trace::{Detail, LaneMask, Step, Steps},
 };
 
 type Attempt<T = ()> = Result<T, Box<Fault>>;
@@ -145,7 +145,6 @@ impl Executor<'_> {
             }
             pc += 1;
         };
-        self.block.thread_instructions += u64::from(executed - self.executed) * u64::from(lane_count(path.lanes));
         (self.warp().paths.current.pc, self.executed) = (pc, executed);
         outcome
     }
@@ -175,7 +174,10 @@ impl Executor<'_> {
     fn steer_rare(&mut self, op: &Op, enabled: LaneMask) -> Attempt {
         self.warp().spin.polled |= op.is_poll;
         match &op.action {
-            Action::Collective(operation) => return Ok(self.collective(op, operation.as_ref(), enabled)),
+            Action::Collective(operation) => {
+                self.collective(op, operation.as_ref(), enabled);
+                return Ok(());
+            }
             Action::Call => return self.call(op, enabled),
             Action::Return => {
                 self.warp().paths.keep(enabled);

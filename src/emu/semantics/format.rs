@@ -78,7 +78,7 @@ impl Format {
         let magnitude = self.magnitude(bits);
         let field = magnitude >> self.fraction_bits;
         // A normal value's exponent field becomes the 1 that stands before its fraction.
-        let units = magnitude - (field.max(1) - 1 << self.fraction_bits);
+        let units = magnitude - ((field.max(1) - 1) << self.fraction_bits);
         let finite =
             f64::from(units as i32) * power_of_two(field.max(1) as i32 - self.bias - self.fraction_bits as i32);
         let beyond = if magnitude == self.infinity { f64::INFINITY } else { f64::NAN };

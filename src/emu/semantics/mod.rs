@@ -77,8 +77,8 @@ pub fn adjust(ty: Type, negated: bool, absolute: bool) -> Operation {
             half((a >> 16) as i16) << 16 | half(a as i16)
         }),
         _ if negated && !absolute && ty.bits() <= 32 => vector(u32::wrapping_neg),
-        _ => by_type!(ty, [i8 i16 i32 i64], |T| vector(move |a: T| signed(a.into(), negated, absolute) as T))
-            .unwrap_or_else(|| vector(move |a: u64| signed(a as i64, negated, false))),
+        _ => by_type!(ty, [i8 i16 i32], |T| vector(move |a: T| signed(a.into(), negated, absolute) as T))
+            .unwrap_or_else(|| vector(move |a: u64| signed(a as i64, negated, absolute && ty == Type::S64))),
     }
 }
 

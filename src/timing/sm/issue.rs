@@ -31,7 +31,10 @@ impl Sm<'_> {
             match self.issue(index, outside)? {
                 Awaiting::Operands if std::mem::take(&mut may_pair) && self.find_pair(index) => {}
                 Awaiting::Operands => return self.advance(index, outside),
-                Awaiting::Turn => return Ok(self.sleep_until_turn(index, outside.observer)),
+                Awaiting::Turn => {
+                    self.sleep_until_turn(index, outside.observer);
+                    return Ok(());
+                }
                 awaiting => {
                     self.warps[index].awaiting = awaiting;
                     return self.resume(index, outside);

@@ -17,7 +17,10 @@ impl Sm<'_> {
         let warp = &mut self.warps[index];
         match warp.awaiting {
             Awaiting::Turn | Awaiting::Barrier | Awaiting::Block => return Ok(()),
-            Awaiting::Drain => return Ok(self.end_warp_if_drained(index, outside)),
+            Awaiting::Drain => {
+                self.end_warp_if_drained(index, outside);
+                return Ok(());
+            }
             Awaiting::Operands => {}
             Awaiting::Fence if warp.loads_in_flight + warp.stores_in_flight > 0 => return Ok(()),
             Awaiting::Fence => {
