@@ -3,6 +3,7 @@
 use super::{
     barrier::{BARRIERS, Barrier},
     divergence::Paths,
+    execute::RecentSpreads,
     launch::Context,
     rows::{LANES, Row, Rows},
     spin::Spin,
@@ -37,7 +38,8 @@ pub struct Block {
     /// The rows that the warps share, then each warp's own.
     pub rows: Vec<Row>,
     /// Of this type for its alignment; [`super::Launch::shared_bytes`] of it are in use.
-    pub shared: Vec<u128>,
+    pub shared: Vec<Row>,
+    pub spreads: Box<RecentSpreads>,
     pub warps: Vec<Warp>,
     pub live_warps: u32,
     pub barriers: [Barrier; BARRIERS],
@@ -86,7 +88,8 @@ impl Block {
             position: Extent([0; 3]),
             sm: 0,
             rows,
-            shared: vec![0; context.launch.shared_bytes().div_ceil(16) as usize],
+            shared: vec![Row::ZERO; (context.launch.shared_bytes() as usize).div_ceil(size_of::<Row>())],
+            spreads: Box::default(),
             warps: (0..warps).map(warp).collect(),
             live_warps: 0,
             barriers: Default::default(),
@@ -102,7 +105,7 @@ impl Block {
         (self.index, self.position, self.sm) = (index, shape.grid.position(index), sm);
         self.rows.resize(context.first_row(self.warps.len(), 0) as usize, Row::ZERO);
         bytemuck::fill_zeroes(&mut self.rows[context.code.shared_rows.len()..]);
-        self.shared.fill(0);
+        bytemuck::fill_zeroes(&mut self.shared);
         self.barriers = Default::default();
         self.live_warps = self.warps.len() as u32;
         let width = u64::from(context.machine.warp_width);

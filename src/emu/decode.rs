@@ -47,7 +47,6 @@ pub enum Action {
     Load(Place),
     /// A load of whole words from a fixed place in a constant bank, whose rows the first source names.
     LoadConstant(Place),
-
     Store(Place),
     Branch(Pc),
     SetMeeting(Pc),
@@ -88,6 +87,19 @@ pub struct Op {
     pub starts_turn: bool,
     /// Whether a loop around it may be waiting for another thread.
     pub is_poll: bool,
+    /// How many instructions, from this one on, only compute, load and store, and need their guard read only once.
+    pub stretch: u32,
+}
+
+impl Op {
+    fn is_straight(&self) -> bool {
+        use Action::*;
+        matches!(self.action, Compute(_) | Load(_) | LoadConstant(_) | Store(_) | Nothing)
+    }
+
+    fn shares_lanes_with(&self, next: &Self) -> bool {
+        self.guard == next.guard && self.guard.is_none_or(|(pred, _)| !self.slots.results.contains(&pred))
+    }
 }
 
 pub struct Code {
@@ -128,7 +140,20 @@ impl Code {
         let own_rows = launch.kernel.registers + launch.kernel.predicates;
         let frames = launch.kernel.routines.iter().map(|routine| u64::from(routine.frame_bytes));
         let stack_reach = frames.clone().max().unwrap_or(0) + frames.skip(1).max().unwrap_or(0);
-        Ok(Self { ops, shared_rows: decoder.shared_rows, own_rows, thread_ids: thread_ids.collect(), stack_reach })
+        let mut code =
+            Self { ops, shared_rows: decoder.shared_rows, own_rows, thread_ids: thread_ids.collect(), stack_reach };
+        code.start_turns_at(|_| false);
+        Ok(code)
+    }
+
+    /// Makes these instructions start a turn, as the ordered ones do.
+    pub fn start_turns_at(&mut self, wanted: impl Fn(Pc) -> bool) {
+        for pc in (0..self.ops.len()).rev() {
+            let op = &self.ops[pc];
+            let next = self.ops.get(pc + 1).filter(|next| !next.starts_turn && op.shares_lanes_with(next));
+            let stretch = if op.is_straight() { 1 + next.map_or(0, |next| next.stretch) } else { 0 };
+            (self.ops[pc].starts_turn, self.ops[pc].stretch) = (op.is_ordered || wanted(pc as Pc), stretch);
+        }
     }
 }
 
@@ -175,7 +200,16 @@ impl Decoder<'_> {
             _ => instruction.opcode == Opcode::Nanosleep,
         };
         let is_ordered = instruction.is_ordered();
-        Ok(Op { action, slots, guard, adjustments: adjustments.into(), is_ordered, starts_turn: is_ordered, is_poll })
+        Ok(Op {
+            action,
+            slots,
+            guard,
+            adjustments: adjustments.into(),
+            is_ordered,
+            starts_turn: is_ordered,
+            is_poll,
+            stretch: 0,
+        })
     }
 
     fn action(&self, pc: Pc, instruction: &Instruction) -> Option<Action> {

@@ -6,7 +6,7 @@ use bytemuck::{Pod, Zeroable};
 pub const LANES: usize = 32;
 
 /// One 32-bit register in every lane. A predicate is a row of 0 and 1.
-#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C, align(64))]
 pub struct Row(pub [u32; LANES]);
 
@@ -51,6 +51,12 @@ impl Row {
             all |= self.0[lane];
         }
         all
+    }
+
+    /// `==` would call the C library.
+    #[inline(always)]
+    pub fn equals(&self, other: &Self) -> bool {
+        self.0.iter().zip(&other.0).fold(true, |equal, (own, other)| equal & (own == other))
     }
 
     #[inline(always)]
@@ -120,6 +126,11 @@ impl Slot {
 
     pub const fn constant(row: u32) -> Self {
         Self { row, own: 0 }
+    }
+
+    #[inline(always)]
+    pub fn number(self) -> usize {
+        self.row as usize
     }
 
     /// A later word of the same operand.

@@ -56,9 +56,7 @@ impl<'a> Session<'a> {
 
     /// Makes [`Self::run`] stop before these instructions, as it does before every ordered one.
     pub fn stop_before(&mut self, wanted: impl Fn(Pc) -> bool) {
-        for (pc, op) in (0..).zip(&mut self.emulator.context.code.ops) {
-            op.starts_turn = op.is_ordered || wanted(pc);
-        }
+        self.emulator.context.code.start_turns_at(wanted);
     }
 
     /// The warp that should run next, or none when the launch is over.

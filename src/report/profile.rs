@@ -108,7 +108,7 @@ impl Observer for Profile {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn issued(&mut self, Issue { warp, pc, active, enabled, is_first, .. }: Issue) {
         let (site, counts) = (&mut self.sites[pc as usize], &mut self.sms[warp.sm as usize].counts);
         site.warp_instructions += 1;

@@ -82,7 +82,8 @@ impl Lines {
         let mut mesh = chart.configure_mesh();
         mesh.x_desc(&self.across).x_labels(MOST_TICKS + 2).x_label_formatter(&tick);
         mesh.y_desc(self.up).y_label_formatter(&|y| figure(*y)).label_style((FONT, 16));
-        mesh.max_light_lines(0).bold_line_style(BLACK.mix(0.1)).draw()?;
+        // Asked for no light lines, plotters overflows.
+        mesh.max_light_lines(1).light_line_style(TRANSPARENT).bold_line_style(BLACK.mix(0.1)).draw()?;
         for ((name, points), &colour) in self.lines.iter().zip(COLOURS.iter().cycle()) {
             let style = colour.filled().stroke_width(2);
             let line = chart.draw_series(LineSeries::new(points.iter().copied(), style).point_size(3))?;

@@ -130,7 +130,9 @@ impl<O: Observer> Run<'_, O> {
             hot_spots.watch(start, gpu, &self.outside.memory);
         }
         let closed = self.outside.dispatcher.finished_at().map(|end| end + gpu.cycles_in(gpu.launch.closing_ns));
-        match closed.map(|end| end.max(self.outside.memory.finished_at())) {
+        let idle =
+            |end: u64| self.sms.iter().map(Sm::idle_at).fold(end.max(self.outside.memory.finished_at()), u64::max);
+        match closed.map(idle) {
             Some(cycles) if cycles <= limit => Ok(cycles),
             Some(_) => Err(self.outside.source.explain_stop(&past_limit())),
             None => Err(self.outside.source.explain_stop("deadlock: every warp that is left waits at a barrier")),

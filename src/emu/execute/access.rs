@@ -19,20 +19,22 @@ use crate::{
 
 impl Executor<'_> {
     #[inline(always)]
-    pub(super) fn load(&mut self, op: &Op, place: &Place, enabled: LaneMask) -> Attempt {
-        self.warp().spin.polled |= op.is_poll;
-        with_widest(
-            #[inline(always)]
-            || self.access::<false>(op, place, enabled),
-        )
+    pub(super) fn access<const STORES: bool>(&mut self, op: &Op, place: &Place, enabled: LaneMask) -> Attempt {
+        if op.is_poll {
+            self.warp().spin.polled = true;
+        }
+        if self.is_wide {
+            self.access_halves::<STORES>(op, place, enabled)
+        } else {
+            self.access_half::<STORES>(op, place, 0, enabled as u32)
+        }
     }
 
-    #[inline(always)]
-    pub(super) fn store(&mut self, op: &Op, place: &Place, enabled: LaneMask) -> Attempt {
-        with_widest(
-            #[inline(always)]
-            || self.access::<true>(op, place, enabled),
-        )
+    #[inline(never)]
+    fn access_halves<const STORES: bool>(&mut self, op: &Op, place: &Place, enabled: LaneMask) -> Attempt {
+        self.record_footprint(place, enabled);
+        let mut halves = (0..2).filter(|&half| half_of(enabled, half) != 0);
+        halves.try_for_each(|half| self.access_half::<STORES>(op, place, half, half_of(enabled, half)))
     }
 
     #[inline(always)]
@@ -57,40 +59,38 @@ impl Executor<'_> {
 
     /// Tries the fastest way first. Whatever is unusual, faults included, is left for a lane at a time.
     #[inline(always)]
-    fn access<const STORES: bool>(&mut self, op: &Op, place: &Place, enabled: LaneMask) -> Attempt {
-        let frame = if place.in_frame { self.warp().paths.current.frame } else { 0 };
+    fn access_half<const STORES: bool>(&mut self, op: &Op, place: &Place, half: usize, lanes: u32) -> Attempt {
         // Other host threads can tell when an ordered access happens, and a probe asks whether a store changes anything.
         let is_plain =
             (!op.is_ordered || place.space == Space::Shared) && !(STORES && self.warp().spin.probe.is_some());
-        if self.is_wide {
-            self.record_footprint(place, enabled);
+        let executor = &mut *self;
+        let is_done = with_widest(
+            #[inline(always)]
+            move || {
+                let Some(even) = executor.recognise(place, half, lanes) else { return false };
+                is_plain && executor.access_evenly::<STORES>(op, place, half, lanes, &even).is_some()
+            },
+        );
+        if is_done || is_plain && self.access_scattered::<STORES>(op, place, half, lanes).is_some() {
+            return Ok(());
         }
-        for half in 0..=usize::from(self.is_wide) {
-            let lanes = half_of(enabled, half);
-            if lanes == 0 {
-                continue;
+        let lanes = LaneMask::from(lanes) << (half * LANES);
+        if STORES { self.store_by_lane(op, place, lanes) } else { self.load_by_lane(op, place, lanes) }
+    }
+
+    /// Also gives the step of a warp of 32 its addresses.
+    #[inline(always)]
+    fn recognise(&mut self, place: &Place, half: usize, lanes: u32) -> Option<Even> {
+        let frame = if place.in_frame { self.warp().paths.current.frame } else { 0 };
+        let rows = Rows::new(&mut self.block.rows, self.first_rows[half]);
+        let even = self.block.spreads.even(&rows, place, frame, lanes);
+        if self.turn.steps.is_some() && !self.is_wide {
+            match even.and_then(|even| even.pattern()) {
+                Some(pattern) => self.set_detail(Detail::Pattern(pattern)),
+                None => self.record_footprint(place, lanes.into()),
             }
-            let even = Even::of(&self.rows(half), place, frame, lanes);
-            if self.turn.steps.is_some() && !self.is_wide {
-                match even.and_then(|even| even.pattern()) {
-                    Some(pattern) => self.set_detail(Detail::Pattern(pattern)),
-                    None => self.record_footprint(place, enabled),
-                }
-            }
-            if is_plain {
-                let evenly = if let Some(even) = &even {
-                    self.access_evenly::<STORES>(op, place, half, lanes, even)
-                } else {
-                    None
-                };
-                if evenly.or_else(|| self.access_scattered::<STORES>(op, place, half, lanes)).is_some() {
-                    continue;
-                }
-            }
-            let lanes = LaneMask::from(lanes) << (half * LANES);
-            if STORES { self.store_by_lane(op, place, lanes) } else { self.load_by_lane(op, place, lanes) }?;
         }
-        Ok(())
+        even
     }
 
     #[inline(always)]
@@ -186,7 +186,7 @@ impl Executor<'_> {
 #[inline(always)]
 fn locate<'a, const STORES: bool>(
     context: &'a Context,
-    shared: &'a mut [u128],
+    shared: &'a mut [Row],
     space: Space,
     address: u64,
 ) -> Option<(u64, Window<'a>)> {
@@ -206,13 +206,20 @@ fn locate<'a, const STORES: bool>(
 #[inline(always)]
 fn read_groups(window: Window, starts: [u64; 2], stride: i32, row: &mut Row) {
     for (start, words) in starts.into_iter().zip(row.0.as_chunks_mut::<GROUP>().0) {
-        if stride == 0 {
-            *words = [window.get(start).unwrap_or(0); GROUP];
+        if stride == 0
+            && let Some(word) = window.get(start)
+        {
+            *words = [word; GROUP];
         } else if stride != 4 || window.copy_to(start, words).is_none() {
-            for (lane, word) in (0..).zip(words) {
-                *word = window.get(start.wrapping_add_signed(lane * i64::from(stride))).unwrap_or(0);
-            }
+            read_strided(window, start, stride, words);
         }
+    }
+}
+
+#[inline(never)]
+fn read_strided(window: Window, start: u64, stride: i32, words: &mut [u32; GROUP]) {
+    for (lane, word) in (0..).zip(words) {
+        *word = window.get(start.wrapping_add_signed(lane * i64::from(stride))).unwrap_or(0);
     }
 }
 

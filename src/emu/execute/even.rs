@@ -11,6 +11,8 @@ use crate::{
 /// The two groups of so many lanes may start anywhere, which suits blocks that are 16 threads wide.
 pub const GROUP: usize = 16;
 
+const REMEMBERED: usize = 8;
+
 #[derive(Clone, Copy)]
 pub struct Even {
     /// For each group, the address of its first lane, whether or not that takes part.
@@ -21,10 +23,21 @@ pub struct Even {
     pub highest: u64,
 }
 
-impl Even {
+/// How the lanes' values of a base register stand to the first enabled lane's, whatever offset is added.
+#[derive(Clone, Copy)]
+struct Spread {
+    anchor: u64,
+    stride: i32,
+    /// From the anchor to each group's first lane.
+    starts: [i64; 2],
+    least: i64,
+    most: i64,
+}
+
+impl Spread {
     /// There must be a lane.
     #[inline(always)]
-    pub fn of(rows: &Rows, place: &Place, frame: u32, lanes: u32) -> Option<Self> {
+    fn of(rows: &Rows, place: &Place, lanes: u32) -> Option<Self> {
         let (low, high) = (rows.get(place.base), rows.get(place.base.word(place.is_wide.into())));
         let (first, last) = (lanes.trailing_zeros() as usize % LANES, (lanes | 1).ilog2() as usize);
         let anchor = low.0[first];
@@ -60,19 +73,48 @@ impl Even {
                 corners.into_iter().fold((0, 0), |(least, most), corner| (corner.min(least), corner.max(most)))
             }
         };
-        let base = u64::from(page & pages_count) << 32 | u64::from(anchor);
-        let address = base.wrapping_add_signed(place.offset).wrapping_add(frame.into()) & place.wrap;
-        // The lanes were compared in 32 bits, so the word that they differ in must not wrap.
-        let word = i64::from(if place.is_wide { anchor } else { address as u32 });
-        ((word + least) >> 32 == 0 && (word + most) >> 32 == 0).then_some(())?;
-        Some(Self {
-            starts: [distance(0), distance(GROUP) + leap].map(|distance| address.wrapping_add_signed(distance)),
-            stride,
-            lowest: address.checked_add_signed(least)?,
-            highest: address.checked_add_signed(most)?,
-        })
+        let anchor = u64::from(page & pages_count) << 32 | u64::from(anchor);
+        Some(Self { anchor, stride, starts: [distance(0), distance(GROUP) + leap], least, most })
     }
 
+    #[inline(always)]
+    fn at(&self, place: &Place, frame: u32) -> Option<Even> {
+        let address = self.anchor.wrapping_add_signed(place.offset).wrapping_add(frame.into()) & place.wrap;
+        // The lanes were compared in 32 bits, so the word that they differ in must not wrap.
+        let word = i64::from(if place.is_wide { self.anchor } else { address } as u32);
+        let (lowest, highest) = (address.wrapping_add_signed(self.least), address.wrapping_add_signed(self.most));
+        let starts = self.starts.map(|distance| address.wrapping_add_signed(distance));
+        let wraps = ((word + self.least) | (word + self.most)) >> 32 != 0 || lowest > highest;
+        (!wraps).then_some(Even { starts, stride: self.stride, lowest, highest })
+    }
+}
+
+/// The spreads of the 32-bit bases that were used last, since a tile is read at many offsets from a few.
+#[derive(Default)]
+pub struct RecentSpreads([Recent; REMEMBERED]);
+
+#[derive(Default)]
+struct Recent {
+    base: Row,
+    lanes: u32,
+    spread: Option<Spread>,
+}
+
+impl RecentSpreads {
+    #[inline(always)]
+    pub fn even(&mut self, rows: &Rows, place: &Place, frame: u32, lanes: u32) -> Option<Even> {
+        if place.is_wide {
+            return Spread::of(rows, place, lanes)?.at(place, frame);
+        }
+        let (recent, base) = (&mut self.0[place.base.number() % REMEMBERED], rows.get(place.base));
+        if recent.lanes != lanes || !recent.base.equals(base) {
+            *recent = Recent { base: *base, lanes, spread: Spread::of(rows, place, lanes) };
+        }
+        recent.spread.as_ref()?.at(place, frame)
+    }
+}
+
+impl Even {
     #[inline(always)]
     pub fn is_aligned(&self, bytes: u32) -> bool {
         (self.starts[0] as u32 | self.starts[1] as u32 | self.stride as u32) & (bytes - 1) == 0
@@ -112,7 +154,8 @@ mod tests {
             let (offset, wrap) = (i64::from(offset as i32), if is_wide { u64::MAX } else { u32::MAX.into() });
             let base = Slot::own(0);
             let place = Place { space: Space::Global, base, is_wide, offset, wrap, in_frame: false, bytes: 4, is_signed: false };
-            let Some(even) = Even::of(&Rows::new(&mut rows, 0), &place, 0, lanes) else { return Ok(()) };
+            let spread = Spread::of(&Rows::new(&mut rows, 0), &place, lanes);
+            let Some(even) = spread.and_then(|spread| spread.at(&place, 0)) else { return Ok(()) };
             for lane in lanes_of(lanes.into()) {
                 let address = (7 << 32 | u64::from(low(lane))).wrapping_add_signed(offset) & wrap;
                 prop_assert!((even.lowest..=even.highest).contains(&address));

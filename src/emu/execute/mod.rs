@@ -8,7 +8,9 @@ mod lane_access;
 mod runtime;
 mod synchronise;
 
-pub use self::lane_access::Reach;
+use std::ops::Range;
+
+pub use self::{even::RecentSpreads, lane_access::Reach};
 use super::{
     Divergence,
     block::{Block, Warp, half_of},
@@ -104,13 +106,52 @@ impl Executor<'_> {
             if executed == quota || op.starts_turn && is_timed && executed > 0 {
                 break Ok(None);
             }
-            executed += 1;
             let enabled = match op.guard {
                 Some((pred, flip)) => path.lanes & self.mask(pred, flip),
                 None => path.lanes,
             };
+            if op.stretch > 0 {
+                let length = op.stretch.min(quota - executed);
+                if enabled == 0 {
+                    for pc in pc..pc + if is_watched { length } else { 0 } {
+                        self.note(pc, path.lanes, 0);
+                    }
+                } else if let Err((faulting, fault)) =
+                    self.run_stretch(pc..pc + length, is_watched.then_some(path.lanes), enabled)
+                {
+                    (executed, pc) = (executed + (faulting - pc) + 1, faulting);
+                    break Err(fault);
+                }
+                (executed, pc) = (executed + length, pc + length);
+                continue;
+            }
+            executed += 1;
             if is_watched {
                 self.note(pc, path.lanes, enabled);
+            }
+            pc = match op.action {
+                _ if enabled == 0 => pc + 1,
+                Action::Branch(target) if enabled == path.lanes && (target > pc || self.warp().spin.lets_pass()) => {
+                    target
+                }
+                _ => break Ok(Some((op, enabled))),
+            };
+        };
+        (self.warp().paths.current.pc, self.executed) = (pc, executed);
+        outcome
+    }
+
+    /// Runs instructions that have the same lanes enabled. `active` is given if their steps are to be noted.
+    #[inline(always)]
+    fn run_stretch(
+        &mut self,
+        pcs: Range<Pc>,
+        active: Option<LaneMask>,
+        enabled: LaneMask,
+    ) -> Result<(), (Pc, Box<Fault>)> {
+        for (pc, op) in (pcs.start..).zip(&self.context.code.ops[pcs.start as usize..pcs.end as usize]) {
+            if let Some(active) = active {
+                self.note(pc, active, enabled);
             }
             // Most instructions compute, and a test for that is cheaper than a jump through a table.
             if let Action::Compute(operation) = &op.action {
@@ -122,31 +163,16 @@ impl Executor<'_> {
                         operation(rows, &op.slots, enabled);
                     },
                 );
-            } else if enabled != 0 {
-                let done = match &op.action {
-                    Action::Load(place) => self.load(op, place, enabled),
-                    Action::Store(place) => self.store(op, place, enabled),
-                    Action::LoadConstant(place) => {
-                        self.load_constant(op, place, enabled);
-                        Ok(())
-                    }
-                    Action::Nothing => Ok(()),
-                    &Action::Branch(target)
-                        if enabled == path.lanes && (target > pc || self.warp().spin.lets_pass()) =>
-                    {
-                        pc = target;
-                        continue;
-                    }
-                    _ => break Ok(Some((op, enabled))),
-                };
-                if let Err(fault) = done {
-                    break Err(fault);
-                }
+                continue;
             }
-            pc += 1;
-        };
-        (self.warp().paths.current.pc, self.executed) = (pc, executed);
-        outcome
+            match &op.action {
+                Action::Load(place) => self.access::<false>(op, place, enabled).map_err(|fault| (pc, fault))?,
+                Action::Store(place) => self.access::<true>(op, place, enabled).map_err(|fault| (pc, fault))?,
+                Action::LoadConstant(place) => self.load_constant(op, place, enabled),
+                _ => {}
+            }
+        }
+        Ok(())
     }
 
     /// Runs any other instruction, and moves the current path past it.

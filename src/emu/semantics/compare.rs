@@ -49,11 +49,10 @@ impl Relation {
         Some(Self { less, equal, greater, unordered })
     }
 
-    /// 1 or 0, for values that are always ordered.
+    /// 1 or 0, for values that are always ordered. A choice among the fields would be compiled to a gather from them.
     #[inline(always)]
     pub fn of_integers<T: Ord>(self, a: T, b: T) -> u32 {
-        let not_less = if a == b { self.equal } else { self.greater };
-        if a < b { self.less } else { not_less }
+        self.less & u32::from(a < b) | self.equal & u32::from(a == b) | self.greater & u32::from(a > b)
     }
 
     #[inline(always)]

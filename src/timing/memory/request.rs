@@ -15,6 +15,8 @@ pub enum Purpose {
     Load(u32),
     /// In the SM: confirms a store or a reduction of this warp, or with none a write-back.
     Confirm(Option<u8>),
+    /// None comes: it is a store that has joined an earlier request.
+    Merged,
     /// In a slice: fills one of its lines.
     FillSlice(u16),
     /// In a slice: answers a request that its cache had no room for.

@@ -111,6 +111,10 @@ impl Slice {
         }
     }
 
+    fn note_partial(&mut self, tag: u64, store: &Request) {
+        self.partial_lines.write(tag, store.sectors, self.cache.valid_sectors(tag), store.bytes_a_sector.into());
+    }
+
     pub fn next_in_queue(&self) -> Option<u32> {
         self.queue.front().copied()
     }
@@ -287,9 +291,17 @@ impl MemorySystem {
         self.write_back(home.partition, evicted, request, now);
     }
 
+    /// A store that travels within another still helps to make its sectors whole.
+    pub fn add_merged_bytes(&mut self, store: &Request) {
+        if self.spec.partial_lines > 0 {
+            let home = self.map.home(store.line);
+            self.slices[home.partition].note_partial(self.map.tag(store.line, home), store);
+        }
+    }
+
     fn write_in_part(&mut self, partition: usize, tag: u64, store: &Request, now: u64) {
+        self.slices[partition].note_partial(tag, store);
         let Slice { cache, partial_lines, .. } = &mut self.slices[partition];
-        partial_lines.write(tag, store.sectors, cache.valid_sectors(tag), store.bytes_a_sector.into());
         if let Some((tag, sectors)) = partial_lines.overflow(self.spec.partial_lines) {
             let evicted = Some(Evicted { line: tag, sectors: cache.clean(tag) }).filter(|it| it.sectors != 0);
             let read = Request { sectors, kind: AccessKind::Load, purpose: Purpose::Nothing, ..*store };

@@ -190,10 +190,14 @@ impl Sm<'_> {
             Space::Local => self.l1.cache.write(request.line, request.sectors, spec.local_writes),
             _ => self.l1.cache.write(request.line, request.sectors, spec.global_writes),
         };
-        if matches!(write, Write::Passed { .. }) && !self.l1.merges(&request, cycle, spec.merged_lines) {
-            warp.stores_in_flight += 1;
-            warp.unsent_stores += 1;
-            self.l1.unsent.push_back((request, cycle));
+        if matches!(write, Write::Passed { .. }) {
+            if self.l1.merges(&request, cycle, spec.merged_lines) {
+                self.l1.unsent.push_back((Request { purpose: Purpose::Merged, ..request }, cycle));
+            } else {
+                warp.stores_in_flight += 1;
+                warp.unsent_stores += 1;
+                self.l1.unsent.push_back((request, cycle));
+            }
         }
         let (Write::Kept { evicted } | Write::Passed { evicted }) = write;
         self.l1.write_back(evicted, request, cycle);
@@ -241,6 +245,11 @@ impl Sm<'_> {
         let (gpu, costs, l1) = (self.plan.gpu, &self.plan.costs, &mut self.l1);
         let mut drained = 0;
         while let Some(&(request, cycle)) = l1.unsent.front() {
+            if request.purpose == Purpose::Merged {
+                outside.memory.add_merged_bytes(&request);
+                l1.unsent.pop_front();
+                continue;
+            }
             let credits = l1.credits_for(request.purpose);
             let Some(fewer) = credits.checked_sub(1) else { break };
             *credits = fewer;

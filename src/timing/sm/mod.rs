@@ -186,6 +186,11 @@ impl<'a> Sm<'a> {
         Ok(Some(again))
     }
 
+    /// A slow pipeline may still be at work when the last warp has gone.
+    pub fn idle_at(&self) -> u64 {
+        self.pipelines.idle_at()
+    }
+
     pub fn report_usage(&self, usage: &mut Usage) {
         let sm = &self.plan.gpu.sm;
         for scheduler in &self.schedulers {

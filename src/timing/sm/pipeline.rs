@@ -147,6 +147,10 @@ impl Pipelines {
         lanes.gate.shut(now + self.issue_interval, opens);
     }
 
+    pub fn idle_at(&self) -> u64 {
+        self.lanes.iter().map(|lanes| lanes.port.free_at()).max().unwrap_or(0)
+    }
+
     pub fn report_usage(&self, gpu: &Gpu, usage: &mut Usage) {
         for (&pipeline, kind) in Pipeline::ALL.iter().zip(&self.kinds).filter(|(it, _)| gpu.pipeline(**it).lanes > 0.0)
         {

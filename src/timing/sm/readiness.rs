@@ -50,7 +50,7 @@ impl Sm<'_> {
             if operands == Stamp::PENDING {
                 return Ok(());
             }
-            let Some(slot) = op.first else {
+            let Some(slot) = &op.first else {
                 self.pass_without_slot(index, pc, operands, outside)?;
                 continue;
             };
@@ -59,7 +59,8 @@ impl Sm<'_> {
                 return Ok(());
             }
             let warp = &mut self.warps[index];
-            (warp.slot, warp.rest, warp.began) = (slot, op.rest.clone(), None);
+            warp.slot = *slot;
+            (warp.rest, warp.began) = (op.rest.clone(), None);
             self.sleep_until_turn(index, outside.observer);
             return Ok(());
         }
