@@ -29,7 +29,7 @@ impl<'a> Builder<'a, '_> {
         self.check_access(it, place, bytes)?;
         let address = place.address();
         // Compilers reach into a packed structure with accesses as wide as its fields.
-        let align = if matches!(place, Place::Registers { .. }) { it.ty().bytes().min(4) } else { bytes };
+        let align = if matches!(place, Place::Registers { .. }) { bytes.min(4) } else { bytes };
         let is_packed = it.space() == Space::Param && address.base.is_none() && address.offset % i64::from(align) != 0;
         match it.opcode {
             "ld" if is_packed => self.load_bytewise(it, place),
