@@ -47,6 +47,13 @@ fn every_opcode_has_a_refused_form() {
 }
 
 #[test]
+fn a_constant_is_no_guard() {
+    let source = format!("{HEAD}.entry k() {{ @!WARP_SZ trap; }}");
+    let said = Program::assemble(&source, &Gpu::load("h100").unwrap()).unwrap_err().to_string();
+    assert!(said.contains("a guard is a `.pred` register"), "{said}");
+}
+
+#[test]
 fn one_run_reports_every_mistake() {
     insta::assert_snapshot!(warpsim(&["asm", "tests/language/several_mistakes.ptx"]).failure(2));
 }

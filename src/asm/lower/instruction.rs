@@ -136,9 +136,10 @@ impl<'a> Builder<'a, '_> {
     pub fn instruction(&mut self, syntax: &'a ast::Instruction<'a>) -> Outcome {
         let spelling = Spelling::of(syntax);
         let (family, form) = spelling.find(self.source, self.module.dialect)?;
-        if let Some(guard) = &syntax.guard {
-            let guard = self.value(guard, Type::Pred)?;
-            self.guard = guard.pred().map(|pred| Guard { pred, negated: guard.negated });
+        if let Some(written) = &syntax.guard {
+            let guard = self.value(written, Type::Pred)?;
+            let pred = guard.pred().ok_or_else(|| self.source.error(written.span, "a guard is a `.pred` register"))?;
+            self.guard = Some(Guard { pred, negated: guard.negated });
         }
         let mut extensions = Vec::new();
         let bound = spelling.bind(self.source, form, &syntax.operands)?.into_iter();

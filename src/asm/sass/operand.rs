@@ -76,12 +76,15 @@ impl Names<'_> {
 
     /// A parameter's name, with an offset if it is a structure, stands for its value.
     fn parameter(&self, sum: &[Term], ty: Type) -> Checked<Option<Value>> {
-        let name = Term { minus: false, ..sum[0] };
-        let Ok(Some(Symbol { space: Some(Space::Param), address, bytes })) =
-            self.scope.evaluate(&[name]).map(|it| it.symbol)
-        else {
-            return Ok(None);
+        let parameter_in = |term: Term| {
+            let symbol = self.scope.evaluate(&[term]).ok()?.symbol?;
+            (symbol.space == Some(Space::Param)).then_some(symbol)
         };
+        if let Some(term) = sum[1..].iter().find(|&&term| parameter_in(term).is_some()) {
+            let mistake = Mistake::new(term.atom.span, "a parameter's value cannot be added to another operand");
+            return Err(mistake.help("`IADD` adds values; `NAME+8` is the field at byte 8 of a structure"));
+        }
+        let Some(Symbol { address, bytes, .. }) = parameter_in(sum[0]) else { return Ok(None) };
         let (offset, size) = (self.scope.evaluate(&sum[1..])?.value, ty.bytes());
         if offset < 0 || offset + i128::from(size) > bytes.into() {
             let message = format!("the parameter has {bytes} bytes, and this reads {size} from byte {offset}");

@@ -125,6 +125,12 @@ fn mistakes_in_addresses_and_guards() {
 }
 
 #[test]
+fn a_parameter_is_never_taken_for_its_address() {
+    let said = messages(".kernel k { .param .u32 n; MOV.B32 R0, 4 + n; EXIT }");
+    assert!(said.starts_with("Error at `n`: a parameter's value cannot be added"), "{said}");
+}
+
+#[test]
 fn mistakes_in_declarations() {
     insta::assert_snapshot!(messages(
         ".target 90
