@@ -75,15 +75,17 @@ impl<'a> Node<'a> {
 
     pub fn number(self) -> Parsed<Number> {
         let number = match self.value.get_ref() {
-            DeValue::Integer(text) => i128::from_str_radix(text.as_str(), text.radix()).ok().map(Number::Integer),
-            DeValue::Float(text) => text.as_str().parse().ok().map(Number::Float),
+            DeValue::Integer(text) => {
+                let fits = |value: &i128| (i128::from(i64::MIN)..=u64::MAX.into()).contains(value);
+                i128::from_str_radix(text.as_str(), text.radix()).ok().filter(fits).map(Number::Integer)
+            }
+            DeValue::Float(text) => {
+                let fits = |value: &f64| !value.is_infinite() || text.as_str().ends_with("inf");
+                text.as_str().parse().ok().filter(fits).map(Number::Float)
+            }
             _ => return Err(self.expected("a number")),
         };
-        let fits = |number: &Number| match *number {
-            Number::Integer(value) => (i64::MIN.into()..=u64::MAX.into()).contains(&value),
-            Number::Float(_) => true,
-        };
-        number.filter(fits).ok_or_else(|| self.error("this number does not fit in 64 bits"))
+        number.ok_or_else(|| self.error("this number does not fit in 64 bits"))
     }
 
     /// A whole number from `least` to `most`.

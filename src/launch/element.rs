@@ -92,7 +92,13 @@ impl Element {
     /// The bits of a number that the user wrote. PTX declares a C `int` as `.u32`, so an integer may have either sign.
     pub fn encode(self, number: Number) -> Result<u64, String> {
         if self.is_float() {
-            return Ok(self.round(number.float()));
+            let bits = self.round(number.float());
+            let overflows = number.float().is_finite() && self.decode(bits).float().is_infinite();
+            return if overflows {
+                Err(format!("{number} does not fit in `{self}`; infinity is `inf`"))
+            } else {
+                Ok(bits)
+            };
         }
         let value = number.whole().ok_or_else(|| format!("{number} is not a whole number, as `{self}` needs"))?;
         let bits = 8 * self.bytes();

@@ -130,7 +130,7 @@ fn launch_head(kernel: Option<&str>, grid: Extent, block: Extent) -> String {
 pub fn draft(source: &Path, kernel: &Kernel, pointer_bytes: u32) -> String {
     let threads = kernel.max_threads.map_or(DRAFT_BLOCK, |most| most.min(DRAFT_BLOCK));
     let block = kernel.required_block.unwrap_or(Extent([threads, 1, 1]));
-    let count = block.count() * u64::from(DRAFT_GRID);
+    let count = block.count().saturating_mul(DRAFT_GRID.into());
     let (mut buffers, mut arguments) = (String::new(), String::new());
     for (position, parameter) in kernel.parameters.iter().enumerate() {
         let argument = match scalar_type(parameter, Number::Integer(0)) {

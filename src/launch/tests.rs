@@ -84,6 +84,8 @@ fn mistakes_are_refused_at_their_line() {
         (r#"type = "u32", cuont = 4"#, "", 3, "did you mean `count`"),
         (r#"type = "f64", count = 4_000_000_000"#, "", 3, "limit of 16 GiB"),
         (r#"type = "u8", values = [256]"#, "", 3, "256 does not fit in `u8`"),
+        (r#"type = "f16", values = [65504, 100000]"#, "", 3, "100000 does not fit in `f16`"),
+        (r#"type = "f64", values = [1e400]"#, "", 3, "does not fit in 64 bits"),
         (r#"type = "u8", count = 3, values = [1]"#, "", 3, "`count` is 3"),
         (r#"type = "s32", count = 1, fill = 0.5"#, "", 3, "not a whole number"),
         (r#"type = "u32", count = 1, fill = 1, iota = {}"#, "", 3, "exclude each other"),
