@@ -5,6 +5,9 @@ use std::{fmt, ops::Range, sync::Arc};
 use ariadne::{Config, IndexType, Label, Report, ReportKind, Source};
 use serde::{Deserialize, Serialize};
 
+/// A run stops after this many errors.
+pub const MAX_ERRORS: usize = 20;
+
 /// A file's text, under the name that the user gave it.
 #[derive(Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SourceFile {
@@ -90,18 +93,17 @@ impl Diagnostic {
 
     /// Adds "did you mean" where one of `known` is a near miss for `written`.
     pub fn suggest<S: AsRef<str>>(self, written: &str, known: impl IntoIterator<Item = S>) -> Self {
+        /// Comparing two names takes time and memory in the product of their lengths.
+        const LONGEST: usize = 500;
         let written = written.to_lowercase();
-        let nearest = known
-            .into_iter()
-            .map(|name| {
-                (strsim::damerau_levenshtein(&written, &name.as_ref().to_lowercase()), name.as_ref().to_owned())
-            })
-            .min();
-        match nearest {
-            Some((edits, name)) if edits <= written.len().div_ceil(3) && edits < written.len() => {
-                self.help(format!("did you mean `{name}`?"))
-            }
-            _ => self,
+        let near_miss = |name: S| {
+            let name = Some(name.as_ref()).filter(|name| name.len().max(written.len()) <= LONGEST)?;
+            let edits = strsim::damerau_levenshtein(&written, &name.to_lowercase());
+            (edits <= written.len().div_ceil(3) && edits < written.len()).then(|| (edits, name.to_owned()))
+        };
+        match known.into_iter().filter_map(near_miss).min() {
+            Some((_, name)) => self.help(format!("did you mean `{name}`?")),
+            None => self,
         }
     }
 

@@ -15,13 +15,12 @@ use super::{
     npy::NpyFile,
 };
 use crate::{
-    diagnostic::{Diagnostic, Error, Result, SourceFile},
+    diagnostic::{Diagnostic, Error, MAX_ERRORS, Result, SourceFile},
     isa::Extent,
 };
 
 /// The newest format that this build reads.
 const VERSION: u32 = 1;
-const MAX_ERRORS: usize = 20;
 
 type Buffers = IndexMap<String, Located<Array>>;
 

@@ -5,13 +5,12 @@
 use lalrpop_util::ErrorRecovery;
 
 use super::{
-    MAX_ERRORS,
     ast::{Count, Expression, Reference, Term, Word},
     constant::Constant,
     recovery::Failure,
     token::Token,
 };
-use crate::diagnostic::Span;
+use crate::diagnostic::{MAX_ERRORS, Span};
 
 pub struct Actions<'s> {
     text: &'s str,

@@ -15,7 +15,7 @@ use self::{
     recovery::Context,
     token::{Flaw, Token},
 };
-use crate::diagnostic::{Diagnostic, Error, Result, SourceFile, Span};
+use crate::diagnostic::{Diagnostic, Error, MAX_ERRORS, Result, SourceFile, Span};
 pub use constant::Constant;
 
 lalrpop_util::lalrpop_mod!(
@@ -24,8 +24,6 @@ lalrpop_util::lalrpop_mod!(
     "/ptx.rs"
 );
 
-/// A run stops after this many errors.
-pub const MAX_ERRORS: usize = 20;
 const MAX_SOURCE_BYTES: usize = 64 << 20;
 const MAX_TOKENS: usize = 1 << 24;
 const MAX_STATEMENTS: usize = 1 << 21;

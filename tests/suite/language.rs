@@ -68,6 +68,18 @@ fn programs_give_their_results_as_written_and_optimised() {
 }
 
 #[test]
+fn the_search_for_a_misspelt_name_is_bounded() {
+    let gpu = Gpu::load("h100").unwrap();
+    let errors = |text: String| {
+        let said = Program::assemble(&format!("{HEAD}{text}"), &gpu).unwrap_err().to_string();
+        said.matches("is not declared").count()
+    };
+    assert_eq!(errors((0..10_000).map(|n| format!(".global .u64 pointer{n} = missing{n};\n")).collect()), 20);
+    let [declared, used] = ["a", "b"].map(|letter| letter.repeat(100_000));
+    assert_eq!(errors(format!(".entry k() {{ .reg .b32 {declared}; mov.b32 {used}, 1; }}")), 1);
+}
+
+#[test]
 fn printf_prints_what_an_h100_printed() {
     let printed = warpsim(&["emu", "tests/language/programs/nvcc_printf.toml", "--json", "-"]).stderr;
     assert_eq!(printed, read("tests/language/programs/nvcc_printf.stdout"));

@@ -9,12 +9,9 @@ use super::{
     variable::Shape,
 };
 use crate::{
-    diagnostic::{Severity, Span},
+    diagnostic::{MAX_ERRORS, Severity, Span},
     isa::{Location, Origin, address::WINDOW_BYTES},
-    syntax::{
-        MAX_ERRORS,
-        ast::{Block, Declaration, Declarator, Spot, Statement, Word},
-    },
+    syntax::ast::{Block, Declaration, Declarator, Spot, Statement, Word},
 };
 
 /// The most instructions in all of a module's kernels together.

@@ -28,9 +28,9 @@ use petgraph::{algo::kosaraju_scc, graph::DiGraph};
 pub use self::roles::{Role, operand_roles};
 use self::{body::MAX_INSTRUCTIONS, module::Module, source::Source};
 use crate::{
-    diagnostic::{Diagnostic, Result, Severity, SourceFile},
+    diagnostic::{Diagnostic, MAX_ERRORS, Result, Severity, SourceFile},
     isa::{Program, address::Space},
-    syntax::{self, MAX_ERRORS},
+    syntax,
 };
 
 /// An `Err` that is only a warning marks legal PTX that cannot run here.

@@ -12,7 +12,7 @@ use super::{
     variable::{Shape, is_opaque},
 };
 use crate::{
-    diagnostic::{Diagnostic, Span},
+    diagnostic::{Diagnostic, MAX_ERRORS, Span},
     isa::{
         Type, Variable,
         address::{FUNCTIONS, GLOBAL_VARIABLES, Space},
@@ -123,13 +123,12 @@ impl<'a> Module<'a> {
             global_end: GLOBAL_VARIABLES,
             const_end: 0,
         };
+        let errors: Vec<_> = items.iter().filter_map(|item| module.declare_item(item).err()).collect();
+        module.errors.extend(errors);
         // Aliases and initialisers come last, since what they name may be defined long after it is declared.
-        for step in [Self::declare_item, Self::complete_item] {
-            for item in items {
-                let outcome = step(&mut module, item);
-                module.errors.extend(outcome.err());
-            }
-        }
+        let errors: Vec<_> =
+            items.iter().filter_map(|item| module.complete_item(item).err()).take(MAX_ERRORS).collect();
+        module.errors.extend(errors);
         module.errors.extend(check_heading(source, items).err());
         module
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{
-    Checked, Mistake, Module,
+    Checked, MOST_MESSAGES, Mistake, Module,
     ast::{self, Atom, Declaration, Directive, Spanned, Statement},
     declaration::Layout,
     directive::{IN_KERNEL, misplaced},
@@ -158,9 +158,15 @@ impl<'a> Builder<'a> {
     }
 
     fn assemble_code(&mut self, line_starts: &[u32], address_bits: u32, mistakes: &mut Vec<Mistake>) {
+        let mut refused = 0;
         for &(written, span, location) in &self.written {
+            // Later mistakes would not be shown, and each may search all the names for a near miss.
+            if refused == MOST_MESSAGES {
+                break;
+            }
             let mut assembled = instruction::assemble(written, &self.names).unwrap_or_else(|mistake| {
                 mistakes.push(mistake);
+                refused += 1;
                 Instruction::new(Opcode::Nop, &[], &[], &[])
             });
             mistakes.extend(instruction::warnings(&assembled, written, address_bits));

@@ -131,6 +131,14 @@ fn a_parameter_is_never_taken_for_its_address() {
 }
 
 #[test]
+fn of_thousands_of_unknown_labels_the_first_are_told() {
+    let branches: String = (0..10_000).map(|n| format!("label{n}: BRA missing{n}\n")).collect();
+    let said = messages(&format!(".kernel k {{ {branches} }}"));
+    assert!(said.starts_with("Error at `missing0`"), "{said}");
+    assert_eq!(said.lines().count(), super::MOST_MESSAGES);
+}
+
+#[test]
 fn mistakes_in_declarations() {
     insta::assert_snapshot!(messages(
         ".target 90
