@@ -147,6 +147,15 @@ impl Diagnostic {
     }
 }
 
+/// "a, b or c".
+pub fn alternatives(choices: impl IntoIterator<Item = String>) -> String {
+    let choices: Vec<_> = choices.into_iter().collect();
+    match choices.split_last() {
+        Some((last, others)) if !others.is_empty() => format!("{} or {last}", others.join(", ")),
+        _ => choices.concat(),
+    }
+}
+
 /// Whose mistake an [`Error`] is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]

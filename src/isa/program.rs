@@ -1,6 +1,6 @@
 //! An assembled module.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
 use super::{Extent, Instruction, Type, Value, address::Space};
 use crate::diagnostic::{Diagnostic, SourceFile};
@@ -98,6 +98,11 @@ pub struct Kernel {
 }
 
 impl Kernel {
+    /// The code of a routine.
+    pub fn routine_range(&self, index: usize) -> Range<Pc> {
+        self.routines[index].start..self.routines.get(index + 1).map_or(self.code.len() as Pc, |next| next.start)
+    }
+
     /// The index of the routine that holds `pc`.
     pub fn routine_at(&self, pc: Pc) -> usize {
         self.routines.partition_point(|routine| routine.start <= pc).saturating_sub(1)

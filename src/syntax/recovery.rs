@@ -5,7 +5,7 @@ use std::sync::Arc;
 use lalrpop_util::ParseError;
 
 use super::{Located, token::Token};
-use crate::diagnostic::{Diagnostic, SourceFile, Span};
+use crate::diagnostic::{Diagnostic, SourceFile, Span, alternatives};
 
 pub type Failure = ParseError<u32, Token, &'static str>;
 
@@ -50,9 +50,8 @@ impl Context<'_> {
         {
             return Diagnostic::error("a `{` is never closed").at(self.file, self.span(brace), "this has no `}`");
         }
-        let label = match expected.as_slice() {
-            [only] => format!("expected {only}"),
-            [most @ .., last] if most.len() < 7 => format!("expected {} or {last}", most.join(", ")),
+        let label = match expected.len() {
+            1..=7 => format!("expected {}", alternatives(expected)),
             _ => "a statement cannot go on like this".into(),
         };
         let Some(kind) = self.kind(found) else {

@@ -7,7 +7,10 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use serde::{Serialize, de::DeserializeOwned};
 use zstd::bulk::{Compressor, Decompressor};
 
-use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::{
+    diagnostic::{Diagnostic, Error, Result},
+    files::cannot_read,
+};
 
 const HEADER_BYTES: usize = 12;
 const LARGEST_FRAME: usize = 1 << 30;
@@ -121,5 +124,5 @@ impl FrameReader {
 }
 
 pub fn unreadable(name: &str, error: io::Error) -> Error {
-    Diagnostic::error(format!("cannot read `{name}`: {error}")).into()
+    cannot_read(name.as_ref(), error).into()
 }

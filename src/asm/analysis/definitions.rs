@@ -1,6 +1,6 @@
 //! From a value to the instruction that computes it, in single-assignment form.
 
-use super::Loops;
+use super::{Lists, Loops};
 use crate::{
     asm::cfg::{
         BlockId, Cfg, Site,
@@ -71,10 +71,16 @@ impl Definitions {
     }
 }
 
+/// The instructions that read each word.
+pub fn readers(cfg: &Cfg) -> Lists<Site> {
+    let reads = cfg.sites().flat_map(|(site, it)| words_read(it).map(move |word| (word, site)));
+    Lists::new(cfg.words as usize, reads)
+}
+
 /// How many operands read each word.
 pub fn count_reads(cfg: &Cfg) -> Vec<u32> {
     let mut counts = vec![0; cfg.words as usize];
-    let guards = cfg.blocks.iter().filter_map(|block| block.end.guard()).map(|guard| guard.pred.0 as usize);
+    let guards = cfg.branch_guards().map(|(word, _)| word);
     cfg.instructions().flat_map(words_read).chain(guards).for_each(|word| counts[word] += 1);
     counts
 }

@@ -15,7 +15,7 @@ pub fn demanded_words(cfg: &Cfg) -> FixedBitSet {
     let words = cfg.words as usize;
     let writes = cfg.sites().flat_map(|(site, it)| words_written(it).map(move |word| (word, site)));
     let writers: Lists<Site> = Lists::new(words, writes);
-    let guards = cfg.blocks.iter().filter_map(|block| block.end.guard()).map(|guard| guard.pred.0 as usize);
+    let guards = cfg.branch_guards().map(|(word, _)| word);
     let mut pending: Vec<_> =
         cfg.instructions().filter(|it| !is_removable(it)).flat_map(words_read).chain(guards).collect();
     let mut demanded = FixedBitSet::with_capacity(words);

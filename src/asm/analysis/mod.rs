@@ -10,7 +10,7 @@ mod loops;
 mod ranges;
 mod uniformity;
 
-pub use definitions::{Definitions, count_reads};
+pub use definitions::{Definitions, count_reads, readers};
 pub use demand::{demanded_words, is_removable, low_half};
 pub use dominators::Dominators;
 pub use joins::joins;

@@ -5,12 +5,9 @@
 
 use fixedbitset::FixedBitSet;
 
-use super::{Lists, Liveness, joins};
+use super::{Lists, Liveness, joins, readers};
 use crate::{
-    asm::cfg::{
-        BlockId, Cfg, Site,
-        words::{words_read, words_written},
-    },
+    asm::cfg::{BlockId, Cfg, words::words_written},
     isa::{Effect, Instruction, Modifier, Opcode, Special, Value},
 };
 
@@ -27,10 +24,7 @@ pub struct Uniformity {
 impl Uniformity {
     pub fn new(cfg: &Cfg) -> Self {
         let (words, blocks) = (cfg.words as usize, cfg.blocks.len());
-        let readers =
-            Lists::new(words, cfg.sites().flat_map(|(site, it)| words_read(it).map(move |word| (word, site))));
-        let branches = cfg.ids().filter_map(|id| Some((cfg[id].end.guard()?.pred.0 as usize, id)));
-        let (branches, liveness) = (Lists::new(words, branches), Liveness::new(cfg));
+        let (readers, branches, liveness) = (readers(cfg), Lists::new(words, cfg.branch_guards()), Liveness::new(cfg));
         let mut this = Self {
             varying: FixedBitSet::with_capacity(words),
             diverges: vec![false; blocks],
@@ -43,7 +37,7 @@ impl Uniformity {
             if this.varying.put(word) {
                 continue;
             }
-            let affected = readers[word].iter().map(|&site: &Site| &cfg[site]).filter(|it| !is_broadcast(it));
+            let affected = readers[word].iter().map(|&site| &cfg[site]).filter(|it| !is_broadcast(it));
             pending.extend(affected.flat_map(words_written));
             for &block in &branches[word] {
                 this.diverges[block] = true;

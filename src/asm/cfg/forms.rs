@@ -59,6 +59,13 @@ pub fn is_plain_integer(instruction: &Instruction) -> bool {
         && instruction.modifiers.which(&[Modifier::Sat, Modifier::Hi, Modifier::M24]).is_none()
 }
 
+/// The word that an instruction extends to 64 bits, and its type.
+pub fn extended_word(it: &Instruction) -> Option<(Operand, Type)> {
+    let extends =
+        it.opcode == Opcode::I2i && is_plain_integer(it) && it.types[0].bits() == 64 && it.types[1].bits() == 32;
+    extends.then(|| (it.sources[0], it.types[1]))
+}
+
 pub fn integer_type(bits: u32, is_signed: bool) -> Type {
     let word = if is_signed { Type::S32 } else { Type::U32 };
     if bits == 64 { word.widened() } else { word }

@@ -117,6 +117,11 @@ impl Block {
         }
     }
 
+    /// Where its code starts in the source.
+    pub fn first_origin(&self) -> Origin {
+        self.code.first().map_or(self.end_origin, |first| first.origin)
+    }
+
     /// The phis, then the code. A [`Site`] counts in this order.
     pub fn instructions(&self) -> impl Iterator<Item = &Instruction> {
         self.phis.iter().chain(&self.code)
@@ -210,6 +215,17 @@ impl Cfg {
         self.blocks.iter().enumerate().flat_map(|(id, block)| {
             block.instructions().enumerate().map(move |(index, instruction)| (Site::new(id, index), instruction))
         })
+    }
+
+    /// The sites of a block's code, without its phis.
+    pub fn code_sites(&self, id: BlockId) -> impl Iterator<Item = Site> + use<> {
+        let (phis, code) = (self[id].phis.len(), self[id].code.len());
+        (phis..phis + code).map(move |index| Site::new(id, index))
+    }
+
+    /// The word that each branch tests, with its block.
+    pub fn branch_guards(&self) -> impl Iterator<Item = (usize, BlockId)> {
+        self.ids().filter_map(|id| Some((self[id].end.guard()?.pred.0 as usize, id)))
     }
 
     pub fn is_phi(&self, site: Site) -> bool {

@@ -8,7 +8,7 @@ use super::{
     table::{self, Dialect, ENTRIES, Family, Form, Formal, Group, Presence, UNSUPPORTED},
 };
 use crate::{
-    diagnostic::{Diagnostic, Span},
+    diagnostic::{self, Diagnostic, Span},
     isa::Type,
     syntax::ast::{Expression, Instruction, Term, Word},
 };
@@ -204,9 +204,5 @@ impl Misfit<'_> {
 
 /// "`.a`, `.b` or `.c`", without repeats.
 fn alternatives<'w>(words: impl Iterator<Item = &'w str>) -> String {
-    let words: indexmap::IndexSet<_> = words.map(|word| format!("`.{word}`")).collect();
-    match words.into_iter().collect::<Vec<_>>().as_slice() {
-        [most @ .., last] if !most.is_empty() => format!("{} or {last}", most.join(", ")),
-        only => only.concat(),
-    }
+    diagnostic::alternatives(words.map(|word| format!("`.{word}`")).collect::<indexmap::IndexSet<_>>())
 }

@@ -3,13 +3,12 @@
 
 use smallvec::SmallVec;
 
-use super::simplify::extended_word;
 use crate::{
     asm::{
         analysis::{Definitions, count_reads},
         cfg::{
-            Cfg, Site,
-            forms::{comparison, immediate, integer_type, is_plain_integer},
+            Cfg,
+            forms::{comparison, extended_word, immediate, integer_type, is_plain_integer},
             words::words_written,
         },
         pipeline::Context,
@@ -22,8 +21,7 @@ pub fn run(cfg: &mut Cfg, context: &mut Context) {
     let reads_clock = cfg.instructions().any(|it| it.opcode == Opcode::Cs2r);
     for id in cfg.ids() {
         let mut first_unfenced = 0;
-        for index in cfg[id].phis.len()..cfg[id].phis.len() + cfg[id].code.len() {
-            let site = Site::new(id, index);
+        for site in cfg.code_sites(id) {
             if cfg[site].is_ordered() {
                 first_unfenced = site.index;
             }

@@ -4,11 +4,8 @@ use rustc_hash::FxHashMap;
 
 use crate::{
     asm::{
-        analysis::{Definitions, Lists, Loops, Uniformity, count_reads},
-        cfg::{
-            Cfg, ENTRY, Site,
-            words::{words_read, words_written},
-        },
+        analysis::{Definitions, Loops, Uniformity, count_reads, readers},
+        cfg::{Cfg, ENTRY, Site, words::words_written},
         pipeline::Context,
     },
     isa::{Instruction, Modifier, Opcode, Operand, Type, address::Space},
@@ -105,13 +102,13 @@ pub fn uniform(cfg: &mut Cfg, context: &mut Context) {
             && uniformity.awaited[site.block()].is_none()
             && words_written(it).all(|word| uniformity.is_uniform(word))
     };
-    let readers = Lists::new(words, cfg.sites().flat_map(|(site, it)| words_read(it).map(move |word| (word, site))));
+    let readers = readers(cfg);
     let vector_work = cfg.sites().filter(|&(site, it)| !is_scalar(site, it));
     let mut pending: Vec<_> = vector_work.flat_map(|(_, it)| words_written(it)).collect();
     let mut is_vector = vec![false; words];
     while let Some(word) = pending.pop() {
         if !std::mem::replace(&mut is_vector[word], true) {
-            pending.extend(readers[word].iter().flat_map(|&site: &Site| words_written(&cfg[site])));
+            pending.extend(readers[word].iter().flat_map(|&site| words_written(&cfg[site])));
         }
     }
     // A special register takes as long to read on either side.
@@ -159,7 +156,6 @@ pub fn setup(cfg: &mut Cfg, context: &mut Context) {
         + compiler.global_setup_slots * uses(Space::Global).max(uses(Space::Generic))
         + compiler.shared_setup_slots * uses(Space::Shared);
     let entry = &mut cfg[ENTRY];
-    let origin = entry.code.first().map_or(entry.end_origin, |first| first.origin);
-    let nop = Instruction { origin, ..Instruction::new(Opcode::Nop, &[], &[], &[]) };
+    let nop = Instruction { origin: entry.first_origin(), ..Instruction::new(Opcode::Nop, &[], &[], &[]) };
     entry.code.splice(0..0, std::iter::repeat_n(nop, slots as usize));
 }

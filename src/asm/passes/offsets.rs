@@ -21,13 +21,7 @@ const REACH: u64 = 1 << 23;
 
 pub fn run(cfg: &mut Cfg, _: &mut Context) {
     let (loops, definitions) = (Loops::new(cfg), Definitions::new(cfg));
-    let code_of = |&id: &usize| {
-        (0..cfg[id].code.len()).map({
-            let phis = cfg[id].phis.len();
-            move |index| Site::new(id, phis + index)
-        })
-    };
-    let sites: Vec<Site> = loops.dominators.order.iter().flat_map(code_of).collect();
+    let sites: Vec<Site> = loops.dominators.order.iter().flat_map(|&id| cfg.code_sites(id)).collect();
     let needed_exactly = needed_exactly(cfg, &definitions, &sites);
     let mut biases = vec![0u64; cfg.words as usize];
     for site in sites {

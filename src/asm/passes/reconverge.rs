@@ -40,7 +40,7 @@ pub fn run(cfg: &mut Cfg, _: &mut Context) {
         cfg[block].code.push(Instruction { origin, ..announce });
     }
     for join in joins {
-        let origin = cfg[join].code.first().map_or(cfg[join].end_origin, |first| first.origin);
+        let origin = cfg[join].first_origin();
         cfg[join].code.insert(0, Instruction { origin, ..Instruction::new(Opcode::Bsync, &[], &[], &[]) });
     }
 }

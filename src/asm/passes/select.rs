@@ -7,7 +7,7 @@ use crate::{
     asm::{
         analysis::{Definitions, Dominators},
         cfg::{
-            Cfg, ENTRY, Site,
+            Cfg, ENTRY,
             forms::{immediate, is_plain_integer, mask},
         },
         pipeline::Context,
@@ -27,8 +27,8 @@ pub fn run(cfg: &mut Cfg, context: &mut Context) {
         (cost.recipe.slots(), cost.latency)
     };
     for id in Dominators::new(&cfg.graph(), ENTRY).order {
-        for index in cfg[id].phis.len()..cfg[id].phis.len() + cfg[id].code.len() {
-            let it = &cfg[Site::new(id, index)];
+        for site in cfg.code_sites(id) {
+            let it = &cfg[site];
             if definitions.is_sole_writer(it) {
                 bounds.learn(it);
             }
@@ -44,7 +44,9 @@ pub fn run(cfg: &mut Cfg, context: &mut Context) {
                 }
                 _ => None,
             };
-            better.into_iter().for_each(|better| cfg[Site::new(id, index)] = better);
+            if let Some(better) = better {
+                cfg[site] = better;
+            }
         }
     }
 }

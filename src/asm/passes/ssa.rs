@@ -71,7 +71,7 @@ fn place_phis(cfg: &mut Cfg, graph: &Graph, dominators: &Dominators) -> Vec<Vec<
         }
     }
     for (block, variables) in cfg.blocks.iter_mut().zip(&variables) {
-        let origin = block.code.first().map_or(block.end_origin, |first| first.origin);
+        let origin = block.first_origin();
         let phi = |&variable| Instruction { sources: Default::default(), ..copy(variable, variable, origin) };
         block.phis = variables.iter().map(phi).collect();
     }

@@ -1,7 +1,10 @@
 //! Checks one instruction against its row in `isa/machine.toml`.
 
 use super::{Flaw, Part};
-use crate::isa::{Formal, FormalKind, Instruction, Modifier, Opcode, Operand, Reg, Type, Value};
+use crate::{
+    diagnostic::alternatives,
+    isa::{Formal, FormalKind, Instruction, Modifier, Opcode, Operand, Reg, Type, Value},
+};
 
 /// The groups of modifiers that are choices: an instruction has at most one of each.
 const CHOICES: [&str; 10] =
@@ -70,7 +73,7 @@ impl Instruction {
         }
         match self.opcode.allowed_types() {
             Some(allowed) if !allowed.contains(&self.ty()) => {
-                let allowed = alternatives(allowed.iter().map(|ty| ty.suffix()));
+                let allowed = alternatives(allowed.iter().map(|ty| format!("`.{}`", ty.suffix())));
                 Err(format!("`{name}` takes {allowed}, not `.{}`", self.ty().suffix()))
             }
             _ => Ok(()),
@@ -96,7 +99,7 @@ impl Instruction {
         }
         missing.map_or(Ok(()), |group| {
             let members = allowed.iter().filter(|modifier| modifier.group() == group);
-            Err(format!("`{name}` needs {}", alternatives(members.map(|modifier| modifier.name().to_owned()))))
+            Err(format!("`{name}` needs {}", alternatives(members.map(|modifier| format!("`.{}`", modifier.name())))))
         })
     }
 
@@ -182,14 +185,5 @@ fn check_register(reg: Reg, ty: Option<Type>) -> Result<(), String> {
             Err(format!("a value of {bits} bits must start at a multiple of {alignment}, not at `R{}`", reg.index))
         }
         _ => Ok(()),
-    }
-}
-
-/// "`.A`, `.B` or `.C`".
-fn alternatives(names: impl Iterator<Item = String>) -> String {
-    let names: Vec<String> = names.map(|name| format!("`.{name}`")).collect();
-    match names.split_last() {
-        Some((last, others)) if !others.is_empty() => format!("{} or {last}", others.join(", ")),
-        _ => names.concat(),
     }
 }

@@ -87,11 +87,6 @@ impl Kernel {
         }))
     }
 
-    /// The code of a routine.
-    pub fn routine_range(&self, index: usize) -> Range<Pc> {
-        self.routines[index].start..self.routines.get(index + 1).map_or(self.code.len() as Pc, |next| next.start)
-    }
-
     /// Checks its counts against the [`limits`], and that its parameters and variables lie where they can.
     pub fn validate_sizes(&self) -> Result<(), Flaw> {
         require!(self.registers <= limits::REGISTERS, "a kernel has at most {} registers", limits::REGISTERS);

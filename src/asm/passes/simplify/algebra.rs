@@ -8,7 +8,7 @@ use crate::{
         analysis::{Definitions, Loops},
         cfg::{
             BlockId, Cfg,
-            forms::{copy, immediate, is_plain_integer, mask, signed},
+            forms::{copy, extended_word, immediate, is_plain_integer, mask, signed},
         },
     },
     emu::semantics::evaluate,
@@ -178,13 +178,6 @@ impl View<'_> {
             Some(absorbed)
         })
     }
-}
-
-/// The word that an instruction extends to 64 bits, and its type.
-pub fn extended_word(it: &Instruction) -> Option<(Operand, Type)> {
-    let extends =
-        it.opcode == Opcode::I2i && is_plain_integer(it) && it.types[0].bits() == 64 && it.types[1].bits() == 32;
-    extends.then(|| (it.sources[0], it.types[1]))
 }
 
 fn moved(it: &Instruction, source: Operand) -> Instruction {

@@ -7,7 +7,6 @@ mod known;
 
 use std::hash::BuildHasher;
 
-pub use algebra::extended_word;
 use known::Known;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -31,9 +30,8 @@ pub fn run(cfg: &mut Cfg, context: &mut Context) {
     let (mut time, mut folded_a_branch) = (0, false);
     for id in pass.loops.dominators.order.clone() {
         pass.phis(id);
-        let block = &pass.cfg[id];
-        for index in block.phis.len()..block.phis.len() + block.code.len() {
-            pass.instruction(Site::new(id, index), time);
+        for site in pass.cfg.code_sites(id) {
+            pass.instruction(site, time);
             time += 1;
         }
         folded_a_branch |= pass.end(id);

@@ -2,15 +2,14 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{counter::Counter, first_origin};
+use super::counter::Counter;
 use crate::{
     asm::{
         analysis::Loop,
         cfg::{
             Block, BlockId, Cfg, End,
-            forms::{Writer, copy, immediate, integer_type, is_plain_integer, make, mask, signed},
+            forms::{Writer, copy, extended_word, immediate, integer_type, is_plain_integer, make, mask, signed},
         },
-        passes::simplify::extended_word,
     },
     isa::{Guard, Instruction, Modifier, Opcode, Operand, Type},
 };
@@ -93,8 +92,11 @@ fn write(cfg: &mut Cfg, this: &Loop, factor: u32) -> Vec<FxHashMap<BlockId, Bloc
 
 /// Reports learn the factor from a label.
 fn announce(cfg: &mut Cfg, this: &Loop, copies: &[FxHashMap<BlockId, BlockId>]) {
-    let name =
-        cfg[this.header].labels.first().cloned().unwrap_or_else(|| format!("L{}", first_origin(cfg, this.header).line));
+    let name = cfg[this.header]
+        .labels
+        .first()
+        .cloned()
+        .unwrap_or_else(|| format!("L{}", cfg[this.header].first_origin().line));
     cfg[copies[0][&this.header]].labels.push(format!("{name}$x{}", copies.len()));
 }
 

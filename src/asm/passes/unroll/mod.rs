@@ -17,7 +17,7 @@ use crate::{
         cfg::Cfg,
         pipeline::Context,
     },
-    isa::{Effect, Instruction, Opcode, Origin},
+    isa::{Effect, Instruction, Opcode},
 };
 
 /// No loop grows past so many instructions.
@@ -42,7 +42,7 @@ pub fn run(cfg: &mut Cfg, context: &mut Context) {
     let loops = Loops::with_preheaders(cfg);
     for &block in &loops.irreducible {
         let message = "this cycle has several entries, so it is not treated as a loop".into();
-        context.remark(first_origin(cfg, block), message, "one of its entries");
+        context.remark(cfg[block].first_origin(), message, "one of its entries");
     }
     if loops.all.is_empty() {
         return;
@@ -53,7 +53,7 @@ pub fn run(cfg: &mut Cfg, context: &mut Context) {
     for (id, this) in loops.all.iter().enumerate() {
         let body = Body { cfg, definitions: &definitions, loops: &loops, id, this, routine_length };
         let (plan, message) = body.plan(context, |counter| uniformity.diverges[counter.exit]);
-        context.remark(first_origin(cfg, this.header), message, "the loop starts here");
+        context.remark(cfg[this.header].first_origin(), message, "the loop starts here");
         plans.push(plan);
     }
     drop(uniformity);
@@ -66,10 +66,6 @@ pub fn run(cfg: &mut Cfg, context: &mut Context) {
         }
     }
     cfg.prune();
-}
-
-fn first_origin(cfg: &Cfg, block: usize) -> Origin {
-    cfg[block].code.first().map_or(cfg[block].end_origin, |first| first.origin)
 }
 
 /// One loop, with what is known of the code around it.
@@ -151,7 +147,7 @@ impl Body<'_> {
 
     /// From its label to its last instruction.
     fn lines(&self, text: &str) -> RangeInclusive<u32> {
-        let first = first_origin(self.cfg, self.this.header);
+        let first = self.cfg[self.this.header].first_origin();
         let earlier = text.get(..first.span.start as usize).unwrap_or_default().rsplit('\n').skip(1);
         let lead = earlier.take_while(|line| !line.contains(';') || line.contains(".pragma")).count() as u32;
         let ends = self.this.blocks.iter().map(|&block| self.cfg[block].end_origin.line);
