@@ -101,9 +101,11 @@ impl<'a> Header<'a> {
         let entry =
             |key| Some(text.split_once(key)?.1.strip_prefix(QUOTES)?.trim_start().strip_prefix(':')?.trim_start());
         let kind = entry("descr")?.strip_prefix(QUOTES).map_or(Some("records"), |rest| rest.split(QUOTES).next())?;
-        let is_fortran =
-            ["False", "True"].iter().position(|word| entry("fortran_order").is_some_and(|it| it.starts_with(word)))?
-                == 1;
+        let is_fortran = match entry("fortran_order")? {
+            order if order.starts_with("True") => true,
+            order if order.starts_with("False") => false,
+            _ => return None,
+        };
         let sizes = entry("shape")?.strip_prefix('(')?.split_once(')')?.0.trim_end().split_terminator(',');
         // Python 2 wrote long integers with an L.
         let shape: Vec<_> = sizes.map(|size| size.trim().trim_end_matches('L').parse().ok()).collect::<Option<_>>()?;

@@ -158,6 +158,10 @@ fn explain(file: &Arc<SourceFile>, flaw: Flaw, span: Span) -> Diagnostic {
 /// Says what a file is that does not start as PTX does.
 fn not_ptx(file: &Arc<SourceFile>, first: Span) -> Diagnostic {
     let has = |marks: &[&str]| marks.iter().any(|mark| file.text.contains(mark));
+    let lacks_version = || {
+        let error = Diagnostic::error("a PTX module starts with `.version`").at(file, first, "expected `.version`");
+        error.help("begin with `.version 8.0`, `.target sm_80` and `.address_size 64`")
+    };
     let (what, help) = if file.text.starts_with("\x7fELF") {
         ("a cubin or another ELF file", "take its PTX with `cuobjdump -ptx`, or compile with `nvcc -ptx`")
     } else if file.text.starts_with(FATBIN_START) {
@@ -165,7 +169,7 @@ fn not_ptx(file: &Arc<SourceFile>, first: Span) -> Diagnostic {
     } else if file.text.chars().take(64).any(|it| it == '\0') {
         ("binary data or UTF-16 text", "PTX is text in ASCII or UTF-8")
     } else if has(&[".version", ".entry", ".target"]) {
-        ("", "")
+        return lacks_version();
     } else if has(&["__global__", "__device__", "#include"]) {
         ("CUDA source", "compile it with `nvcc -ptx` first")
     } else if has(&["__kernel", "kernel void"]) {
@@ -173,11 +177,7 @@ fn not_ptx(file: &Arc<SourceFile>, first: Span) -> Diagnostic {
     } else if has(&["target triple", "target datalayout"]) {
         ("LLVM IR", "compile it with `llc -march=nvptx64` first")
     } else {
-        ("", "")
+        return lacks_version();
     };
-    if what.is_empty() {
-        let error = Diagnostic::error("a PTX module starts with `.version`").at(file, first, "expected `.version`");
-        return error.help("begin with `.version 8.0`, `.target sm_80` and `.address_size 64`");
-    }
     Diagnostic::error(format!("{} is {what}, not PTX", file.name)).help(help)
 }

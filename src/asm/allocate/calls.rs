@@ -42,8 +42,11 @@ pub fn save(cfg: &mut Cfg, live: &Lists<u32>) {
     let mut each_call = (0..calls).map(|call| runs(&live[call]));
     for block in &mut cfg.blocks {
         for instruction in take(&mut block.code) {
-            let saved = if instruction.opcode == Opcode::Call { each_call.next() } else { None }.unwrap_or_default();
-            let origin = instruction.origin;
+            if instruction.opcode != Opcode::Call {
+                block.code.push(instruction);
+                continue;
+            }
+            let (saved, origin) = (each_call.next().expect("every call was counted"), instruction.origin);
             let all =
                 |opcode| saved.iter().flat_map(move |&it| frame_accesses(opcode, it, area + 4 * it.index, origin));
             block.code.extend(all(Opcode::Stl).chain([instruction]).chain(all(Opcode::Ldl)));

@@ -54,8 +54,11 @@ fn count(places: &[Option<u32>]) -> u32 {
 /// The best of three orders of placing registers. Single words that are placed early can leave gaps that no pair fits.
 fn tightest(cfg: &Cfg, loops: &Loops, ranges: &LiveRanges, limit: u32) -> Option<Vec<Option<u32>>> {
     let mut candidates = scan::candidates(cfg, loops, ranges, &Groups::new(cfg), Class::Register, cfg.words);
-    let placings = [(false, false), (true, false), (true, true)].into_iter().filter_map(|(widest, longest)| {
-        candidates.sort_by_key(|it| Reverse((widest.then_some(it.group.words), longest.then_some(it.points))));
+    type Priority = fn(&scan::Candidate) -> (u8, u32);
+    // As they start; the widest first; the widest and, of those, the longest lived first.
+    let priorities: [Priority; 3] = [|_| (0, 0), |it| (it.group.words, 0), |it| (it.group.words, it.points)];
+    let placings = priorities.into_iter().filter_map(|priority| {
+        candidates.sort_by_key(|it| Reverse(priority(it)));
         match scan::scan(&candidates, ranges, limit, cfg.words) {
             Outcome::Placed(places) => Some(places),
             _ => None,

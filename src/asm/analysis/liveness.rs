@@ -100,7 +100,9 @@ impl Scan {
             words_written(instruction).for_each(|word| self.write(id, word, instruction.guard));
             self.time += 1;
         }
-        block.end.guard().into_iter().for_each(|guard| self.read(id, guard.pred.0 as usize, None));
+        if let Some(guard) = block.end.guard() {
+            self.read(id, guard.pred.0 as usize, None);
+        }
     }
 
     /// Whether this block has written the word in all the lanes where `guard` holds.

@@ -43,7 +43,9 @@ impl Loops {
                 .predecessors(header)
                 .filter(|&from| seen[from])
                 .partition(|&from| loops.dominators.dominates(header, from));
-            loops.irreducible.extend(strays.first().map(|_| header));
+            if !strays.is_empty() {
+                loops.irreducible.push(header);
+            }
             if !latches.is_empty() {
                 loops.gather(cfg, &graph, header, latches, &mut outermost);
             }
@@ -52,7 +54,9 @@ impl Loops {
             loops.all[id].depth = loops.all[id].parent.map_or(1, |parent| loops.all[parent].depth + 1);
         }
         for block in order {
-            loops.innermost[block].into_iter().for_each(|id| loops.all[id].blocks.push(block));
+            if let Some(id) = loops.innermost[block] {
+                loops.all[id].blocks.push(block);
+            }
         }
         loops
     }

@@ -36,7 +36,9 @@ impl LiveRanges {
                 words_written(instruction).for_each(|word| write(&mut builder, word, point + 1));
                 point += 2;
             }
-            block.end.guard().into_iter().for_each(|guard| builder.extend(guard.pred.0 as usize, point));
+            if let Some(guard) = block.end.guard() {
+                builder.extend(guard.pred.0 as usize, point);
+            }
             liveness.live_out[id].iter().for_each(|&word| builder.extend(word as usize, point + 1));
             point += 2;
             block_starts.push(point);

@@ -26,7 +26,7 @@ pub fn copy(to: Operand, from: Operand, origin: Origin) -> Instruction {
 /// The result and source of an unguarded `MOV` that leaves its source's words as they are.
 pub fn as_copy(instruction: &Instruction) -> Option<(Reg, Reg)> {
     let plain = instruction.opcode == Opcode::Mov && instruction.guard.is_none() && instruction.sources[0].is_plain();
-    plain.then(|| named(instruction.results[0]).zip(named(instruction.sources[0])))?
+    if plain { named(instruction.results[0]).zip(named(instruction.sources[0])) } else { None }
 }
 
 /// The guard that holds wherever `guard` does not.

@@ -179,7 +179,9 @@ impl<'a> Builder<'a, '_> {
         self.fall_through_to(exit);
         self.place(exit);
         self.move_to(body.closing_brace);
-        stack_top.into_iter().for_each(|top| self.set_stack_top(top));
+        if let Some(top) = stack_top {
+            self.set_stack_top(top);
+        }
         for (proxy, &result) in results.iter().zip(&parcels.results) {
             self.wrap(proxy);
             self.copy_parcel(result, proxy.parcel);

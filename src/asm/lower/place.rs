@@ -260,7 +260,7 @@ impl<'a> Builder<'a, '_> {
         Ok(self.address_of(place, ty))
     }
 
-    /// The instruction that loads a [`memory_type`] from memory, or from the registers that stand for it.
+    /// Loads a [`memory_type`] from memory, or from the registers that stand for it.
     pub fn load(&mut self, place: Place, ty: Type, result: Operand, modifiers: Modifiers) {
         match place {
             Place::Memory { .. } => self.assign(result, load_instruction(place, ty, modifiers)),

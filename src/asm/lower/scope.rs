@@ -112,7 +112,9 @@ impl<'a> Scope<'a> {
 
     /// Gives a declared name a new meaning, which holds from its first declaration on.
     pub fn redefine(&mut self, name: &str, symbol: Symbol<'a>) {
-        self.symbols.get_mut(name).into_iter().for_each(|entry| entry.0 = symbol);
+        if let Some((meaning, _)) = self.symbols.get_mut(name) {
+            *meaning = symbol;
+        }
     }
 
     /// Candidates for a misspelt name.

@@ -28,7 +28,9 @@ pub fn run(cfg: &mut Cfg, context: &mut Context) {
     for (id, this) in loops.all.iter().enumerate() {
         let mut code = this.blocks.iter().flat_map(|&block| &cfg[block].code);
         is_fenced[id] |= code.any(|it| it.is_ordered() || it.opcode == Opcode::Call);
-        this.parent.into_iter().for_each(|parent| is_fenced[parent] |= is_fenced[id]);
+        if let Some(parent) = this.parent {
+            is_fenced[parent] |= is_fenced[id];
+        }
         let Some(preheader) = this.preheader.filter(|_| !is_fenced[id]) else { continue };
 
         let mut room = MOST_WORDS.min(context.register_limit / 2);

@@ -66,8 +66,10 @@ fn needed_exactly(cfg: &Cfg, definitions: &Definitions, sites: &[Site]) -> Vec<b
         for (index, &source) in instruction.sources.iter().enumerate() {
             let takes_bias =
                 matches!(source.value, Value::Address(_)) || may_be_biased && scale(instruction, index).is_some();
-            if !takes_bias || definitions.producer(cfg, source).is_none() {
-                named(source).into_iter().for_each(|reg| needed[indices(reg)].fill(true));
+            if let Some(reg) = named(source)
+                && (!takes_bias || definitions.producer(cfg, source).is_none())
+            {
+                needed[indices(reg)].fill(true);
             }
         }
         if !may_be_biased {

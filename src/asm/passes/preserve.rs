@@ -21,11 +21,15 @@ pub fn run(cfg: &mut Cfg, context: &mut Context) {
     }
     let places: Vec<_> = (0..cfg.words).map(Some).collect();
     let live = live_across(cfg, &LiveRanges::new(cfg), &places);
-    let (area, spare, mut calls) = (cfg.frame_bytes, cfg.spare_register(), 0..);
+    let (area, spare, mut calls) = (cfg.frame_bytes, cfg.spare_register(), 0usize);
     for id in cfg.ids() {
         for instruction in take(&mut cfg[id].code) {
-            let call = is_call(&instruction).then(|| calls.next()).flatten();
-            let (words, origin) = (call.map_or(&[][..], |call| &live[call]), instruction.origin);
+            if !is_call(&instruction) {
+                cfg[id].code.push(instruction);
+                continue;
+            }
+            let (words, origin) = (&live[calls], instruction.origin);
+            calls += 1;
             let (mut before, mut after) = (Vec::new(), Vec::new());
             for (&word, offset) in words.iter().zip((area..).step_by(4)) {
                 let is_predicate = cfg.class_in_input(word) == Class::Predicate;

@@ -54,7 +54,11 @@ fn divide(writer: &mut Writer, it: &Instruction, divisor: u64) -> Operand {
     if it.opcode == Irem && !is_signed && divisor.is_power_of_two() {
         return writer.value(Lop, &[And], &[dividend, writer.imm(divisor - 1)]);
     }
-    let quotient = if is_signed { signed_quotient } else { unsigned_quotient }(writer, dividend, divisor);
+    let quotient = if is_signed {
+        signed_quotient(writer, dividend, divisor)
+    } else {
+        unsigned_quotient(writer, dividend, divisor)
+    };
     match it.opcode {
         Irem => writer.value(Imad, &[], &[quotient, writer.imm(divisor.wrapping_neg()), dividend]),
         _ => quotient,

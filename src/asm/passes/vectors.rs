@@ -38,7 +38,9 @@ pub fn run(cfg: &mut Cfg, context: &mut Context) {
                 let known = base.map_or(MOST_ZEROS, |base| zeros[base.index as usize]).min(offset.trailing_zeros());
                 let mut widths = [16, 8].into_iter().filter(|&bytes| bytes <= widest.min(1 << known));
                 if let Some(members) = widths.find_map(|bytes| tile(&loads, stretch, base, offset, bytes)) {
-                    members.iter().for_each(|&(offset, _)| _ = loads.remove(&(base, offset)));
+                    for &(offset, _) in &members {
+                        loads.remove(&(base, offset));
+                    }
                     let (first, wide) = merge(cfg, stretch, &members);
                     wide_loads.insert(start + first, wide);
                 }
@@ -99,10 +101,11 @@ fn trailing_zeros(cfg: &Cfg) -> Vec<u32> {
     let mut changed = true;
     while take(&mut changed) {
         for instruction in cfg.instructions() {
-            let mut known = zeros_of_result(instruction, &zeros);
-            for word in words_written(instruction) {
+            // Nothing is known of any word but the lowest.
+            let each_word = [zeros_of_result(instruction, &zeros)].into_iter().chain(std::iter::repeat(0));
+            for (word, known) in words_written(instruction).zip(each_word) {
                 changed |= known < zeros[word];
-                zeros[word] = zeros[word].min(take(&mut known));
+                zeros[word] = zeros[word].min(known);
             }
         }
     }
@@ -117,7 +120,7 @@ fn zeros_of_result(it: &Instruction, zeros: &[u32]) -> u32 {
         _ => 0,
     };
     let each = |count: usize| it.sources.iter().take(count).map(of);
-    match it.opcode {
+    let known = match it.opcode {
         _ if !is_plain_integer(it) || it.has(Modifier::Not) => None,
         Opcode::Lop if it.has(Modifier::And) => each(2).max(),
         Opcode::Mov | Opcode::Iadd | Opcode::Lop | Opcode::I2i => each(usize::MAX).min(),
@@ -125,6 +128,6 @@ fn zeros_of_result(it: &Instruction, zeros: &[u32]) -> u32 {
         Opcode::Shl => Some(of(&it.sources[0]).saturating_add(immediate(it.sources[1]).unwrap_or(0) as u32)),
         Opcode::Imul | Opcode::Imad => it.sources.get(2).map(of).into_iter().chain([each(2).sum()]).min(),
         _ => None,
-    }
-    .unwrap_or(0)
+    };
+    known.unwrap_or(0)
 }

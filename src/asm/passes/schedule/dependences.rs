@@ -79,8 +79,10 @@ impl Tracker {
             self.order_memory(it, index);
             self.order_words(it, index);
             // Lanes on other paths may be waiting in collective instructions, in this same order.
-            if it.opcode.effect() == Effect::Collective {
-                last_collective.replace(index).into_iter().for_each(|earlier| self.follow(earlier, index, 0));
+            if it.opcode.effect() == Effect::Collective
+                && let Some(earlier) = last_collective.replace(index)
+            {
+                self.follow(earlier, index, 0);
             }
         }
         region
@@ -151,15 +153,12 @@ impl Tracker {
         for word in words_written(it) {
             let earlier =
                 std::mem::replace(&mut self.uses[word], Uses { writer: Some(index), readers: SmallVec::new() });
-            earlier
-                .writer
-                .into_iter()
-                .for_each(|writer| self.follow(writer, index, self.nodes[writer as usize].latency));
-            earlier
-                .readers
-                .into_iter()
-                .filter(|&reader| reader != index)
-                .for_each(|reader| self.follow(reader, index, 0));
+            if let Some(writer) = earlier.writer {
+                self.follow(writer, index, self.nodes[writer as usize].latency);
+            }
+            for reader in earlier.readers.into_iter().filter(|&reader| reader != index) {
+                self.follow(reader, index, 0);
+            }
         }
     }
 

@@ -79,7 +79,9 @@ impl Simplifier<'_> {
         while let Some(simpler) = view(self.cfg).rewrite(simplest.as_ref().unwrap_or(&self.cfg[site]), self.program) {
             simplest = Some(simpler);
         }
-        simplest.into_iter().for_each(|simplest| self.cfg[site] = simplest);
+        if let Some(simplest) = simplest {
+            self.cfg[site] = simplest;
+        }
         if self.definitions.is_sole_writer(&self.cfg[site]) {
             self.learn(site, time);
         }

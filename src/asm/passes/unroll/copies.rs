@@ -83,9 +83,9 @@ fn write(cfg: &mut Cfg, this: &Loop, factor: u32) -> Vec<FxHashMap<BlockId, Bloc
         copies.push(blocks.iter().map(add).collect());
     }
     for (trip, ids) in copies.iter().enumerate() {
-        let target =
-            |next| if next == this.header { copies.get(trip + 1) } else { Some(ids) }.and_then(|ids| ids.get(&next));
-        blocks.iter().for_each(|block| cfg[ids[block]].end.retarget(|next| *target(next).unwrap_or(&next)));
+        let next_header = copies.get(trip + 1).map_or(this.header, |next| next[&this.header]);
+        let target = |next: BlockId| if next == this.header { next_header } else { *ids.get(&next).unwrap_or(&next) };
+        blocks.iter().for_each(|block| cfg[ids[block]].end.retarget(target));
     }
     copies
 }

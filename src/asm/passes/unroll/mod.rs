@@ -139,7 +139,10 @@ impl Body<'_> {
             };
             if applies {
                 *used = true;
-                *if unroll.name == LoopName::Every { &mut general } else { &mut named } = Some(unroll.factor);
+                match unroll.name {
+                    LoopName::Every => general = Some(unroll.factor),
+                    _ => named = Some(unroll.factor),
+                }
             }
         }
         (named, general)
