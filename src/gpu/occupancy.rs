@@ -73,7 +73,7 @@ impl Gpu {
         self.within("threads a block", shape.block.count(), limits.threads_per_block, "limits.threads_per_block")?;
         self.within_each_way("threads a block", shape.block, limits.block, "limits.block")?;
         self.within_each_way("blocks a grid", shape.grid, limits.grid, "limits.grid")?;
-        let shared_bytes = u64::from(kernel.shared_bytes) + u64::from(shape.dynamic_shared_bytes);
+        let shared_bytes = self.own_shared_bytes(kernel, shape);
         let key = "limits.shared_bytes_per_block";
         self.within("bytes of shared memory a block", shared_bytes, limits.shared_bytes_per_block, key)?;
         self.within("bytes of parameters", parameter_bytes(kernel), limits.parameter_bytes, "limits.parameter_bytes")
@@ -126,8 +126,15 @@ impl Gpu {
 
     fn shared_share(&self, kernel: &Kernel, shape: &LaunchShape) -> u64 {
         let parameters = if self.shared.holds_parameters { parameter_bytes(kernel) } else { 0 };
-        let own = [kernel.shared_bytes, shape.dynamic_shared_bytes, self.shared.reserved_bytes].map(u64::from);
-        (own.iter().sum::<u64>() + parameters).next_multiple_of(self.shared.unit.into())
+        let bytes = self.own_shared_bytes(kernel, shape) + u64::from(self.shared.reserved_bytes) + parameters;
+        bytes.next_multiple_of(self.shared.unit.into())
+    }
+
+    /// Without what the kernel keeps in the part that the GPU reserves for every block anyway.
+    fn own_shared_bytes(&self, kernel: &Kernel, shape: &LaunchShape) -> u64 {
+        let reserve = kernel.shared_variables.iter().find(|variable| variable.name == address::RESERVED_SHARED);
+        let in_reserve = reserve.map_or(0, |variable| variable.bytes.min(self.shared.reserved_bytes.into()));
+        u64::from(kernel.shared_bytes).saturating_sub(in_reserve) + u64::from(shape.dynamic_shared_bytes)
     }
 
     /// Shared memory takes the smallest of its sizes that holds the resident blocks.

@@ -19,6 +19,9 @@ pub const FUNCTIONS: u64 = 0x0800_0000;
 /// Where the module's `.global` variables start. They lie below 4 GiB under either address size.
 pub const GLOBAL_VARIABLES: u64 = 0x1000_0000;
 
+/// The name of the shared variable that stands for the part of shared memory that a driver reserves.
+pub const RESERVED_SHARED: &str = "%reserved_smem";
+
 /// Offsets in [`super::Bank::Launch`]: three words each for the block and the grid, then single words.
 pub const BLOCK_EXTENT: u32 = 0;
 pub const GRID_EXTENT: u32 = 12;

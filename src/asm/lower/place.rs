@@ -152,17 +152,22 @@ impl<'a> Builder<'a, '_> {
         Ok((space, place))
     }
 
+    /// Asking for it has the variable laid out in the kernel.
+    pub fn static_address(&mut self, index: usize) -> u64 {
+        self.uses.statics.insert(index);
+        self.layout.get(&index).copied().unwrap_or(self.module.statics[index].variable.address)
+    }
+
     pub fn home_place(&mut self, home: Home, span: Span, needs_address: bool) -> Outcome<(Space, Place)> {
         Ok(match home {
             Home::Static(index) => {
-                self.uses.statics.insert(index);
+                let address = self.static_address(index);
                 let (found, variable) = (&self.module.statics[index], &self.module.statics[index].variable);
                 if found.is_external && variable.space != Space::Shared {
                     return Err(self
                         .source
                         .unrunnable(span, format!("`{}` is defined in another module", variable.name)));
                 }
-                let address = self.layout.get(&index).copied().unwrap_or(variable.address);
                 (variable.space, Place::fixed(variable.space, address, None))
             }
             Home::Frame { offset, align } => (Space::Local, self.frame_place(offset, align)),

@@ -26,9 +26,14 @@ enum Reading {
     Timer(Special, Option<u32>),
     /// A word of the address of the counter with which cooperative groups synchronise a grid.
     GridWorkspace(u32),
+    /// An address in the shared memory that the driver reserves, so many bytes from its start.
+    ReservedShared(u64),
 }
 
 use Reading::*;
+
+/// What cooperative groups count on, to synchronise tiles of several warps.
+const RESERVED_SHARED_BYTES: u64 = 288;
 
 const fn extent(at: u32) -> [Reading; 3] {
     [Launch(at), Launch(at + 4), Launch(at + 8)]
@@ -69,9 +74,11 @@ const SCALARS: &[(&str, Type, Reading)] = &[
     ("%dynamic_smem_size", Type::U32, Launch(address::DYNAMIC_SHARED_BYTES)),
     ("%total_smem_size", Type::U32, Launch(address::TOTAL_SHARED_BYTES)),
     ("%aggr_smem_size", Type::U32, Launch(address::TOTAL_SHARED_BYTES)),
-    ("%reserved_smem_offset_begin", Type::U32, Fixed(0)),
-    ("%reserved_smem_offset_end", Type::U32, Fixed(0)),
-    ("%reserved_smem_offset_cap", Type::U32, Fixed(0)),
+    ("%reserved_smem_offset_begin", Type::U32, ReservedShared(0)),
+    ("%reserved_smem_offset_0", Type::U32, ReservedShared(0)),
+    ("%reserved_smem_offset_1", Type::U32, ReservedShared(0)),
+    ("%reserved_smem_offset_end", Type::U32, ReservedShared(RESERVED_SHARED_BYTES)),
+    ("%reserved_smem_offset_cap", Type::U32, Fixed(RESERVED_SHARED_BYTES)),
     ("%cluster_ctarank", Type::U32, Fixed(0)),
     ("%cluster_nctarank", Type::U32, Fixed(1)),
     ("%is_explicit_cluster", Type::Pred, Fixed(0)),
@@ -81,12 +88,8 @@ const SCALARS: &[(&str, Type, Reading)] = &[
 ];
 
 /// Numbered registers that read as zero: their prefix, their count and their suffix.
-const ZEROS: &[(&str, u32, &str, Type)] = &[
-    ("%envreg", 32, "", Type::U32),
-    ("%pm", 8, "", Type::U32),
-    ("%pm", 8, "_64", Type::U64),
-    ("%reserved_smem_offset_", 2, "", Type::U32),
-];
+const ZEROS: &[(&str, u32, &str, Type)] =
+    &[("%envreg", 32, "", Type::U32), ("%pm", 8, "", Type::U32), ("%pm", 8, "_64", Type::U64)];
 
 pub fn names() -> impl Iterator<Item = String> {
     VECTORS.iter().map(|row| row.0).chain(SCALARS.iter().map(|row| row.0)).map(str::to_owned)
@@ -166,6 +169,10 @@ impl<'a> Builder<'a, '_> {
             GridWorkspace(word) => {
                 let workspace = self.module.hidden_static("%envreg", Space::Global, 8);
                 part(Operand::imm(self.module.statics[workspace].variable.address), word, 1)
+            }
+            ReservedShared(offset) => {
+                let reserve = self.module.hidden_static(address::RESERVED_SHARED, Space::Shared, RESERVED_SHARED_BYTES);
+                Operand::imm(self.static_address(reserve) + offset)
             }
         }
     }
