@@ -12,8 +12,8 @@ use super::{
 use crate::{
     diagnostic::{Diagnostic, Error, Result},
     host::prefetch,
-    isa::{Modifier, Opcode, Pc},
-    trace::{Next, StepSource, Steps},
+    isa::{Modifier, Opcode, Pc, address::Space},
+    trace::{Next, Step, StepSource, Steps},
 };
 
 /// How far a warp runs ahead of its timing.
@@ -116,11 +116,13 @@ impl<'a> Cosimulation<'a> {
     #[cold]
     fn note_spin(&mut self, steps: &Steps, now: u64) -> Result<()> {
         if self.context.machine.caches_global_loads {
-            let may_be_stale = |&pc: &Pc| {
-                let load = &self.context.launch.kernel.code[pc as usize];
-                matches!(load.opcode, Opcode::Ldg | Opcode::Ld) && !load.is_ordered() && !load.has(Modifier::Cg)
+            let may_be_stale = |step: &&Step| {
+                let load = &self.context.launch.kernel.code[step.pc as usize];
+                let reaches_global = || steps.accesses(step).any(|(_, at)| Space::resolve(at).0 == Space::Global);
+                let is_global = load.opcode == Opcode::Ldg || load.opcode == Opcode::Ld && reaches_global();
+                is_global && !load.is_ordered() && !load.has(Modifier::Cg)
             };
-            self.stale_loads.extend(steps.steps.iter().map(|step| step.pc).filter(may_be_stale));
+            self.stale_loads.extend(steps.steps.iter().filter(may_be_stale).map(|step| step.pc));
         }
         let since = *self.quiet_since.get_or_insert(now);
         if now < since + QUIET_CYCLES || !self.pending_writes.is_empty() {

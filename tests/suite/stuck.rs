@@ -129,3 +129,13 @@ fn polling_through_an_incoherent_cache_is_warned_of() {
     };
     assert!(warns("gtx480") && !warns("gtx280"));
 }
+
+#[test]
+fn a_spin_that_also_reads_its_stack_gets_no_warning() {
+    let body = format!(".local .u32 own; .reg .u64 generic; cvta.local.u64 generic, own; st.u32 [generic], t;\n{POLL}");
+    let body = body.replace("setp.eq.u32 p, v, 0;", "ld.u32 t, [generic]; setp.eq.u32 p, v, t;");
+    let ring = "host_writes = [{ cycle = 50000, buffer = 'flag', values = [1] }]";
+    let finished = launch(&["run", "--gpu", "gtx480", "-O", "0"], &body, 1, 1, ring);
+    assert_eq!(finished.stderr, "");
+    finished.success();
+}
