@@ -99,12 +99,16 @@ impl Judge<'_> {
         if instructions.into_iter().all(reaches) || self.order.precedes(earlier.thread, earlier.time, later.thread) {
             return;
         }
+        let meets_plain_read = [0, 1].iter().any(|&side| !writes[side] && instructions[1 - side].has(Modifier::Cas));
         let cure = match () {
             _ if earlier.time == IN_FLIGHT => {
                 "wait for the copy with `cp.async.wait_group`, and then for the thread that made it"
             }
             _ if instructions.into_iter().all(Instruction::is_ordered) => {
                 "scope `.cta` does not reach another block; use `.gpu`"
+            }
+            _ if meets_plain_read => {
+                "make the read volatile or `ld.relaxed`, also where it only starts a loop of `atom.cas`"
             }
             _ if earlier.thread / self.view.width() as u32 == later.thread / self.view.width() as u32 => {
                 "lanes of a warp need `bar.warp.sync` (`__syncwarp`) or a barrier between the two, or atomics"

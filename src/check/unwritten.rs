@@ -18,14 +18,16 @@ pub type HeapWords = FxHashSet<u64>;
 pub struct Taint {
     pub lanes: LaneMask,
     pub origin: Option<Pc>,
+    /// Whether a constant has just cleared some of its bits, as before a bit field is set.
+    pub is_masked: bool,
 }
 
 impl Taint {
-    pub const UNWRITTEN: Self = Self { lanes: LaneMask::MAX, origin: None };
+    pub const UNWRITTEN: Self = Self { lanes: LaneMask::MAX, origin: None, is_masked: false };
 
     #[inline(always)]
     pub fn or(self, other: Self) -> Self {
-        Self { lanes: self.lanes | other.lanes, origin: if self.lanes != 0 { self.origin } else { other.origin } }
+        Self { lanes: self.lanes | other.lanes, ..if self.lanes != 0 { self } else { other } }
     }
 
     #[inline(always)]
@@ -129,7 +131,13 @@ impl Registers {
             Opcode::Prmt | Opcode::Bfi if !flow.sources[0].is_empty() && !flow.sources[1].is_empty() => {
                 whole.within(source(0).lanes & source(1).lanes)
             }
-            _ => whole,
+            Opcode::Lop if instruction.has(Modifier::And) && flow.sources.iter().any(|words| words.is_empty()) => {
+                Taint { is_masked: true, ..whole }
+            }
+            Opcode::Lop if instruction.has(Modifier::Or) && whole.is_masked => {
+                Taint { is_masked: false, ..whole.within(source(0).lanes & source(1).lanes) }
+            }
+            _ => Taint { is_masked: false, ..whole },
         };
         flow.writes.iter().for_each(|&word| self.write(word, lanes, taint));
     }

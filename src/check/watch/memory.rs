@@ -72,7 +72,7 @@ impl Watch<'_> {
                         self.warp(taken.id).registers.write(
                             row,
                             lanes,
-                            Taint { lanes: unwritten, origin: Some(taken.step.pc) },
+                            Taint { lanes: unwritten, origin: Some(taken.step.pc), is_masked: false },
                         );
                     }
                 }

@@ -100,7 +100,8 @@ impl Watch<'_> {
     fn shuffled(&self, taken: &Taken) -> Taint {
         let lanes = taken.step.enabled;
         let held = self.source(taken, 0, lanes);
-        let mut taint = Taint { lanes: 0, origin: if held.lanes == 0 { Some(taken.step.pc) } else { held.origin } };
+        let origin = if held.lanes == 0 { Some(taken.step.pc) } else { held.origin };
+        let mut taint = Taint { origin, ..Taint::default() };
         for half in 0..self.width as usize / 32 {
             let [operand, segment] = [1, 2].map(|source| self.operands.words[source].as_chunks().0[half]);
             for (lane, from) in (32 * half..).zip(taken.view.shuffle_sources(taken.step.pc, operand, segment)) {
