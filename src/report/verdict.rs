@@ -21,8 +21,10 @@ use crate::{
 const SATURATED: f64 = 0.7;
 /// Refresh, row changes and turning the bus round keep DRAM's buses further from their peak.
 const DRAM_SATURATED: f64 = 0.6;
-/// A unit in the memory partitions is the limit at this load too, if queues have doubled the latency.
+/// The banks, or a unit in the memory partitions, are the limit at this load too, if warps queue for them.
 const CONGESTED: f64 = 0.4;
+/// Warps queue for a unit if they spend this much of their time waiting on it.
+const QUEUEING: f64 = 0.3;
 /// A unit within this fraction of the busiest would take over at once.
 const CLOSE_BEHIND: f64 = 0.8;
 /// SMs that have work for less of the time than this are waiting for the last blocks.
@@ -82,9 +84,16 @@ impl Case<'_> {
     }
 
     fn is_congested(&self, load: &Load, busy: f64) -> bool {
-        let is_queueing = self.metric("global_load_latency_cycles") > 2.0 * f64::from(self.gpu.dram_latency())
-            || self.stall_share(Reason::LgThrottle) + self.stall_share(Reason::Drain) > 0.3;
-        busy >= CONGESTED && load.is_in_partitions() && is_queueing
+        let is_much = |reasons: [Reason; 2]| reasons.map(|it| self.stall_share(it)).iter().sum::<f64>() > QUEUEING;
+        let is_queueing = if load.is_in_partitions() {
+            self.metric("global_load_latency_cycles") > 2.0 * f64::from(self.gpu.dram_latency())
+                || is_much([Reason::LgThrottle, Reason::Drain])
+        } else {
+            load.bound() == Bound::SharedBanks
+                && self.stall_share(Reason::MioThrottle) > MINOR * QUEUEING
+                && is_much([Reason::MioThrottle, Reason::ShortScoreboard])
+        };
+        busy >= CONGESTED && is_queueing
     }
 
     /// The busiest unit that passes the test; of the load/store pipeline, the part that takes most of it.

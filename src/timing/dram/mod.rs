@@ -194,7 +194,9 @@ impl Channel {
 
     /// The clocks for which the data bus was busy, and those that the activates needed at their highest rate.
     pub fn busy_clocks(&self) -> [f64; 2] {
-        let activating = self.activates as f64 * self.rules.activate_interval(self.banks.len());
+        // The first few wait for no earlier ones.
+        let paced = self.activates.saturating_sub(self.banks.len().max(self.recent_activates.len()) as u64);
+        let activating = paced as f64 * self.rules.activate_interval(self.banks.len());
         [(self.bursts * u64::from(self.spec.burst_clocks())) as f64, activating]
     }
 

@@ -101,7 +101,7 @@ impl MemorySystem {
     /// When the last request was done with, once there are no more events.
     pub fn finished_at(&self) -> u64 {
         debug_assert!(self.requests.is_empty(), "every request is answered exactly once");
-        self.last_event
+        self.slices.iter().map(|slice| slice.banks.free_at()).fold(self.last_event, u64::max)
     }
 
     /// Does all that can be done once the SMs have reached `end`.

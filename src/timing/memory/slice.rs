@@ -2,7 +2,11 @@
 
 use std::collections::VecDeque;
 
-use super::{Event, MemorySystem, Purpose, Reply, Request, map::Home, partial::PartialLines};
+use super::{
+    Event, MemorySystem, Purpose, Reply, Request,
+    map::Home,
+    partial::{PartialLines, PartialStore},
+};
 use crate::{
     gpu::{Gpu, SECTOR_BYTES, WritePolicy},
     timing::{
@@ -112,7 +116,9 @@ impl Slice {
     }
 
     fn note_partial(&mut self, tag: u64, store: &Request) {
-        self.partial_lines.write(tag, store.sectors, self.cache.valid_sectors(tag), store.bytes_a_sector.into());
+        let (sectors, valid, bytes_each) = (store.sectors, self.cache.valid_sectors(tag), store.bytes_a_sector.into());
+        let is_merged = store.purpose == Purpose::Merged;
+        self.partial_lines.write(tag, PartialStore { sectors, valid, bytes_each, is_merged });
     }
 
     pub fn next_in_queue(&self) -> Option<u32> {
