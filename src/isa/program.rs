@@ -2,7 +2,10 @@
 
 use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
-use super::{Extent, Instruction, Type, Value, address::Space};
+use super::{
+    Extent, Instruction, Type, Value,
+    address::{RESERVED_SHARED, Space},
+};
 use crate::diagnostic::{Diagnostic, SourceFile};
 
 /// An index into a kernel's code.
@@ -101,6 +104,12 @@ impl Kernel {
     /// The code of a routine.
     pub fn routine_range(&self, index: usize) -> Range<Pc> {
         self.routines[index].start..self.routines.get(index + 1).map_or(self.code.len() as Pc, |next| next.start)
+    }
+
+    /// The shared addresses that stand for the part which a driver reserves, if the kernel uses it.
+    pub fn reserved_shared(&self) -> Range<u64> {
+        let reserve = self.shared_variables.iter().find(|variable| variable.name == RESERVED_SHARED);
+        reserve.map_or(0..0, |variable| variable.address..variable.address + variable.bytes)
     }
 
     /// The index of the routine that holds `pc`.

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::support::{files_in, warpsim};
+use crate::support::{Scratch, files_in, warpsim};
 
 fn launch(example: &str, options: &[&str]) -> Value {
     warpsim(&[&["run", example, "--json", "-"], options].concat()).json()["launches"][0].take()
@@ -94,4 +94,23 @@ fn a_rate_of_one_pass_a_cycle_can_be_eased_too() {
 fn unrolling_is_not_advised_for_a_chain_of_loads() {
     let advice = launch("examples/limits/latency.toml", &[])["verdict"]["advice"].to_string();
     assert!(advice.contains("each load at line 21 needs the one before") && !advice.contains("--unroll"), "{advice}");
+}
+
+#[test]
+fn congested_banks_are_the_limit_before_they_saturate() {
+    assert_eq!(launch("examples/transpose/tiled.toml", &[])["verdict"]["bound"], "shared_banks");
+}
+
+#[test]
+fn a_cost_that_is_spread_over_many_lines_is_named() {
+    let step = "cvt.f64.f32 wide, x;\ndiv.rn.f64 wide, wide, 1.01;\ncvt.rn.f32.f64 x, wide;\n";
+    let source = format!(
+        ".version 8.0\n.target sm_90\n.entry k(.param .u64 data) {{ .reg .f32 x; .reg .f64 wide; .reg .u64 at;\n\
+         ld.param.u64 at, [data]; ld.global.f32 x, [at];\n{}st.global.f32 [at+4], x; }}",
+        step.repeat(32)
+    );
+    let flags = ["run", "k.ptx", "--grid", "1056", "--block", "256", "--arg", "f32[2]:1.5", "--json", "-"];
+    let advice =
+        Scratch::with(&[("k.ptx", &source)]).warpsim(&flags).json()["launches"][0]["verdict"]["advice"].to_string();
+    assert!(advice.contains("use f32") && advice.contains("divisions like line 6's"), "{advice}");
 }

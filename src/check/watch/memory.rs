@@ -112,6 +112,7 @@ impl Watch<'_> {
             }
             let (shadow, written) = match space {
                 Space::Global => (Some(&mut self.global), None),
+                Space::Shared if self.reserved_shared.contains(&address) => continue,
                 Space::Shared => (Some(&mut block.shadow), Some(&mut block.written)),
                 Space::Local => {
                     let stacks = &mut block.warps[taken.id.warp].stacks;

@@ -58,6 +58,8 @@ struct Operands {
 pub struct Watch<'a> {
     launch: Launch<'a>,
     width: u32,
+    /// The driver fills it and CUDA's own headers use it, so a finding there is none that a user could mend.
+    reserved_shared: std::ops::Range<u64>,
     flows: Vec<Flow>,
     order: Order,
     global: Shadow,
@@ -97,6 +99,7 @@ impl<'a> Watch<'a> {
         Self {
             launch: *launch,
             width,
+            reserved_shared: launch.kernel.reserved_shared(),
             flows: launch.kernel.code.iter().map(|instruction| Flow::of(launch.kernel, instruction)).collect(),
             order: Order::new(width, launch.shape.warps_per_block(width) * width),
             global: Shadow::default(),

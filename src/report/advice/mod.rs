@@ -48,12 +48,14 @@ impl Case<'_> {
                     spills,
                     barriers,
                     divergence,
+                    doubles,
+                    divisions,
                     chains,
                 ],
                 "give each thread independent work to do while it waits",
             ),
             Bound::Issue | Bound::Pipeline => (
-                &[small_grid, divergence, conflicts, scattered, doubles, costly_line, hot_loop],
+                &[small_grid, divergence, conflicts, scattered, doubles, divisions, costly_line, hot_loop],
                 "run fewer instructions",
             ),
             Bound::SharedBanks => (

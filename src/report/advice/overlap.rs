@@ -6,6 +6,7 @@ use super::{NOTABLE, Tip};
 use crate::{
     isa::{Effect, Instruction, Modifier, Opcode, address::Space},
     report::{LoopReport, Site, Supplier, case::Case, words::figure},
+    timing::Reason,
 };
 
 /// With so many loads in flight, a warp gains little from more.
@@ -13,7 +14,8 @@ const WELL_OVERLAPPED: f64 = 3.0;
 
 /// A warp that waits for each load before it starts the next.
 pub fn overlap_loads(case: &Case) -> Option<Tip> {
-    let line = case.leading_wait()?.cause.as_ref().filter(|cause| cause.level >= Supplier::L1)?.line;
+    let wait = case.leading_wait().filter(|_| case.stall_share(Reason::LongScoreboard) > NOTABLE)?;
+    let line = wait.cause.as_ref().filter(|cause| cause.level >= Supplier::L1)?.line;
     let loads = case.launch.instructions.iter().filter(|site| site.line == line && site.global.loads > 0);
     let load = loads.max_by_key(|site| site.executions)?;
     let Some((inner, body)) = loop_around(case, load) else {
