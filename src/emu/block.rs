@@ -124,13 +124,14 @@ impl Block {
     }
 
     /// If the barrier is full, lets its warps go on, each with the result of its reduction.
-    #[inline]
+    #[inline(always)]
     pub fn open_if_full(&mut self, context: &Context, number: u8) {
         if self.barriers[usize::from(number)].is_full(self.live_warps) {
             self.open(context, number);
         }
     }
 
+    #[inline(never)]
     fn open(&mut self, context: &Context, number: u8) {
         let barrier = std::mem::take(&mut self.barriers[usize::from(number)]);
         for (index, warp) in self.warps.iter_mut().enumerate().filter(|(_, warp)| warp.barrier == Some(number)) {

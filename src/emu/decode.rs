@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::{
     Launch, Machine,
+    barrier::BARRIERS,
     rows::{LANES, Row, Slot, Slots},
     semantics::{self, Operation, Update},
     spin,
@@ -40,6 +41,8 @@ pub struct Place {
     pub is_signed: bool,
 }
 
+/// The tag is a byte of its own, so that telling the kinds apart takes one comparison.
+#[repr(u8)]
 pub enum Action {
     Compute(Operation),
     /// Waits for the lanes that the last source names, and then computes, if it has anything to.
@@ -52,7 +55,10 @@ pub enum Action {
     SetMeeting(Pc),
     Meet,
     Exit,
-    Barrier,
+    Barrier {
+        /// Its number, if that is fixed and the warp does no more than wait there for the whole block.
+        simple: Option<u8>,
+    },
     ReadSpecial(Special),
     Atomic {
         place: Place,
@@ -157,6 +163,15 @@ impl Code {
     }
 }
 
+fn simple_barrier(instruction: &Instruction) -> Option<u8> {
+    let [Operand { value: Value::Imm(number), .. }, Operand { value: Value::Imm(0), .. }] = instruction.sources[..]
+    else {
+        return None;
+    };
+    (number < BARRIERS as u64 && instruction.sources[0].is_plain() && !instruction.has(Modifier::Arrive))
+        .then_some(number as u8)
+}
+
 struct Decoder<'a> {
     launch: &'a Launch<'a>,
     launch_bank: &'a [u8],
@@ -228,7 +243,7 @@ impl Decoder<'_> {
             Stsm => Action::StoreMatrices(Place { bytes: 16, ..own_place()? }),
             Ldgsts => Action::Copy { to: place(0, Space::Shared)?, from: place(1, Space::Global)? },
             Mbar => Action::BarrierObject(Place { bytes: 8, ..own_place()? }),
-            Bar => Action::Barrier,
+            Bar => Action::Barrier { simple: simple_barrier(instruction) },
             Membar => Action::Fence,
             Nanosleep => Action::Sleep,
             Service => Action::Service,

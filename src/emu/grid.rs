@@ -64,6 +64,7 @@ pub(super) trait Watcher {
 struct Unwatched;
 
 impl Watcher for Unwatched {
+    #[inline(always)]
     fn run_warp(&mut self, context: &Context, block: &mut Block, warp: usize) -> Result<Pause> {
         block
             .run_warp(context, warp, Turn { quota: QUOTA, now: None, steps: None })

@@ -114,7 +114,7 @@ pub struct Op {
     /// The least time from the first slot to the result.
     pub latency: u32,
     /// Sources, and results too, since an earlier write must land first.
-    pub awaits: Entries<6>,
+    pub awaits: Entries<4>,
     pub results: Entries<2>,
     /// Its guard's entry, and how much later than other operands that is ready.
     pub guard: (u16, u32),

@@ -2,7 +2,8 @@
 
 use super::{
     Attempt, Executor, Reach,
-    even::{Even, GROUP},
+    dense::Dense,
+    even::{self, Even, GROUP},
 };
 use crate::{
     emu::{
@@ -19,15 +20,53 @@ use crate::{
 
 impl Executor<'_> {
     #[inline(always)]
-    pub(super) fn access<const STORES: bool>(&mut self, op: &Op, place: &Place, enabled: LaneMask) -> Attempt {
+    pub(super) fn access<const STORES: bool, const PLAIN: bool>(
+        &mut self,
+        op: &Op,
+        place: &Place,
+        enabled: LaneMask,
+    ) -> Attempt {
         if op.is_poll {
             self.warp().spin.polled = true;
         }
-        if self.is_wide {
+        if !PLAIN && self.is_wide {
             self.access_halves::<STORES>(op, place, enabled)
+        } else if self.access_densely::<STORES, PLAIN>(op, place, enabled as u32).is_some() {
+            Ok(())
         } else {
             self.access_half::<STORES>(op, place, 0, enabled as u32)
         }
+    }
+
+    /// Other host threads can tell when an ordered access happens, and a probe asks whether a store changes anything.
+    #[inline(always)]
+    fn may_go_by_rows(&mut self, op: &Op, place: &Place, minds_probes: bool) -> bool {
+        (!op.is_ordered || place.space == Space::Shared) && !(minds_probes && self.warp().spin.probe.is_some())
+    }
+
+    #[inline(always)]
+    fn access_densely<const STORES: bool, const PLAIN: bool>(
+        &mut self,
+        op: &Op,
+        place: &Place,
+        lanes: u32,
+    ) -> Option<()> {
+        if STORES && lanes != u32::MAX || !self.may_go_by_rows(op, place, STORES && !PLAIN) {
+            return None;
+        }
+        let mut rows = Rows::new(&mut self.block.rows, self.first_rows[0]);
+        let dense = Dense::of(&rows, place)?;
+        let detail = if PLAIN { Detail::None } else { Detail::Pattern(dense.pattern()?) };
+        let (origin, window) = locate::<STORES>(self.context, &mut self.block.shared, place.space, dense.starts[0])?;
+        if STORES {
+            dense.store(window, origin, rows.get(op.slots.sources[1]))?;
+        } else {
+            dense.load(window, origin, &mut rows, op.slots.results[0], place.bytes, lanes)?;
+        }
+        if !PLAIN {
+            self.set_detail(detail);
+        }
+        Some(())
     }
 
     #[inline(never)]
@@ -38,40 +77,35 @@ impl Executor<'_> {
     }
 
     #[inline(always)]
-    pub(super) fn load_constant(&mut self, op: &Op, place: &Place, enabled: LaneMask) {
-        self.set_detail(Detail::Pattern(Pattern::linear(place.offset as u64, 0)));
-        with_widest(
+    pub(super) fn load_constant<const PLAIN: bool>(&mut self, op: &Op, place: &Place, enabled: LaneMask) {
+        if !PLAIN {
+            self.set_detail(Detail::Pattern(Pattern::linear(place.offset as u64, 0)));
+        }
+        self.for_halves(
+            enabled,
             #[inline(always)]
-            || {
-                self.for_halves(
-                    enabled,
-                    #[inline(always)]
-                    |rows, lanes| {
-                        for word in 0..place.bytes / 4 {
-                            let value = Row::splat(rows.get(op.slots.sources[0].word(word)).0[0]);
-                            rows.set(op.slots.results[0].word(word), lanes, &value);
-                        }
-                    },
-                )
+            |rows, lanes| {
+                for word in 0..place.bytes / 4 {
+                    let value = Row::splat(rows.get(op.slots.sources[0].word(word)).0[0]);
+                    rows.set(op.slots.results[0].word(word), lanes, &value);
+                }
             },
         )
     }
 
     /// Tries the fastest way first. Whatever is unusual, faults included, is left for a lane at a time.
-    #[inline(always)]
+    #[inline(never)]
     fn access_half<const STORES: bool>(&mut self, op: &Op, place: &Place, half: usize, lanes: u32) -> Attempt {
-        // Other host threads can tell when an ordered access happens, and a probe asks whether a store changes anything.
-        let is_plain =
-            (!op.is_ordered || place.space == Space::Shared) && !(STORES && self.warp().spin.probe.is_some());
+        let by_rows = self.may_go_by_rows(op, place, STORES);
         let executor = &mut *self;
         let is_done = with_widest(
             #[inline(always)]
             move || {
                 let Some(even) = executor.recognise(place, half, lanes) else { return false };
-                is_plain && executor.access_evenly::<STORES>(op, place, half, lanes, &even).is_some()
+                by_rows && executor.access_evenly::<STORES>(op, place, half, lanes, &even).is_some()
             },
         );
-        if is_done || is_plain && self.access_scattered::<STORES>(op, place, half, lanes).is_some() {
+        if is_done || by_rows && self.access_scattered::<STORES>(op, place, half, lanes).is_some() {
             return Ok(());
         }
         let lanes = LaneMask::from(lanes) << (half * LANES);
@@ -85,7 +119,7 @@ impl Executor<'_> {
         let rows = Rows::new(&mut self.block.rows, self.first_rows[half]);
         let even = self.block.spreads.even(&rows, place, frame, lanes);
         if self.turn.steps.is_some() && !self.is_wide {
-            match even.and_then(|even| even.pattern()) {
+            match even.and_then(|even| even::pattern(even.starts, even.stride)) {
                 Some(pattern) => self.set_detail(Detail::Pattern(pattern)),
                 None => self.record_footprint(place, lanes.into()),
             }
@@ -190,11 +224,14 @@ fn locate<'a, const STORES: bool>(
     space: Space,
     address: u64,
 ) -> Option<(u64, Window<'a>)> {
-    match space {
-        Space::Shared => Some((
+    // A test for the commonest space is cheaper than a jump through a table.
+    if space == Space::Shared {
+        return Some((
             0,
             Window::exclusive(&mut bytemuck::cast_slice_mut(shared)[..context.launch.shared_bytes() as usize]),
-        )),
+        ));
+    }
+    match std::hint::black_box(space) {
         Space::Global | Space::Generic => context.memory.find(address),
         Space::Const if !STORES => Some((0, Window::read_only(context.memory.constants()))),
         Space::Param if !STORES => Some((0, Window::read_only(&context.launch_bank))),

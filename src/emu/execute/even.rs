@@ -119,16 +119,16 @@ impl Even {
     pub fn is_aligned(&self, bytes: u32) -> bool {
         (self.starts[0] as u32 | self.starts[1] as u32 | self.stride as u32) & (bytes - 1) == 0
     }
+}
 
-    #[inline(always)]
-    pub fn pattern(&self) -> Option<Pattern> {
-        let (line, row_stride) =
-            (Pattern::linear(self.starts[0], self.stride), self.starts[1].wrapping_sub(self.starts[0]) as i64);
-        if row_stride == GROUP as i64 * i64::from(self.stride) {
-            return Some(line);
-        }
-        Some(Pattern { row_stride: row_stride.try_into().ok()?, row_shift: GROUP.ilog2() as u8, ..line })
+/// The addresses of two groups that start so, and rise alike.
+#[inline(always)]
+pub fn pattern(starts: [u64; 2], stride: i32) -> Option<Pattern> {
+    let (line, row_stride) = (Pattern::linear(starts[0], stride), starts[1].wrapping_sub(starts[0]) as i64);
+    if row_stride == GROUP as i64 * i64::from(stride) {
+        return Some(line);
     }
+    Some(Pattern { row_stride: row_stride.try_into().ok()?, row_shift: GROUP.ilog2() as u8, ..line })
 }
 
 #[cfg(test)]
@@ -160,7 +160,7 @@ mod tests {
                 let address = (7 << 32 | u64::from(low(lane))).wrapping_add_signed(offset) & wrap;
                 prop_assert!((even.lowest..=even.highest).contains(&address));
                 prop_assert_eq!(even.starts[lane / GROUP].wrapping_add_signed((lane % GROUP) as i64 * i64::from(even.stride)), address);
-                prop_assert_eq!(even.pattern().map_or(address, |pattern| pattern.address(lane)), address);
+                prop_assert_eq!(pattern(even.starts, even.stride).map_or(address, |pattern| pattern.address(lane)), address);
             }
         }
     }

@@ -2,13 +2,13 @@
 
 mod access;
 mod control;
+mod dense;
 mod even;
 mod footprint;
 mod lane_access;
 mod runtime;
+mod straight;
 mod synchronise;
-
-use std::ops::Range;
 
 pub use self::{even::RecentSpreads, lane_access::Reach};
 use super::{
@@ -20,8 +20,8 @@ use super::{
     rows::{LANES, Rows, Slot},
 };
 use crate::{
-    isa::Pc,
-    trace::{Detail, LaneMask, Step, Steps},
+    host::with_widest,
+    trace::{Detail, LaneMask, Steps},
 };
 
 type Attempt<T = ()> = Result<T, Box<Fault>>;
@@ -59,10 +59,17 @@ struct Executor<'a> {
 }
 
 impl Block {
+    #[inline(always)]
     pub fn run_warp(&mut self, context: &Context, warp: usize, turn: Turn) -> Attempt<Pause> {
         let (first_rows, is_wide) = ([0, 1].map(|half| context.first_row(warp, half)), context.halves() == 2);
         let mut executor = Executor { context, block: self, warp, first_rows, is_wide, turn, executed: 0 };
-        let pause = executor.run();
+        let pause = loop {
+            let stint =
+                if executor.is_plain() { executor.run_widest::<true>() } else { executor.run_widest::<false>() };
+            if let Some(pause) = stint.transpose() {
+                break pause;
+            }
+        };
         let executed = u64::from(executor.executed);
         self.warps[warp].executed += executed;
         self.warp_instructions += executed;
@@ -71,108 +78,43 @@ impl Block {
 }
 
 impl Executor<'_> {
+    /// Whether it is a warp of 32 that nothing times or watches. Code that is told so, as `PLAIN`, never asks.
     #[inline(always)]
-    fn run(&mut self) -> Attempt<Pause> {
+    fn is_plain(&mut self) -> bool {
+        !self.is_wide && self.turn.now.is_none() && !self.is_watched()
+    }
+
+    #[inline(always)]
+    fn is_watched(&mut self) -> bool {
+        self.turn.steps.is_some() || self.warp().spin.probe.is_some()
+    }
+
+    #[inline(always)]
+    fn run_widest<const PLAIN: bool>(&mut self) -> Attempt<Option<Pause>> {
+        with_widest(
+            #[inline(always)]
+            move || self.run::<PLAIN>(),
+        )
+    }
+
+    /// Runs until the warp pauses, or until `PLAIN` is no longer right.
+    #[inline(always)]
+    fn run<const PLAIN: bool>(&mut self) -> Attempt<Option<Pause>> {
         loop {
-            let Some((op, enabled)) = self.run_straight()? else { return Ok(Pause::Turn) };
+            let Some((op, enabled)) = self.run_straight::<PLAIN>()? else { return Ok(Some(Pause::Turn)) };
             let pause = self.steer(op, enabled)?;
             let paths = &mut self.warp().paths;
             if paths.live == 0 {
                 self.retire();
-                return Ok(Pause::Exited);
+                return Ok(Some(Pause::Exited));
             }
             if paths.current.lanes == 0 && !paths.resume() {
                 return Err(self.fault(0, Cause::LanesNeverMeet));
             }
-            if let Some(pause) = pause {
+            if pause.is_some() || self.is_plain() != PLAIN {
                 return Ok(pause);
             }
         }
-    }
-
-    /// Runs the common instructions, which leave the lanes together, up to the turn's end or to one that is not.
-    #[inline(always)]
-    fn run_straight<'op>(&mut self) -> Attempt<Option<(&'op Op, LaneMask)>>
-    where
-        Self: 'op,
-    {
-        let ops = &self.context.code.ops[..];
-        let path = self.warp().paths.current;
-        let is_watched = self.turn.steps.is_some() || self.warp().spin.probe.is_some();
-        let (mut pc, mut executed, quota, is_timed) =
-            (path.pc, self.executed, self.turn.quota, self.turn.now.is_some());
-        let outcome = loop {
-            let op = &ops[pc as usize];
-            if executed == quota || op.starts_turn && is_timed && executed > 0 {
-                break Ok(None);
-            }
-            let enabled = match op.guard {
-                Some((pred, flip)) => path.lanes & self.mask(pred, flip),
-                None => path.lanes,
-            };
-            if op.stretch > 0 {
-                let length = op.stretch.min(quota - executed);
-                if enabled == 0 {
-                    for pc in pc..pc + if is_watched { length } else { 0 } {
-                        self.note(pc, path.lanes, 0);
-                    }
-                } else if let Err((faulting, fault)) =
-                    self.run_stretch(pc..pc + length, is_watched.then_some(path.lanes), enabled)
-                {
-                    (executed, pc) = (executed + (faulting - pc) + 1, faulting);
-                    break Err(fault);
-                }
-                (executed, pc) = (executed + length, pc + length);
-                continue;
-            }
-            executed += 1;
-            if is_watched {
-                self.note(pc, path.lanes, enabled);
-            }
-            pc = match op.action {
-                _ if enabled == 0 => pc + 1,
-                Action::Branch(target) if enabled == path.lanes && (target > pc || self.warp().spin.lets_pass()) => {
-                    target
-                }
-                _ => break Ok(Some((op, enabled))),
-            };
-        };
-        (self.warp().paths.current.pc, self.executed) = (pc, executed);
-        outcome
-    }
-
-    /// Runs instructions that have the same lanes enabled. `active` is given if their steps are to be noted.
-    #[inline(always)]
-    fn run_stretch(
-        &mut self,
-        pcs: Range<Pc>,
-        active: Option<LaneMask>,
-        enabled: LaneMask,
-    ) -> Result<(), (Pc, Box<Fault>)> {
-        for (pc, op) in (pcs.start..).zip(&self.context.code.ops[pcs.start as usize..pcs.end as usize]) {
-            if let Some(active) = active {
-                self.note(pc, active, enabled);
-            }
-            // Most instructions compute, and a test for that is cheaper than a jump through a table.
-            if let Action::Compute(operation) = &op.action {
-                self.for_halves(
-                    enabled,
-                    #[inline(always)]
-                    |rows, enabled| {
-                        op.adjust(rows);
-                        operation(rows, &op.slots, enabled);
-                    },
-                );
-                continue;
-            }
-            match &op.action {
-                Action::Load(place) => self.access::<false>(op, place, enabled).map_err(|fault| (pc, fault))?,
-                Action::Store(place) => self.access::<true>(op, place, enabled).map_err(|fault| (pc, fault))?,
-                Action::LoadConstant(place) => self.load_constant(op, place, enabled),
-                _ => {}
-            }
-        }
-        Ok(())
     }
 
     /// Runs any other instruction, and moves the current path past it.
@@ -180,7 +122,7 @@ impl Executor<'_> {
     fn steer(&mut self, op: &Op, enabled: LaneMask) -> Attempt<Option<Pause>> {
         match &op.action {
             &Action::Branch(target) => return Ok(self.branch(target, enabled)),
-            Action::Barrier => return self.barrier(op, enabled),
+            &Action::Barrier { simple } => return self.barrier(op, simple, enabled),
             &Action::SetMeeting(join) => self.set_meeting(join, enabled)?,
             Action::Meet => {
                 self.warp().paths.keep(enabled);
@@ -229,22 +171,13 @@ impl Executor<'_> {
     }
 
     /// Barriers do not wait for a warp that has exited.
+    #[inline(never)]
     fn retire(&mut self) {
         self.block.live_warps -= 1;
         for other in 0..self.block.warps.len() {
             if let Some(barrier) = self.block.warps[other].barrier {
                 self.block.open_if_full(self.context, barrier);
             }
-        }
-    }
-
-    #[inline(always)]
-    fn note(&mut self, pc: Pc, active: LaneMask, enabled: LaneMask) {
-        if let Some(steps) = &mut self.turn.steps {
-            steps.steps.push(Step { pc, active, enabled, detail: Detail::None });
-        }
-        if let Some(probe) = &mut self.warp().spin.probe {
-            probe.note(pc);
         }
     }
 
@@ -277,13 +210,6 @@ impl Executor<'_> {
         if half_of(lanes, 1) != 0 {
             run(&mut self.rows(1), half_of(lanes, 1));
         }
-    }
-
-    /// The lanes in which a predicate holds, exclusive-ored with `flip` in each half.
-    #[inline(always)]
-    fn mask(&mut self, pred: Slot, flip: u32) -> LaneMask {
-        let upper = if self.is_wide { self.rows(1).get(pred).mask() ^ flip } else { 0 };
-        LaneMask::from(upper) << LANES | LaneMask::from(self.rows(0).get(pred).mask() ^ flip)
     }
 
     #[inline(always)]

@@ -17,7 +17,7 @@ use crate::{
 const HELD_OUTPUT_BYTES: usize = 1 << 16;
 
 impl Executor<'_> {
-    #[inline(never)]
+    #[inline(always)]
     pub(super) fn read_special(&mut self, op: &Op, special: Special, enabled: LaneMask) {
         let context = self.context;
         for half in 0..context.halves() {

@@ -107,7 +107,17 @@ impl Executor<'_> {
     }
 
     #[inline(always)]
-    pub(super) fn barrier(&mut self, op: &Op, enabled: LaneMask) -> Attempt<Option<Pause>> {
+    pub(super) fn barrier(&mut self, op: &Op, simple: Option<u8>, enabled: LaneMask) -> Attempt<Option<Pause>> {
+        let warp = self.warp();
+        warp.arrivals.clear();
+        let Some(number) = simple.filter(|_| enabled == warp.paths.live) else { return self.any_barrier(op, enabled) };
+        warp.arrivals.push((warp.paths.current.pc, enabled));
+        warp.paths.current.pc += 1;
+        Ok(self.arrive(number, 0, true))
+    }
+
+    #[inline(never)]
+    fn any_barrier(&mut self, op: &Op, enabled: LaneMask) -> Attempt<Option<Pause>> {
         let lane = enabled.trailing_zeros() as usize;
         let (number, threads) = (self.word(op.slots.sources[0], lane), self.word(op.slots.sources[1], lane));
         if number as usize >= BARRIERS {
@@ -116,28 +126,23 @@ impl Executor<'_> {
         if threads % LANES as u32 != 0 {
             return Err(self.fault(lane, Cause::PartialWarpAtBarrier(threads)));
         }
-        let instruction = self.instruction();
-        let warp = self.warp();
-        warp.arrivals.clear();
-        if enabled == warp.paths.live && instruction.sources.len() <= 2 {
-            warp.arrivals.push((warp.paths.current.pc, enabled));
-            warp.paths.current.pc += 1;
-        } else if !self.meet_at_barrier(enabled, number as usize) {
-            return Ok(None);
-        }
-        let expected =
-            if threads == 0 { 0 } else { threads.div_ceil(self.context.machine.warp_width).min(u16::MAX.into()) };
-        self.set_detail(Detail::Barrier { barrier: number as u8, warps: expected as u16 });
-        let barrier = &mut self.block.barriers[number as usize];
-        (barrier.arrived, barrier.expected) = (barrier.arrived + 1, expected);
-        let waits = !instruction.has(Modifier::Arrive);
-        self.warp().barrier = waits.then_some(number as u8);
-        self.block.open_if_full(self.context, number as u8);
-        Ok(waits.then_some(Pause::Barrier))
+        let waits = !self.instruction().has(Modifier::Arrive);
+        let expected = threads.div_ceil(self.context.machine.warp_width).min(u16::MAX.into());
+        let has_met = self.meet_at_barrier(enabled, number as usize);
+        Ok(if has_met { self.arrive(number as u8, expected, waits) } else { None })
     }
 
-    /// Says whether all of a divergent or voting warp is there, and if so moves it on.
-    #[inline(never)]
+    #[inline(always)]
+    fn arrive(&mut self, number: u8, expected: u32, waits: bool) -> Option<Pause> {
+        self.set_detail(Detail::Barrier { barrier: number, warps: expected as u16 });
+        let barrier = &mut self.block.barriers[usize::from(number)];
+        (barrier.arrived, barrier.expected) = (barrier.arrived + 1, expected);
+        self.warp().barrier = waits.then_some(number);
+        self.block.open_if_full(self.context, number);
+        waits.then_some(Pause::Barrier)
+    }
+
+    /// Says whether all of the warp is there, and if so moves it on.
     fn meet_at_barrier(&mut self, enabled: LaneMask, barrier: usize) -> bool {
         let Some(party) = self.gather(enabled) else { return false };
         if self.instruction().sources.len() > 2 {

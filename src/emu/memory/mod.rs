@@ -157,7 +157,7 @@ impl Memory {
     }
 
     /// The buffer, variable or live heap allocation that holds `address`, and where it starts.
-    #[inline]
+    #[inline(always)]
     pub(super) fn find(&self, address: u64) -> Option<(u64, Window<'_>)> {
         let below = self.regions.partition_point(|region| region.start <= address);
         match self.regions[..below].last() {

@@ -15,7 +15,8 @@ use bytemuck::Pod;
 pub struct Window<'a> {
     start: *mut u8,
     bytes: usize,
-    writable: bool,
+    /// All of them, or none. A flag would bring padding, which the compiler copies in a way that stalls the processor.
+    writable_bytes: usize,
     lifetime: PhantomData<&'a [u8]>,
 }
 
@@ -24,17 +25,17 @@ impl<'a> Window<'a> {
     /// `bytes` from `start` must be valid to read and write for `'a`, with no reference to them in use.
     #[inline(always)]
     pub unsafe fn shared(start: *mut u8, bytes: usize) -> Self {
-        Self { start, bytes, writable: true, lifetime: PhantomData }
+        Self { start, bytes, writable_bytes: bytes, lifetime: PhantomData }
     }
 
     #[inline(always)]
     pub fn exclusive(bytes: &'a mut [u8]) -> Self {
-        Self { start: bytes.as_mut_ptr(), bytes: bytes.len(), writable: true, lifetime: PhantomData }
+        Self { start: bytes.as_mut_ptr(), bytes: bytes.len(), writable_bytes: bytes.len(), lifetime: PhantomData }
     }
 
     #[inline(always)]
     pub fn read_only(bytes: &'a [u8]) -> Self {
-        Self { start: bytes.as_ptr().cast_mut(), bytes: bytes.len(), writable: false, lifetime: PhantomData }
+        Self { start: bytes.as_ptr().cast_mut(), bytes: bytes.len(), writable_bytes: 0, lifetime: PhantomData }
     }
 
     #[inline(always)]
@@ -47,8 +48,15 @@ impl<'a> Window<'a> {
         (offset.checked_add(bytes)? <= self.bytes()).then(|| self.start.wrapping_add(offset as usize))
     }
 
+    #[inline(always)]
+    fn writable_pointer(self, offset: u64, bytes: u64) -> Option<*mut u8> {
+        Self { bytes: self.writable_bytes, ..self }.pointer(offset, bytes)
+    }
+
+    #[inline(always)]
     pub fn part(self, offset: u64, bytes: u64) -> Option<Self> {
-        Some(Self { start: self.pointer(offset, bytes)?, bytes: bytes as usize, ..self })
+        let (start, bytes) = (self.pointer(offset, bytes)?, bytes as usize);
+        Some(Self { start, bytes, writable_bytes: bytes.min(self.writable_bytes), ..self })
     }
 
     #[inline(always)]
@@ -68,8 +76,8 @@ impl<'a> Window<'a> {
 
     #[inline(always)]
     pub fn put<T: Pod>(self, offset: u64, value: T) -> Option<()> {
-        let pointer = self.pointer(offset, size_of::<T>() as u64).filter(|_| self.writable)?;
-        // SAFETY: `pointer` checked the bounds, and the window is writable.
+        let pointer = self.writable_pointer(offset, size_of::<T>() as u64)?;
+        // SAFETY: `writable_pointer` checked the bounds, and that the window is writable.
         unsafe { pointer.cast::<T>().write_unaligned(value) };
         Some(())
     }
@@ -99,8 +107,7 @@ impl<'a> Window<'a> {
 
     /// Replaces an aligned value of 2, 4 or 8 bytes in one step, and gives the old one.
     pub fn update(self, offset: u64, bytes: u32, new: impl Fn(u64) -> u64) -> Option<u64> {
-        let pointer =
-            self.pointer(offset, bytes.into()).filter(|at| self.writable && at.addr() % bytes as usize == 0)?;
+        let pointer = self.writable_pointer(offset, bytes.into()).filter(|at| at.addr() % bytes as usize == 0)?;
         macro_rules! update {
             ($Atomic:ty) => {{
                 // SAFETY: the pointer is in bounds, writable and aligned, as checked above.

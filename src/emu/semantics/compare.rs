@@ -117,6 +117,9 @@ fn floats(instruction: &Instruction) -> Option<Operation> {
     }
     let p = Precision::of(instruction, ty).filter(|p| matches!(p.format.bits(), 16 | 32))?;
     Some(match ty {
+        Type::F32 if instruction.sources.len() == 2 && !instruction.has(Modifier::Ftz) => {
+            inlined!(|a: f32, b: f32| relation.of_floats(a, b))
+        }
         Type::F32 => inlined!(|a: u32, b: u32, c: u32| {
             let read = |bits| f32::from_bits(Format::F32.flushed(bits, p.flush));
             combination.apply(relation.of_floats(read(a), read(b)), c)

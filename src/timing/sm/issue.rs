@@ -22,9 +22,7 @@ impl Sm<'_> {
         self.ready &= !warp.bit();
         self.schedulers[usize::from(warp.scheduler)].start_turn(index, now, sm.issue_interval.into());
         let (throttled, reason) = self.pipelines.leave_queue(warp, now);
-        warp.spend(now.min(warp.accounted + throttled), reason, None, outside.observer);
-        warp.spend(now, Reason::NotSelected, None, outside.observer);
-        warp.spend(now + 1, Reason::Selected, None, outside.observer);
+        warp.spend_turn(now, throttled, reason, outside.observer);
         warp.next_turn = now + u64::from(sm.warp_interval);
         let mut may_pair = sm.dual_issue;
         loop {
@@ -32,7 +30,7 @@ impl Sm<'_> {
                 Awaiting::Operands if std::mem::take(&mut may_pair) && self.find_pair(index) => {}
                 Awaiting::Operands => return self.advance(index, outside),
                 Awaiting::Turn => {
-                    self.sleep_until_turn(index, outside.observer);
+                    self.warps[index].sleep_until_turn(&mut self.wheel, outside.observer);
                     return Ok(());
                 }
                 awaiting => {

@@ -3,6 +3,8 @@
 //! A gate counts the cycles for which it has been shut. A warp reads the count when it becomes ready and again when it
 //! issues, and so learns how much of its wait was the pipeline's doing and how much the scheduler's.
 
+use std::hint::select_unpredictable;
+
 use super::{WarpMask, warp::Warp};
 use crate::{
     gpu::{Gpu, Pipeline},
@@ -26,7 +28,8 @@ struct Gate {
 
 impl Gate {
     fn shut_cycles_by(&self, now: u64) -> u64 {
-        self.shut_cycles + now.min(self.opens).saturating_sub(self.shut_from)
+        let end = select_unpredictable(now < self.opens, now, self.opens);
+        self.shut_cycles + select_unpredictable(end > self.shut_from, end.wrapping_sub(self.shut_from), 0)
     }
 
     fn shut(&mut self, from: u64, until: u64) {
@@ -51,9 +54,18 @@ struct Kind {
     backlog: u32,
 }
 
+/// Room for a group of lanes of each pipeline for each of eight schedulers.
+const MOST_GROUPS: usize = (8 * Pipeline::ALL.len()).next_power_of_two();
+
+/// The remainder changes nothing, but spares a test of the bounds.
+#[inline(always)]
+fn group_of(warp: &Warp) -> usize {
+    usize::from(warp.lanes) % MOST_GROUPS
+}
+
 pub struct Pipelines {
     kinds: [Kind; Pipeline::ALL.len()],
-    lanes: Vec<Lanes>,
+    lanes: [Lanes; MOST_GROUPS],
     /// Shut while the L1's queue is full of requests that it cannot send.
     exit: Gate,
     is_exit_shut: bool,
@@ -70,7 +82,7 @@ impl Pipelines {
             let scheduler_mask = if spec.private { u8::MAX } else { 0 };
             Kind { first, scheduler_mask, is_decoupled: spec.decoupled, backlog: spec.backlog }
         });
-        let (lanes, issue_interval) = (vec![Lanes::default(); groups.into()], gpu.sm.issue_interval.into());
+        let (lanes, issue_interval) = ([Lanes::default(); MOST_GROUPS], gpu.sm.issue_interval.into());
         Self { kinds, lanes, exit: Gate::default(), is_exit_shut: false, issue_interval, l1_queue: gpu.l1.queue }
     }
 
@@ -83,7 +95,7 @@ impl Pipelines {
     pub fn join_queue(&mut self, warp: &mut Warp, now: u64) {
         let kind = self.kinds[warp.slot.pipeline as usize];
         warp.lanes = kind.first + (warp.scheduler & kind.scheduler_mask);
-        self.lanes[usize::from(warp.lanes)].gate.queue |= warp.bit();
+        self.lanes[group_of(warp)].gate.queue |= warp.bit();
         self.exit.queue |= if warp.slot.may_leave_sm { warp.bit() } else { 0 };
         warp.shut_cycles_seen = self.shut_cycles_by(warp, now);
     }
@@ -91,7 +103,7 @@ impl Pipelines {
     /// Takes a warp out of its queue, and says for how long it was throttled there, and under which name.
     #[inline]
     pub fn leave_queue(&mut self, warp: &Warp, now: u64) -> (u64, Reason) {
-        self.lanes[usize::from(warp.lanes)].gate.queue &= !warp.bit();
+        self.lanes[group_of(warp)].gate.queue &= !warp.bit();
         self.exit.queue &= !warp.bit();
         let reason = match (warp.slot.may_leave_sm, self.is_decoupled(warp.slot.pipeline)) {
             (true, _) => Reason::LgThrottle,
@@ -104,13 +116,13 @@ impl Pipelines {
     #[inline]
     fn shut_cycles_by(&self, warp: &Warp, now: u64) -> u64 {
         let exit = if warp.slot.may_leave_sm { self.exit.shut_cycles_by(now) } else { 0 };
-        self.lanes[usize::from(warp.lanes)].gate.shut_cycles_by(now) + exit
+        self.lanes[group_of(warp)].gate.shut_cycles_by(now) + exit
     }
 
     /// If a queued warp's gate is shut: when it opens, and all who wait there.
     #[inline]
     pub fn obstacle(&self, warp: &Warp, now: u64) -> Option<(u64, WarpMask)> {
-        let gate = &self.lanes[usize::from(warp.lanes)].gate;
+        let gate = &self.lanes[group_of(warp)].gate;
         (gate.opens > now).then_some((gate.opens, gate.queue))
     }
 
@@ -130,13 +142,13 @@ impl Pipelines {
     /// Gives a pipeline the warp's slot, and says when it starts on it. `finish` must follow.
     #[inline]
     pub fn start(&mut self, warp: &Warp, now: u64) -> u64 {
-        self.lanes[usize::from(warp.lanes)].port.reserve(now, warp.slot.work)
+        self.lanes[group_of(warp)].port.reserve(now, warp.slot.work)
     }
 
     /// Adds work that the slot turned out to need. The gate's count leaves out the turn, which is the scheduler's.
     #[inline]
     pub fn finish(&mut self, warp: &Warp, more_work: Ticks, now: u64) {
-        let lanes = &mut self.lanes[usize::from(warp.lanes)];
+        let lanes = &mut self.lanes[group_of(warp)];
         lanes.port.extend(more_work);
         let mut backlog = u64::from(self.kinds[warp.slot.pipeline as usize].backlog);
         if warp.slot.may_leave_sm {

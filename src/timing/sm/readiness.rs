@@ -59,19 +59,10 @@ impl Sm<'_> {
                 return Ok(());
             }
             let warp = &mut self.warps[index];
-            warp.slot = *slot;
-            (warp.rest, warp.began) = (op.rest.clone(), None);
-            self.sleep_until_turn(index, outside.observer);
+            (warp.slot, warp.rest, warp.began) = (*slot, op.rest.clone(), None);
+            warp.sleep_until_turn(&mut self.wheel, outside.observer);
             return Ok(());
         }
-    }
-
-    #[inline(always)]
-    pub(super) fn sleep_until_turn(&mut self, index: usize, observer: &mut impl Observer) {
-        let warp = &mut self.warps[index];
-        warp.spend(warp.next_turn, Reason::Wait, None, observer);
-        warp.awaiting = Awaiting::Turn;
-        self.wheel.insert(index, warp.accounted);
     }
 
     /// Such an instruction is part of another, so its result is ready when its sources are.

@@ -2,7 +2,7 @@
 
 use std::{collections::VecDeque, ops::Range};
 
-use super::{WarpMask, scoreboard::Stamp};
+use super::{WarpMask, scoreboard::Stamp, wheel::Wheel};
 use crate::{
     diagnostic::Result,
     host::prefetch,
@@ -150,10 +150,39 @@ impl Warp {
         }
     }
 
+    /// Gives a reason to each cycle from when it was ready to the one in which it issues.
+    #[inline(always)]
+    pub fn spend_turn<O: Observer>(&mut self, now: u64, throttled: u64, throttle: Reason, observer: &mut O) {
+        let (warp, pc, ready) = (self.id, self.pc, self.accounted);
+        let waited = now.saturating_sub(ready);
+        let throttled = throttled.min(waited);
+        let parts = [
+            (throttle, throttled),
+            (Reason::NotSelected, waited - throttled),
+            (Reason::Selected, u64::from(ready <= now)),
+        ];
+        let mut start = ready;
+        for (reason, cycles) in parts {
+            if O::TAKES_EMPTY_INTERVALS || cycles > 0 {
+                observer.spent(Interval { warp, pc, start, cycles, reason, cause: None });
+            }
+            start += cycles;
+        }
+        self.accounted = start;
+    }
+
     #[inline(always)]
     pub fn wait_for(&mut self, stamp: Stamp, observer: &mut impl Observer) {
         let (reason, cause) = stamp.blame();
         self.spend(stamp.cycle(), reason, Some(cause), observer);
+    }
+
+    #[inline(always)]
+    pub fn sleep_until_turn(&mut self, wheel: &mut Wheel, observer: &mut impl Observer) {
+        let (index, until) = (self.id.index as usize, self.accounted.max(self.next_turn));
+        self.spend(until, Reason::Wait, None, observer);
+        self.awaiting = Awaiting::Turn;
+        wheel.insert(index, until);
     }
 
     /// Counts a copy into the open group, and gives that group's number.
