@@ -10,7 +10,6 @@ use crate::{
     gpu::Gpu,
     isa::{Instruction, Kernel, Opcode, Type, address::Space},
     timing::{Access, Cause, Interval, Issue, Load, Observer, Reason, Traffic, WarpId},
-    trace::lane_count,
 };
 
 pub struct Profile {
@@ -113,7 +112,7 @@ impl Observer for Profile {
         let (site, counts) = (&mut self.sites[pc as usize], &mut self.sms[warp.sm as usize].counts);
         site.warp_instructions += 1;
         counts[Count::WarpInstructions] += 1;
-        let active_lanes = u64::from(lane_count(active));
+        let active_lanes = u64::from(active.count_ones());
         counts[Count::ThreadInstructions] += active_lanes;
         site.lanes += active_lanes;
         if !is_first {
@@ -126,7 +125,7 @@ impl Observer for Profile {
                 counts[Count::Branches] += 1;
                 counts[Count::DivergentBranches] += u64::from(enabled != 0 && enabled != active);
             }
-            Work::Operations(count, each) => counts[count] += u64::from(lane_count(enabled) * u32::from(each)),
+            Work::Operations(count, each) => counts[count] += u64::from(enabled.count_ones() * u32::from(each)),
         }
     }
 

@@ -39,7 +39,7 @@ use super::{
 };
 use crate::{
     diagnostic::Result,
-    host::prefetch,
+    host::{prefetch, with_widest},
     trace::{StepSource, lanes_of},
 };
 
@@ -116,6 +116,15 @@ impl<'a> Sm<'a> {
             prefetch(&self.warps[..]);
             self.scoreboard.prefetch();
         }
+        // Not for the vectors, but for the bit instructions that come with them.
+        with_widest(
+            #[inline(always)]
+            move || self.run_cycles(start, end, others, outside),
+        )
+    }
+
+    #[inline(always)]
+    fn run_cycles<O: Observer>(&mut self, start: u64, end: u64, others: u64, outside: &mut Outside<O>) -> Result<u64> {
         let (mut next, mut next_message) = (start, start);
         while next < end {
             self.now = next;
@@ -159,7 +168,7 @@ impl<'a> Sm<'a> {
 
     /// Gives a scheduler its turn, if it is due, and says when it should next look at the warps that are ready now;
     /// or nothing, if it has picked an ordered access that must wait for other SMs.
-    #[inline]
+    #[inline(always)]
     fn schedule<O: Observer>(&mut self, index: usize, others: u64, outside: &mut Outside<O>) -> Result<Option<u64>> {
         let scheduler = &self.schedulers[index];
         let mut candidates = self.ready & scheduler.warps & !self.pipelines.held_back();
