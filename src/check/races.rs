@@ -35,11 +35,16 @@ impl Judge<'_> {
     #[inline(always)]
     pub fn read(&mut self, shadow: &mut Shadow, space: Space, address: u64, bytes: u32, access: Access) {
         for cell in shadow.cells(address, bytes).0 {
-            if !self.is_plainly_before(cell.write, access.thread) {
-                self.examine(cell.write, access, [true, false], space, address);
-            }
-            self.remember_read(cell, access);
+            self.read_cell(cell, space, address, access);
         }
+    }
+
+    #[inline(always)]
+    pub fn read_cell(&mut self, cell: &mut Cell, space: Space, address: u64, access: Access) {
+        if !self.is_plainly_before(cell.write, access.thread) {
+            self.examine(cell.write, access, [true, false], space, address);
+        }
+        self.remember_read(cell, access);
     }
 
     /// Keeps the two readers that are farthest apart.

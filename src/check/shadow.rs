@@ -55,6 +55,14 @@ impl Shadow {
         (&mut parts[address as usize % 4..][..bytes as usize], 1)
     }
 
+    /// The cells of consecutive words, unless they cross a page or some may have been accessed in parts.
+    #[inline(always)]
+    pub fn run(&mut self, address: u64, words: usize) -> Option<&mut [Cell]> {
+        let is_plain = self.split.is_empty() && address / 4 % PAGE_WORDS + words as u64 <= PAGE_WORDS;
+        let index = is_plain.then(|| self.index(address / 4))?;
+        Some(&mut self.words[index..][..words])
+    }
+
     #[inline(always)]
     fn index(&mut self, word: u64) -> usize {
         let page = word / PAGE_WORDS;

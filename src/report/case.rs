@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Blame, LaunchReport, LoopReport, Site, Stalls, counts::ratio, units::Load};
+use super::{Blame, LaunchReport, LoopReport, Site, Stalls, counts::ratio, metrics::Metrics, units::Load};
 use crate::{
     gpu::Gpu,
     isa::{Instruction, Kernel},
@@ -14,6 +14,7 @@ pub struct Case<'a> {
     pub kernel: &'a Kernel,
     pub launch: &'a LaunchReport,
     pub timing: &'a Timing,
+    pub sms: &'a [Metrics],
     /// The greatest first, as are the next three.
     pub loads: &'a [Load],
     pub stalls: &'a Stalls,
@@ -52,6 +53,12 @@ impl Case<'_> {
     pub fn activity(&self) -> f64 {
         let active = self.metric("sm_active_cycles") * ratio(self.sms(), self.sms().min(self.blocks()));
         (active / (self.timing.cycles - self.timing.overhead_cycles).max(1) as f64).min(1.0)
+    }
+
+    /// The fraction of the time after the overhead in which every SM is done, and only stores are still on their way.
+    pub fn drain(&self) -> f64 {
+        let longest = self.sms.iter().map(|sm| sm["sm_active_cycles"]).fold(0.0, f64::max);
+        1.0 - longest / (self.timing.cycles - self.timing.overhead_cycles).max(1) as f64
     }
 
     /// Whether the number of blocks, rather than their differences, leaves SMs idle at the end.

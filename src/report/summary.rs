@@ -73,8 +73,17 @@ impl Profile {
         let of_sm = |counts: &Counts| if counts[Count::Warps] == 0 { idle.clone() } else { metrics(counts, 1) };
         let sms: Vec<_> = self.sms.iter().map(|sm| of_sm(&sm.counts)).collect();
         let loads = units::loads(timing);
-        let case =
-            Case { gpu, kernel, launch: &launch, timing, loads: &loads, stalls: &stalls, blame: &blame, loops: &loops };
+        let case = Case {
+            gpu,
+            kernel,
+            launch: &launch,
+            timing,
+            sms: &sms,
+            loads: &loads,
+            stalls: &stalls,
+            blame: &blame,
+            loops: &loops,
+        };
         let timing = TimingReport {
             cycles,
             seconds: cycles as f64 / gpu.cycles_per_second(),

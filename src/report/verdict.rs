@@ -88,6 +88,7 @@ impl Case<'_> {
         let is_queueing = if load.is_in_partitions() {
             self.metric("global_load_latency_cycles") > 2.0 * f64::from(self.gpu.dram_latency())
                 || is_much([Reason::LgThrottle, Reason::Drain])
+                || self.drain() > MINOR
         } else {
             load.bound() == Bound::SharedBanks
                 && self.stall_share(Reason::MioThrottle) > MINOR * QUEUEING

@@ -77,7 +77,7 @@ impl<'a> Device<'a> {
         let mut hot_spots = HotSpots::default();
         let cycles = run.finish(controls, &mut hot_spots)?;
         let Run { outside: Outside { memory, caches, dispatcher, .. }, sms, .. } = run;
-        let busy = Usage::gather(gpu, &sms, &memory, &dispatcher, hot_spots);
+        let busy = Usage::gather(gpu, &sms, &memory, &dispatcher, hot_spots, cycles);
         self.warm = Some((memory, caches));
         let overhead_cycles = start + u64::from(gpu.launch.block_latency) + gpu.cycles_in(gpu.launch.closing_ns);
         let warnings = self.warn_of_emulation(launch, &plan.code).into_iter().collect();

@@ -258,7 +258,7 @@ proptest! {
         let seconds = timing.cycles as f64 / gpu.cycles_per_second();
         prop_assert!(audit.dram_bytes as f64 / seconds <= gpu.peak_dram_bytes_per_second());
         for busy in &timing.busy {
-            prop_assert!(busy.max_cycles.floor() <= timing.cycles as f64, "{busy:?} passes its peak in {} cycles", timing.cycles);
+            prop_assert!(busy.max_cycles.max(busy.mean_cycles).floor() <= timing.cycles as f64, "{busy:?} passes its peak in {} cycles", timing.cycles);
         }
 
         let (batched_timing, batched_audit) = time(&mut Device::new(&gpu), Trial { batch, ..PLAIN }).unwrap();

@@ -14,11 +14,14 @@ impl Usage {
         memory: &MemorySystem,
         dispatcher: &Dispatcher,
         mut hot: HotSpots,
+        cycles: u64,
     ) -> Vec<Busy> {
         let mut usage = Self::default();
         sms.iter().for_each(|sm| sm.report_usage(&mut usage));
         usage.add(Unit::BlockDispatch, 1, dispatcher.port.busy.cycles());
         hot.end_period(gpu, memory);
+        // Work counts in the period in which it starts, so the periods' greatest can add up to a little too much.
+        hot.sums.iter_mut().for_each(|busy| busy.max_cycles = busy.max_cycles.min(cycles as f64));
         [usage.since(&Self::default()), hot.sums].concat()
     }
 

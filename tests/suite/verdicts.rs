@@ -101,16 +101,28 @@ fn congested_banks_are_the_limit_before_they_saturate() {
     assert_eq!(launch("examples/transpose/tiled.toml", &[])["verdict"]["bound"], "shared_banks");
 }
 
-#[test]
-fn a_cost_that_is_spread_over_many_lines_is_named() {
-    let step = "cvt.f64.f32 wide, x;\ndiv.rn.f64 wide, wide, 1.01;\ncvt.rn.f32.f64 x, wide;\n";
+/// The verdict on threads that each load `x` and work on it, in PTX whose line 4 is the first of `body`.
+fn verdict_on(body: &str) -> Value {
     let source = format!(
-        ".version 8.0\n.target sm_90\n.entry k(.param .u64 data) {{ .reg .f32 x; .reg .f64 wide; .reg .u64 at;\n\
-         ld.param.u64 at, [data]; ld.global.f32 x, [at];\n{}st.global.f32 [at+4], x; }}",
-        step.repeat(32)
+        ".version 8.0\n.target sm_90\n.entry k(.param .u64 data) {{ .reg .f32 x; .reg .f64 wide; .reg .u64 at; \
+         .reg .pred p; ld.param.u64 at, [data]; ld.global.f32 x, [at];\n{body} }}"
     );
     let flags = ["run", "k.ptx", "--grid", "1056", "--block", "256", "--arg", "f32[2]:1.5", "--json", "-"];
-    let advice =
-        Scratch::with(&[("k.ptx", &source)]).warpsim(&flags).json()["launches"][0]["verdict"]["advice"].to_string();
-    assert!(advice.contains("use f32") && advice.contains("divisions like line 6's"), "{advice}");
+    Scratch::with(&[("k.ptx", &source)]).warpsim(&flags).json()["launches"][0]["verdict"].take()
+}
+
+fn divisions_in_f64() -> String {
+    "cvt.f64.f32 wide, x;\ndiv.rn.f64 wide, wide, 1.01;\ncvt.rn.f32.f64 x, wide;\n".repeat(32)
+}
+
+#[test]
+fn a_cost_that_is_spread_over_many_lines_is_named() {
+    let body = divisions_in_f64() + "setp.eq.f32 p, x, 0.0; @p st.global.f32 [at+4], x;";
+    let advice = verdict_on(&body)["advice"].to_string();
+    assert!(advice.contains("use f32") && advice.contains("divisions like line 5's"), "{advice}");
+}
+
+#[test]
+fn stores_that_drain_after_the_last_warp_are_no_tail() {
+    assert_eq!(verdict_on(&(divisions_in_f64() + "st.global.f32 [at+4], x;"))["bound"], "l2");
 }

@@ -8,8 +8,11 @@ use crate::{
         unwritten::{HeapWords, Taint, WrittenBytes},
     },
     isa::{Effect, Modifier, Opcode, Value, address::Space},
-    trace::{LaneMask, lanes_of},
+    trace::{Detail, LaneMask, Pattern, lanes_of},
 };
+
+/// The lanes in a row of a block that is as narrow as is common.
+const RUN: usize = 16;
 
 /// What a memory instruction does to the words that it touches.
 #[derive(Clone, Copy)]
@@ -67,7 +70,10 @@ impl Watch<'_> {
                     _ => Touch::Update,
                 };
                 for word in 0..bytes.div_ceil(4) {
-                    let unwritten = self.touch(taken, accesses(), space, word, bytes.min(4), touch);
+                    let quickly = (effect == Effect::Load && bytes >= 4).then(|| self.read_runs(taken, space, word));
+                    let unwritten = quickly
+                        .flatten()
+                        .unwrap_or_else(|| self.touch(taken, accesses(), space, word, bytes.min(4), touch));
                     if let Some(&row) = self.flows[taken.step.pc as usize].writes.get(word as usize) {
                         self.warp(taken.id).registers.write(
                             row,
@@ -81,6 +87,40 @@ impl Watch<'_> {
         if is_strong && matches!(instruction.opcode.effect(), Effect::Store | Effect::Atomic) {
             self.order_writes(taken);
         }
+    }
+
+    /// Does what [`Self::touch`] would, for the commonest loads: each 16 lanes read consecutive words, or the same one.
+    fn read_runs(&mut self, taken: &Taken, space: Space, word: u32) -> Option<LaneMask> {
+        let Detail::Pattern(pattern @ Pattern { stride: 0 | 4, row_shift: 4.., .. }) = taken.step.detail else {
+            return None;
+        };
+        let block = &mut self.blocks[taken.id.slot];
+        let (shadow, written) = match space {
+            _ if taken.step.enabled != LaneMask::from(u32::MAX) => return None,
+            Space::Global if self.unwritten_heap.is_empty() => (&mut self.global, None),
+            Space::Shared if self.reserved_shared.is_empty() => (&mut block.shadow, Some(&block.written)),
+            _ => return None,
+        };
+        let step = pattern.stride as usize / 4;
+        let (words, readers) = if step == 0 { (1, 2) } else { (RUN, RUN) };
+        let starts = [0, RUN].map(|first| (first, pattern.address(first) + u64::from(4 * word)));
+        starts.iter().try_for_each(|&(_, start)| shadow.run(start, words).map(drop))?;
+        let (order, findings) = (&self.order, &mut *self.findings);
+        let mut judge =
+            Judge { view: taken.view, order, findings, block: block.threads.clone(), synchronised: block.synchronised };
+        let mut unwritten = 0;
+        for (first, start) in starts {
+            let cells = shadow.run(start, words)?;
+            for reader in 0..readers {
+                let (lane, address) = (first + reader, start + (4 * step * reader) as u64);
+                let access = Access { time: order.now, thread: taken.first_thread + lane as u32, pc: taken.step.pc };
+                judge.read_cell(&mut cells[step * reader], space, address, access);
+                if written.is_some_and(|written| !written.any(address, 4)) {
+                    unwritten |= if step == 0 { ((1 << RUN) - 1) << first } else { 1 << lane };
+                }
+            }
+        }
+        Some(unwritten)
     }
 
     /// Touches one word of each lane's access. Gives the lanes that read something unwritten, or that store something
