@@ -54,3 +54,14 @@ fn transcripts_are_true() {
     }
     assert!(stale.is_empty(), "{stale}\nUPDATE_TRANSCRIPTS=1 rewrites these");
 }
+
+#[test]
+fn the_graph_in_the_manual_is_true() {
+    let scratch = Scratch::with(&[]);
+    scratch.warpsim(&["examples", "--write", "."]).success();
+    scratch.warpsim(&["cfg", "examples/sass/collatz.sass", "-o", "graph.svg"]).success();
+    assert_eq!(
+        settle(&root().join("book/src/collatz.svg"), &String::from_utf8(scratch.read("graph.svg")).unwrap()),
+        ""
+    );
+}
