@@ -82,3 +82,36 @@ impl Dense {
         even::pattern(self.starts, self.stride as i32)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::{emu::rows::LANES, isa::address::Space};
+
+    fn words() -> impl Strategy<Value = u32> {
+        prop_oneof![(-40..40).prop_map(|words: i32| (4 * words).cast_unsigned()), any::<u32>()]
+    }
+
+    proptest! {
+        #[test]
+        fn what_is_recognised_gives_each_lane_its_address(
+            (firsts, offset) in ([words(), words()], words()),
+            stride in prop::sample::select(vec![0, 4, 8]),
+            stray in 0..4 * LANES,
+            is_wide: bool,
+        ) {
+            let low = |lane: usize| firsts[lane / GROUP].wrapping_add(stride * (lane % GROUP) as u32) ^ u32::from(lane == stray);
+            let mut rows = [Row::from_fn(low), Row::splat(7)];
+            let (offset, wrap) = (i64::from(offset as i32), if is_wide { u64::MAX } else { u32::MAX.into() });
+            let base = Slot::own(0);
+            let place = Place { space: Space::Global, base, is_wide, offset, wrap, in_frame: false, bytes: 4, is_signed: false };
+            let Some(dense) = Dense::of(&Rows::new(&mut rows, 0), &place) else { return Ok(()) };
+            for lane in 0..LANES {
+                let address = (7 << 32 | u64::from(low(lane))).wrapping_add_signed(offset) & wrap;
+                prop_assert_eq!(dense.starts[lane / GROUP] + u64::from(dense.stride) * (lane % GROUP) as u64, address);
+            }
+        }
+    }
+}
