@@ -90,7 +90,7 @@ test("a source line marks its machine code", async (context) => {
 test("hostile names stay text", async (context) => {
   const name = `"'></script></title><img src=x onerror=console.log(1)>&amp;`;
   const [quoted, file] = [JSON.stringify(name), "<img src=x>.sass"];
-  writeFileSync(join(folder, file), `.kernel ${quoted} {\n${quoted}: NOP // ${name}\n@!PT BRA ${quoted}\nEXIT\n}`);
+  writeFileSync(join(folder, file), `.kernel ${quoted} {\n${quoted}: NOP // ${name}\n@P0 BRA ${quoted}\nEXIT\n}`);
   writeFileSync(join(folder, "gpu.toml"), `extends = "gtx480"\nabout.title = ${quoted}`);
   const buffer = `"<img src=x>" = { type = "u8", values = [0] }`;
   const launch = `source = "${file}"\nlaunch = [{ grid = 1, block = 1 }]\n[buffers]\n${buffer}\n[expect]\n`;
