@@ -12,7 +12,7 @@ use criterion::{BenchmarkId, Criterion, SamplingMode, Throughput, criterion_grou
 const KERNELS: [&str; 4] = ["saxpy", "sgemm_tiled", "reduce_shared", "mandelbrot"];
 
 fn launch_file(kernel: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("validation/h100/workloads/{kernel}.toml"))
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/validation/h100/workloads/{kernel}.toml"))
 }
 
 fn warpsim(subcommand: &str, input: &Path, gpu: &str) -> Command {

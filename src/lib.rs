@@ -40,13 +40,9 @@
 
 mod api;
 mod asm;
-mod check;
 mod cli;
-mod compare;
-mod debug;
 mod diagnostic;
 mod emu;
-mod eval;
 mod files;
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]
@@ -55,15 +51,13 @@ mod gpu;
 mod hardware;
 mod host;
 mod isa;
-mod launch;
 mod report;
-mod simulation;
-mod snapshot;
+mod simd;
 #[cfg(test)]
 mod stages;
-mod sweep;
 mod syntax;
 mod timing;
+mod tools;
 mod trace;
 
 pub use api::{Gpu, Outcome, Program, Report, Scalar, Simulation};

@@ -15,9 +15,9 @@ use crate::{
     diagnostic::SourceFile,
     emu::Controls,
     gpu::Gpu,
-    launch::LaunchFile,
+    host::launch::LaunchFile,
+    host::simulation::{Assembly, Module, Recording, Simulation, TimingOptions},
     report::Style,
-    simulation::{Assembly, Module, Recording, Simulation, TimingOptions},
     syntax::{
         self,
         ast::{Declaration, Expression, Item, Qualifier, Statement, Term, Word},

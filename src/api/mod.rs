@@ -11,7 +11,7 @@ pub use simulation::Simulation;
 use crate::{
     diagnostic::{Result, SourceFile},
     gpu,
-    simulation::{Assembly, Module},
+    host::simulation::{Assembly, Module},
 };
 
 /// A GPU's description.

@@ -4,9 +4,9 @@ use std::fmt;
 
 use crate::{
     diagnostic::{Diagnostic, Error, Result},
-    launch::Element,
+    host::launch::Element,
+    host::simulation::{Buffers, Finished},
     report::{self, Style, metrics::Metric},
-    simulation::{Buffers, Finished},
 };
 
 /// The buffers and the report of a simulation in which no kernel faulted.

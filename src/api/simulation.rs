@@ -13,8 +13,8 @@ use super::{Gpu, Outcome, Program, Scalar};
 use crate::{
     diagnostic::{Diagnostic, Result, SourceFile},
     emu::Controls,
-    launch::{Array, LaunchFile},
-    simulation::{self, Choices, Finished, Module, Purpose, Recording, TimingOptions, choose_gpu},
+    host::launch::{Array, LaunchFile},
+    host::simulation::{self, Choices, Finished, Module, Purpose, Recording, TimingOptions, choose_gpu},
 };
 
 /// Kernels, buffers and launches, ready to run any number of times. Each run starts afresh, and gives the same outcome.

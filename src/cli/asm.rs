@@ -10,9 +10,9 @@ use super::{
 use crate::{
     diagnostic::Result,
     gpu::Gpu,
+    host::simulation::{Assembly, Module},
     isa::{Extent, Kernel, LaunchShape},
     report::words::{counted, percent, plain_name},
-    simulation::{Assembly, Module},
 };
 
 /// Check and assemble a source; print its machine code, or write an object

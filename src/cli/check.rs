@@ -6,9 +6,9 @@ use super::{
     terminal,
 };
 use crate::{
-    check::Checker,
     diagnostic::{Error, Result},
-    simulation::{Assembly, Purpose, Simulation},
+    host::simulation::{Assembly, Purpose, Simulation},
+    tools::check::Checker,
 };
 
 /// Find data races, values that nothing wrote, missed barriers and use after free

@@ -7,9 +7,9 @@ use super::{
     terminal,
 };
 use crate::{
-    compare::{Comparison, Side},
     diagnostic::Result,
     files,
+    tools::compare::{Comparison, Side},
 };
 
 /// Say what changed between two runs, and which stalls account for it

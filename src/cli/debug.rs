@@ -14,11 +14,11 @@ use super::{
     supervisor, terminal,
 };
 use crate::{
-    debug::{Console, Debugger, Ending},
     diagnostic::{Diagnostic, Error, ErrorKind, Result, SourceFile},
     emu::Controls,
     files,
-    simulation::{Assembly, Purpose, Simulation},
+    host::simulation::{Assembly, Purpose, Simulation},
+    tools::debug::{Console, Debugger, Ending},
 };
 
 /// Scripts that `source` one another stop here.

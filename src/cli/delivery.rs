@@ -8,10 +8,10 @@ use super::{
 };
 use crate::{
     diagnostic::{Diagnostic, Result},
+    host::launch::{Element, LaunchFile, npy},
+    host::simulation::Finished,
     isa::Program,
-    launch::{Element, LaunchFile, npy},
     report::{LaunchReport, Listing, Report, Style, annotate},
-    simulation::Finished,
 };
 
 const OUTPUT: &str = "Output";

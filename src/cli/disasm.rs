@@ -9,8 +9,8 @@ use super::{
 };
 use crate::{
     diagnostic::Result,
+    host::simulation::{Module, kernel_named},
     isa::Program,
-    simulation::{Module, kernel_named},
 };
 
 /// Print machine code as .sass text, which assembles to the same code

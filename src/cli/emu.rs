@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     diagnostic::Result,
-    simulation::{Purpose, Recording, Simulation},
+    host::simulation::{Purpose, Recording, Simulation},
 };
 
 /// Run a launch for its results, without timing

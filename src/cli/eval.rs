@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::{output::Outputs, supervisor::Supervisor, terminal};
-use crate::{diagnostic::Result, eval};
+use crate::{diagnostic::Result, tools::eval};
 
 /// Show what a PTX instruction gives for constant operands
 #[derive(clap::Args)]

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use crate::{
     asm::{Level, Unroll},
     diagnostic::{Diagnostic, Result, SourceFile},
+    host::launch::{LaunchFile, template::Sketch},
+    host::simulation::{Assembly, Choices, TimingOptions},
     isa::Extent,
-    launch::{LaunchFile, template::Sketch},
-    simulation::{Assembly, Choices, TimingOptions},
 };
 
 /// A launch file, or a source and the flags that stand in for one.

@@ -8,8 +8,8 @@ use super::{
 };
 use crate::{
     diagnostic::Result,
-    launch::template,
-    simulation::{Module, kernel_named},
+    host::launch::template,
+    host::simulation::{Module, kernel_named},
 };
 
 /// Write a launch file for a kernel, to edit

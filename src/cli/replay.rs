@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     diagnostic::Result,
-    simulation::{Assembly, replay, replay_gpu},
+    host::simulation::{Assembly, replay, replay_gpu},
     trace::Trace,
 };
 

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     diagnostic::Result,
-    simulation::{Purpose, Simulation},
+    host::simulation::{Purpose, Simulation},
 };
 
 /// Run a launch for its results, its cycles, and what bounds them

@@ -10,10 +10,10 @@ use super::{
 };
 use crate::{
     diagnostic::{Diagnostic, Result},
-    launch::LaunchFile,
+    host::launch::LaunchFile,
+    host::simulation::Module,
     report::{metrics::Metric, words::counted},
-    simulation::Module,
-    sweep::{Axis, Space, Study, Sweep},
+    tools::sweep::{Axis, Space, Study, Sweep},
 };
 
 const AXES: &str = "Axes, crossed with each other (a LIST is such as 1,2,4 or 1..8 or 32..1024+32 or 1..64x2)";

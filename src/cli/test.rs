@@ -21,7 +21,7 @@ use crate::{
     diagnostic::{Diagnostic, Error, Result},
     emu::Controls,
     gpu::Gpu,
-    snapshot::{self, Case, Options, Verdict},
+    tools::snapshot::{self, Case, Options, Verdict},
 };
 
 /// Run launch files as tests, against their expectations and snapshots

@@ -12,9 +12,9 @@ use crate::{
     diagnostic::{Diagnostic, Error, Result},
     gpu::Gpu,
     hardware::{BufferOutcome, Card, Difference, LaunchOutcome, Optimiser, Verification},
-    launch::LaunchFile,
+    host::launch::LaunchFile,
+    host::simulation::{Choices, Module, Recording, Simulation},
     report::words::{counted, duration, grouped, signed_percent, table},
-    simulation::{Choices, Module, Recording, Simulation},
 };
 
 /// Run launch files on this machine's NVIDIA GPU and on the simulator, and compare results and times

@@ -11,8 +11,8 @@ use super::{
 };
 use crate::{
     diagnostic::{Diagnostic, Error, Result},
-    host::prefetch,
     isa::{Modifier, Opcode, Pc, address::Space},
+    simd::prefetch,
     trace::{Next, Step, StepSource, Steps},
 };
 

@@ -78,7 +78,7 @@ impl Row {
     pub fn permuted(&self, from: &Self) -> Self {
         // No compiler finds this instruction, which is ten times as fast as the loop.
         #[cfg(target_arch = "x86_64")]
-        if *crate::host::VECTORS == crate::host::Vectors::Avx512 {
+        if *crate::simd::VECTORS == crate::simd::Vectors::Avx512 {
             use std::{
                 arch::x86_64::{__m512i, _mm512_permutex2var_epi32 as pick},
                 mem::transmute,

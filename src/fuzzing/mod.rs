@@ -1,4 +1,4 @@
-//! What each target under `fuzz/` does with its bytes. Any input may be refused; none may panic, hang or exhaust memory.
+//! What each target under `tests/fuzz/` does with its bytes. Any input may be refused; none may panic, hang or exhaust memory.
 //!
 //! It is compiled only for the fuzzer, and for the test that replays the seeds and the findings.
 
@@ -18,10 +18,10 @@ use crate::{
     diagnostic::{Result, SourceFile},
     emu::Controls,
     gpu::Gpu,
+    host::launch::LaunchFile,
+    host::simulation::{self, Assembly, Choices, Module, Recording, Simulation, TimingOptions},
     isa::{Extent, Kernel, Program},
-    launch::LaunchFile,
     report::{Pictures, Report, Style, Timelines, Window},
-    simulation::{self, Assembly, Choices, Module, Recording, Simulation, TimingOptions},
     trace::Trace,
 };
 
@@ -37,7 +37,8 @@ static GPUS: LazyLock<[Gpu; 4]> = LazyLock::new(|| {
 });
 
 static KERNEL: LazyLock<Module> = LazyLock::new(|| {
-    Module::from_ptx(&SourceFile::new("kernel.ptx", include_str!("../../fuzz/kernel.ptx"))).expect("it is good PTX")
+    Module::from_ptx(&SourceFile::new("kernel.ptx", include_str!("../../tests/fuzz/kernel.ptx")))
+        .expect("it is good PTX")
 });
 
 static RECORDED: LazyLock<Vec<u8>> = LazyLock::new(|| {
@@ -201,7 +202,7 @@ mod tests {
         for (name, target) in ["ptx", "sass", "object", "launch", "description", "trace"].into_iter().zip(targets) {
             target(b"");
             let folders =
-                ["seeds", "findings"].map(|kind| Path::new(env!("CARGO_MANIFEST_DIR")).join("fuzz").join(kind));
+                ["seeds", "findings"].map(|kind| Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fuzz").join(kind));
             for file in folders.iter().flat_map(|folder| fs::read_dir(folder.join(name))).flatten() {
                 let path = file.unwrap().path();
                 println!("{}", path.display());

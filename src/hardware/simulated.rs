@@ -7,8 +7,8 @@ use crate::{
     diagnostic::{Result, SourceFile},
     emu::Controls,
     gpu::Gpu,
-    launch::LaunchFile,
-    simulation::{Assembly, Module, Simulation, TimingOptions},
+    host::launch::LaunchFile,
+    host::simulation::{Assembly, Module, Simulation, TimingOptions},
 };
 
 impl Subject for Gpu {

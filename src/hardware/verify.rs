@@ -9,8 +9,8 @@ use super::{
 };
 use crate::{
     diagnostic::{Diagnostic, Result},
-    launch::{Element, LaunchFile, Packer},
-    simulation::{self, Finished, Simulation, find_kernel},
+    host::launch::{Element, LaunchFile, Packer},
+    host::simulation::{self, Finished, Simulation, find_kernel},
 };
 
 const TIMED_RUNS: usize = 5;

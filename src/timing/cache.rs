@@ -7,7 +7,7 @@ use std::num::NonZeroU32;
 use super::pool::Pool;
 use crate::{
     gpu::{CacheSpec, Replacement, SECTOR_BYTES, WritePolicy},
-    host::prefetch,
+    simd::prefetch,
 };
 
 /// A bit for each 32-byte sector of a line.

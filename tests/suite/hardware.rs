@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::support::{Finished, Scratch, command_in, root, warpsim};
 
-const PROBES: &str = "validation/h100/probes.json";
+const PROBES: &str = "tests/validation/h100/probes.json";
 const FEW_PROBES: &str = "tests/formats/measurements-1.json";
 
 fn read(path: &str) -> String {
@@ -85,9 +85,9 @@ fn results_follow_the_manual_where_the_drivers_optimiser_does_not() {
 
 #[test]
 fn kernels_that_lean_on_one_mechanism_take_about_as_long_as_on_an_h100() {
-    let record: Value = serde_json::from_str(&read("validation/h100/development/h100.json")).unwrap();
+    let record: Value = serde_json::from_str(&read("tests/validation/h100/development/h100.json")).unwrap();
     for name in ["atomic_sum", "constant_lookup", "tridiagonal", "wmma_pipelined"] {
-        let launch = format!("validation/h100/development/{name}.toml");
+        let launch = format!("tests/validation/h100/development/{name}.toml");
         let report = warpsim(&["run", &launch, "--gpu", "h100", "--cold", "--json", "-"]).json();
         let measured = &record["workloads"][name][0]["cycles"]["median"];
         let ratio = report["launches"][0]["cycles"].as_f64().unwrap() / measured.as_f64().unwrap();

@@ -13,8 +13,8 @@ use crate::{
         memory::Window,
         rows::{LANES, Row, Rows},
     },
-    host::with_widest,
     isa::address::Space,
+    simd::with_widest,
     trace::{Detail, LaneMask, Pattern, lanes_of},
 };
 

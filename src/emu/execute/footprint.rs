@@ -3,7 +3,7 @@
 use super::Executor;
 use crate::{
     emu::{decode::Place, rows::LANES},
-    host::with_widest,
+    simd::with_widest,
     trace::{Detail, LaneMask, Pattern, lanes_of},
 };
 

@@ -20,7 +20,7 @@ use super::{
     rows::{LANES, Rows, Slot},
 };
 use crate::{
-    host::with_widest,
+    simd::with_widest,
     trace::{Detail, LaneMask, Steps},
 };
 

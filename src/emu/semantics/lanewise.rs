@@ -3,8 +3,8 @@
 use super::Operation;
 use crate::{
     emu::rows::{LANES, Row, Rows, Slot, Slots},
-    host::on_widest,
     isa::{Instruction, Type},
+    simd::on_widest,
 };
 
 /// `by_type!(ty, [i32 u32], |T| body)` is `body` with `T` standing for the listed integer that `ty` names, if any.

@@ -18,7 +18,7 @@ use slice::{Slice, SliceSpec};
 use super::{NEVER, Observer, Unit, cache::Cache, pool::Pool, usage::Usage};
 use crate::{
     gpu::{Gpu, Sharing},
-    host::prefetch,
+    simd::prefetch,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

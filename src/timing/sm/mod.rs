@@ -39,7 +39,7 @@ use super::{
 };
 use crate::{
     diagnostic::Result,
-    host::{prefetch, with_widest},
+    simd::{prefetch, with_widest},
     trace::{StepSource, lanes_of},
 };
 

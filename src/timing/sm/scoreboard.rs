@@ -1,8 +1,8 @@
 //! The scoreboard: for each register of each warp, when its value is ready and what made it.
 
 use crate::{
-    host::prefetch,
     isa::Pc,
+    simd::prefetch,
     timing::{
         CYCLE_BITS, Cause, Level, Reason,
         code::{Op, PC_BITS},

@@ -5,8 +5,8 @@ use std::{collections::VecDeque, ops::Range};
 use super::{WarpMask, scoreboard::Stamp, wheel::Wheel};
 use crate::{
     diagnostic::Result,
-    host::prefetch,
     isa::Pc,
+    simd::prefetch,
     timing::{Cause, Interval, Observer, Reason, WarpId, code::Slot},
     trace::{Next, Step, StepSource, Steps},
 };

@@ -5,9 +5,9 @@ use crate::{
     diagnostic::{Diagnostic, Result},
     emu::Controls,
     gpu::Gpu,
+    host::launch::{Argument, LaunchFile, Number},
+    host::simulation::{Choices, Simulation, choose_gpu, find_kernel},
     isa::{Extent, Kernel},
-    launch::{Argument, LaunchFile, Number},
-    simulation::{Choices, Simulation, choose_gpu, find_kernel},
 };
 
 impl Setting {

@@ -26,8 +26,8 @@ use self::{
 use crate::{
     diagnostic::{Diagnostic, Error, Result},
     emu::Controls,
-    launch::{LaunchFile, MAX_BUFFER_BYTES},
-    simulation::{Module, TimingOptions},
+    host::launch::{LaunchFile, MAX_BUFFER_BYTES},
+    host::simulation::{Module, TimingOptions},
 };
 
 /// A launch file, and the ways in which it is varied.

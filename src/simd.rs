@@ -34,7 +34,7 @@ macro_rules! on_widest {
 
         #[cfg(target_arch = "x86_64")]
         {
-            use $crate::host::{VECTORS, Vectors};
+            use $crate::simd::{VECTORS, Vectors};
 
             #[target_feature(enable = "avx512f,avx512vl,avx512bw,avx512dq,avx512cd,bmi1,bmi2,lzcnt,popcnt")]
             fn avx512<$($generic)?>($argument: $ty) -> $result $body

@@ -7,8 +7,8 @@ use crate::{
     diagnostic::{Diagnostic, Result},
     emu::{self, Memory},
     gpu::{self, Gpu},
+    host::launch::{Element, Launch, LaunchFile, Packer},
     isa::{Extent, Kernel, LaunchShape, Program},
-    launch::{Element, Launch, LaunchFile, Packer},
     report::{Check, LaunchReport, Report, plain_name},
 };
 

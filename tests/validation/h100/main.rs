@@ -42,7 +42,7 @@ impl Set {
 
 fn main() -> Result<()> {
     let (root, gpu) = (Path::new(env!("CARGO_MANIFEST_DIR")), Gpu::load("h100")?);
-    let sets = SETS.iter().map(|name| Set::simulate(&root.join("validation/h100").join(name), &gpu));
+    let sets = SETS.iter().map(|name| Set::simulate(&root.join("tests/validation/h100").join(name), &gpu));
     let sets = sets.collect::<Result<Vec<_>>>()?;
     let (book, summary) = (root.join("book/src"), tables::summary(&sets));
     fs::write(book.join("h100.svg"), plot::svg(&sets)?)?;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Element, Number, npy::NpyFile};
-use crate::{diagnostic::Diagnostic, host::with_widest};
+use crate::{diagnostic::Diagnostic, simd::with_widest};
 
 /// A description of `count` elements.
 #[derive(Clone, Debug)]

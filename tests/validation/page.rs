@@ -10,7 +10,7 @@ const INTRODUCTION: &str = "\
 # Validation
 
 Published measurements of real GPUs, set against the simulator. The kernels are ours, written from each source's account,
-and are under `validation/`. This page is the output of one command:
+and are under `tests/validation/`. This page is the output of one command:
 
 ```sh
 cargo run --release --example validation > book/src/validation.md

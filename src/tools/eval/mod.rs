@@ -11,9 +11,9 @@ use self::kernel::Operands;
 use crate::{
     diagnostic::{Diagnostic, Result, SourceFile},
     emu::Controls,
+    host::launch::LaunchFile,
+    host::simulation::{Assembly, Choices, Module, Recording, Simulation},
     isa::Type,
-    launch::LaunchFile,
-    simulation::{Assembly, Choices, Module, Recording, Simulation},
 };
 
 /// One warp runs the instructions.

@@ -12,8 +12,8 @@ use crate::{
     diagnostic::{Diagnostic, Result, SourceFile},
     files,
     gpu::Gpu,
+    host::launch::LaunchFile,
     isa::Program,
-    launch::LaunchFile,
 };
 
 /// What the user asks of the assembler, whatever the GPU.

@@ -2,12 +2,12 @@
 
 use super::{Taken, Watch};
 use crate::{
-    check::{
+    isa::{Effect, Modifier, Opcode, Value, address::Space},
+    tools::check::{
         races::{IN_FLIGHT, Judge},
         shadow::{Access, Cell},
         unwritten::{HeapWords, Taint, WrittenBytes},
     },
-    isa::{Effect, Modifier, Opcode, Value, address::Space},
     trace::{Detail, LaneMask, Pattern, lanes_of},
 };
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::launch::{Element, Number, sha256};
+use crate::host::launch::{Element, Number, sha256};
 
 /// A buffer of more elements is kept as a sample, with digests that still catch any change.
 const MOST_LISTED: usize = 4096;

@@ -15,8 +15,8 @@ pub use time::{TimingOptions, replay, replay_gpu};
 use crate::{
     diagnostic::{Diagnostic, Error, Result},
     gpu::Gpu,
+    host::launch::LaunchFile,
     isa::Program,
-    launch::LaunchFile,
     report::Report,
 };
 

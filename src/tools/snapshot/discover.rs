@@ -8,7 +8,7 @@ use std::{
 use indexmap::IndexMap;
 
 use super::file::Snapshot;
-use crate::{diagnostic::Diagnostic, files, launch::LaunchFile};
+use crate::{diagnostic::Diagnostic, files, host::launch::LaunchFile};
 
 /// Each file once, in the order of `paths` and then by name. A file that is named outright is always taken.
 pub fn discover(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Diagnostic> {

@@ -18,8 +18,8 @@ use crate::{
     emu::Controls,
     files,
     gpu::Gpu,
-    launch::LaunchFile,
-    simulation::{Choices, Finished, Purpose, Recording, Simulation, TimingOptions},
+    host::launch::LaunchFile,
+    host::simulation::{Choices, Finished, Purpose, Recording, Simulation, TimingOptions},
 };
 
 /// How far cycles may stray, in percent, unless the user or the snapshot says.

@@ -2,9 +2,9 @@
 
 use super::{Taken, Watch};
 use crate::{
-    check::unwritten::Taint,
     emu::WarpId,
     isa::{Modifier, Opcode, address::Space},
+    tools::check::unwritten::Taint,
     trace::{Detail, LaneMask, lanes_of},
 };
 

@@ -1,0 +1,8 @@
+//! The work of one command each.
+
+pub mod check;
+pub mod compare;
+pub mod debug;
+pub mod eval;
+pub mod snapshot;
+pub mod sweep;
