@@ -11,8 +11,8 @@ use crate::{
     diagnostic::Result,
     gpu::Gpu,
     host::simulation::{Assembly, Module},
-    isa::{Extent, Kernel, LaunchShape},
-    report::words::{counted, percent, plain_name},
+    isa::{Extent, Kernel, LaunchShape, names::plain_name},
+    report::words::{counted, percent},
 };
 
 /// Check and assemble a source; print its machine code, or write an object

@@ -3,6 +3,7 @@
 pub mod address;
 mod instruction;
 mod listing;
+pub mod names;
 mod object;
 mod opcode;
 mod operand;

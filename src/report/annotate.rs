@@ -5,12 +5,12 @@ use std::{collections::BTreeMap, path::Path};
 use super::{
     LaunchReport, Requests, Site, blame,
     counts::ratio,
-    words::{figure, grouped, percent, plain_name, table},
+    words::{figure, grouped, percent, table},
 };
 use crate::{
     diagnostic::Diagnostic,
     files,
-    isa::{Kernel, Program},
+    isa::{Kernel, Program, names::plain_name},
 };
 
 /// Lines that did not run are shown between those that did, where no more than so many stand together.

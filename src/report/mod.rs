@@ -29,4 +29,3 @@ pub use picture::{Pictures, Timelines, Window};
 pub use profile::Profile;
 pub use text::Style;
 pub use waits::Wait;
-pub use words::plain_name;

@@ -7,9 +7,9 @@ use indexmap::IndexMap;
 use super::{
     LaunchReport, LoopReport, Report, TimingReport,
     counts::ratio,
-    words::{counted, duration, figure, grouped, percent, plain_name, signed_percent, table},
+    words::{counted, duration, figure, grouped, percent, signed_percent, table},
 };
-use crate::isa::printable;
+use crate::isa::{names::plain_name, printable};
 
 /// Lists leave out what has a smaller share than this.
 const WORTH_SHOWING: f64 = 0.03;

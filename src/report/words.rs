@@ -1,14 +1,6 @@
 //! Numbers, names and tables as people read them.
 
 use comfy_table::{CellAlignment, Table, presets};
-use cpp_demangle::{DemangleOptions, Symbol};
-
-/// A C++ kernel's name without its mangling and its parameters; any other name as it is.
-pub fn plain_name(name: &str) -> String {
-    let options = DemangleOptions::new().no_params().no_return_type();
-    let symbol = name.starts_with("_Z").then(|| Symbol::new(name).ok()).flatten();
-    symbol.and_then(|symbol| symbol.demangle_with_options(&options).ok()).unwrap_or_else(|| name.to_owned())
-}
 
 /// `1,234,567`
 pub fn grouped(count: u64) -> String {
@@ -81,10 +73,5 @@ mod tests {
         let figures = [0.0, 0.0123, 0.25, 4.0, 9.999, 12.34, 99.99, 1_234_567.8].map(figure);
         assert_eq!(figures, ["0", "0.012", "0.25", "4", "10", "12.3", "100", "1,234,568"]);
         assert_eq!(duration(45.44e-6), "45.4 µs");
-    }
-
-    #[test]
-    fn only_mangled_names_change() {
-        assert_eq!(["_Z5saxpyifPfS_", "_Z3sumIiEvPT_", "f"].map(plain_name), ["saxpy", "sum<int>", "f"]);
     }
 }

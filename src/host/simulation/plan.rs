@@ -8,8 +8,8 @@ use crate::{
     emu::{self, Memory},
     gpu::{self, Gpu},
     host::launch::{Element, Launch, LaunchFile, Packer},
-    isa::{Extent, Kernel, LaunchShape, Program},
-    report::{Check, LaunchReport, Report, plain_name},
+    isa::{Extent, Kernel, LaunchShape, Program, names},
+    report::{Check, LaunchReport, Report},
 };
 
 /// A simulation's launches, ready to run.
@@ -138,28 +138,29 @@ pub fn find_kernel<'a>(file: &LaunchFile, launch: &Launch, program: &'a Program)
     kernel_named(program, name).map_err(|error| file.place(span, error))
 }
 
-/// The kernel with that name, or else the only one that has it as its plain C++ name; with no name, the only kernel.
+/// The kernel that a mangled or C++ name refers to; with no name, the only kernel.
 pub fn kernel_named<'a>(program: &'a Program, wanted: Option<&str>) -> Result<&'a Kernel, Diagnostic> {
     let runnable = program.kernels.iter().map(|kernel| (kernel.name.as_str(), Ok(kernel)));
     let all: Vec<_> = runnable.chain(program.unsupported.iter().map(|(name, why)| (name.as_str(), Err(why)))).collect();
-    let matching = |is_match: fn(&str, &str) -> bool| -> Vec<_> {
-        all.iter().filter(|(name, _)| wanted.is_none_or(|wanted| is_match(name, wanted))).collect()
+    let found = match wanted {
+        Some(wanted) => names::best_matches(wanted, all.iter().copied(), |(name, _)| name),
+        None => all.clone(),
     };
-    let mut found = matching(|name, wanted| name == wanted);
-    if found.is_empty() {
-        found = matching(|name, wanted| plain_name(name) == wanted);
-    }
     let source = &program.source.name;
     let problem = match (found.as_slice(), wanted) {
         ([(_, kernel)], _) => return kernel.map_err(Clone::clone),
         _ if all.is_empty() => return Err(Diagnostic::error(format!("`{source}` has no kernel"))),
         ([], Some(wanted)) => format!("`{source}` has no kernel named `{wanted}`"),
-        (_, Some(wanted)) => format!("several kernels of `{source}` are called `{wanted}`: give the mangled name"),
+        (_, Some(wanted)) => format!("several kernels of `{source}` are called `{wanted}`"),
         (_, None) => format!("`{source}` has several kernels: say which `kernel` is meant"),
     };
-    let names: Vec<_> = all.iter().map(|(name, _)| *name).collect();
-    let error = Diagnostic::error(problem).help(format!("its kernels are `{}`", names.join("`, `")));
-    Err(error.suggest(wanted.unwrap_or_default(), names))
+    let (listed, lead) = if found.is_empty() { (&all, "its kernels are") } else { (&found, "choose among") };
+    let signatures: Vec<_> = listed.iter().map(|(name, _)| names::signature(name)).collect();
+    let error = Diagnostic::error(problem).help(format!("{lead} `{}`", signatures.join("`, `")));
+    match wanted {
+        Some(wanted) if found.is_empty() => Err(error.suggest(wanted, all.iter().map(|it| names::plain_name(it.0)))),
+        _ => Err(error),
+    }
 }
 
 /// Tries the block, then the grid, then the shared memory, so that the error points at the one to change.

@@ -12,12 +12,12 @@ pub use window::Window;
 
 use super::{
     LaunchReport, Report, TimingReport,
-    words::{counted, grouped, plain_name},
+    words::{counted, grouped},
 };
 use crate::{
     diagnostic::Diagnostic,
     gpu::Gpu,
-    isa::{Kernel, Pc, Program, printable},
+    isa::{Kernel, Pc, Program, names::plain_name, printable},
 };
 use timeline::Timeline;
 

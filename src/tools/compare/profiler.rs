@@ -7,9 +7,9 @@ use super::{
     tables::{Cell, Row},
     units::{Dimension, quantity},
 };
-use crate::report::{
-    metrics::{METRICS, NVPROF_STALLS},
-    plain_name,
+use crate::{
+    isa::names::plain_name,
+    report::metrics::{METRICS, NVPROF_STALLS},
 };
 
 /// Where else a figure can be found, when not under the names in [`METRICS`]: as the sum of some cells, times a factor.

@@ -9,7 +9,8 @@ use super::{
 };
 use crate::{
     diagnostic::Diagnostic,
-    report::{LaunchReport, Report, SCHEMA, TimingReport, Wait, plain_name},
+    isa::names::plain_name,
+    report::{LaunchReport, Report, SCHEMA, TimingReport, Wait},
 };
 
 // The figures that are not among the metrics.
