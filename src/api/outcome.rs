@@ -35,9 +35,13 @@ impl Outcome {
     }
 
     /// A buffer's elements after the last launch. `T` must be its type; `f16` and `bf16` are read as `u16`.
+    ///
+    /// A variable of the module is read in the same way, as any `T` unless `[symbols]` gives it a type.
     pub fn buffer<T: Scalar>(&self, name: &str) -> Result<Vec<T>> {
         let (element, bytes) = self.buffers.get(name)?;
-        check_type::<T>(name, element)?;
+        if self.buffers.has_stated_type(name) {
+            check_type::<T>(name, element)?;
+        }
         Ok(T::from_bytes(bytes))
     }
 

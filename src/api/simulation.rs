@@ -11,10 +11,11 @@ use std::{
 
 use super::{Gpu, Outcome, Program, Scalar};
 use crate::{
-    diagnostic::{Diagnostic, Result, SourceFile},
+    diagnostic::{Diagnostic, Result, SourceFile, Span},
     emu::Controls,
-    host::launch::{Array, LaunchFile},
+    host::launch::{Array, Element, LaunchFile, Located},
     host::simulation::{self, Choices, Finished, Module, Purpose, Recording, TimingOptions, choose_gpu},
+    isa::names,
 };
 
 /// Kernels, buffers and launches, ready to run any number of times. Each run starts afresh, and gives the same outcome.
@@ -59,10 +60,19 @@ impl Simulation {
         Self { cold: true, ..self }
     }
 
-    /// Replaces the contents and the length of a buffer that the launch file declares with the same type.
+    /// Replaces the contents and the length of a buffer that the launch file declares with the same type, or fills the
+    /// start of a variable of the module.
     pub fn buffer<T: Scalar>(mut self, name: &str, elements: &[T]) -> Result<Self> {
-        let unknown = || Diagnostic::error(format!("the launch file declares no buffer named `{name}`"));
-        let buffer = &mut self.file.buffers.get_mut(name).ok_or_else(unknown)?.value;
+        let Some(Located { value: buffer, .. }) = self.file.buffers.get_mut(name).or(self.file.symbols.get_mut(name))
+        else {
+            if names::best_matches(name, &self.module.program().variables, |variable| &variable.name).is_empty() {
+                return Err(Diagnostic::error(format!("there is no buffer or variable named `{name}`")).into());
+            }
+            let element = Element::named(T::NAME).expect("each scalar is an element");
+            let contents = Located { value: Array::of(element, T::to_bytes(elements)), span: Span::default() };
+            self.file.symbols.insert(name.to_owned(), contents);
+            return Ok(self);
+        };
         super::outcome::check_type::<T>(name, buffer.element)?;
         *buffer = Array::of(buffer.element, T::to_bytes(elements));
         Ok(self)

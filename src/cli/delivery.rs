@@ -7,7 +7,7 @@ use super::{
     terminal,
 };
 use crate::{
-    diagnostic::{Diagnostic, Result},
+    diagnostic::Result,
     host::launch::{Element, LaunchFile, npy},
     host::simulation::Finished,
     isa::Program,
@@ -93,10 +93,10 @@ impl ReportDelivery<'_> {
 
 #[derive(clap::Args)]
 pub struct BufferFlags {
-    /// Leave every buffer as DIR/NAME.npy, also when an expectation is not met
+    /// Leave every buffer and global variable as DIR/NAME.npy, also when an expectation is not met
     #[arg(long, value_name = "DIR", help_heading = OUTPUT)]
     out: Option<PathBuf>,
-    /// Print a buffer after the last launch
+    /// Print a buffer or a variable after the last launch
     #[arg(long, value_name = "BUFFER", help_heading = OUTPUT)]
     print: Vec<String>,
 }
@@ -109,15 +109,17 @@ pub struct BufferDelivery<'a> {
 
 impl BufferFlags {
     pub fn claim<'a>(&'a self, file: &'a LaunchFile, outputs: &mut Outputs) -> Result<BufferDelivery<'a>> {
-        if let Some(name) = self.print.iter().find(|name| !file.buffers.contains_key(*name)) {
-            let names: Vec<_> = file.buffers.keys().map(String::as_str).collect();
-            let error = Diagnostic::error(format!("there is no buffer named `{name}` to print"));
-            return Err(error.help(format!("the buffers are: {}", names.join(", "))).into());
+        for name in &self.print {
+            file.resolve(name)?;
         }
         let mut files = Vec::new();
         if let Some(folder) = &self.out {
-            for name in file.buffers.keys() {
-                files.push((name.as_str(), outputs.claim_within(folder, format!("{name}.npy"))?));
+            for name in file.results() {
+                files.push((
+                    name,
+                    outputs
+                        .claim_within(folder, format!("{}.npy", name.replace("::", ".").replace(['/', '\\'], "_")))?,
+                ));
             }
         }
         Ok(BufferDelivery { printed: &self.print, files })

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     diagnostic::{Diagnostic, Result},
-    host::launch::{Element, LaunchFile, Packer},
+    host::launch::{Element, LaunchFile, Packer, VariableBuffer},
     host::simulation::{self, Finished, Simulation, find_kernel},
 };
 
@@ -127,7 +127,12 @@ fn compare(simulation: &Simulation, finished: &Finished, real: &[Vec<u8>]) -> Re
             simulated_meets_expectation: meets(simulated).transpose()?,
         })
     };
-    file.buffers.keys().zip(real).map(outcome).collect()
+    file.buffers.keys().chain(named_variables(file).map(|(name, _)| name)).zip(real).map(outcome).collect()
+}
+
+/// Other variables are not compared, since they may hold addresses.
+fn named_variables(file: &LaunchFile) -> impl Iterator<Item = (&String, &VariableBuffer)> {
+    file.variables.iter().filter(|(_, buffer)| buffer.is_named)
 }
 
 impl Difference {
@@ -173,7 +178,12 @@ fn run(card: &Card, simulation: &Simulation, ptx: &str, optimiser: Optimiser, co
         driver.download(address, &mut contents).and_then(|()| driver.free(address)).map(|()| contents)
     };
     let sizes = file.buffers.values().map(|buffer| buffer.value.bytes());
-    let buffers = sizes.zip(addresses).map(download).collect::<Result<_>>()?;
+    let mut buffers: Vec<_> = sizes.zip(addresses).map(download).collect::<Result<_>>()?;
+    for (_, buffer) in named_variables(file) {
+        let mut contents = vec![0; buffer.bytes()];
+        driver.download(driver.variable(module, &buffer.variable.name)?, &mut contents)?;
+        buffers.push(contents);
+    }
     driver.unload(module)?;
     Ok(RealRun { buffers, launches })
 }

@@ -10,7 +10,12 @@ pub fn plain_name(symbol: &str) -> String {
     demangle(symbol, &DemangleOptions::new().no_params().no_return_type())
 }
 
-/// The same with its parameters, which tell overloads apart.
+/// The same without anonymous namespaces, as the source would write it.
+pub fn short_name(symbol: &str) -> String {
+    plain_name(symbol).replace(ANONYMOUS[0], "")
+}
+
+/// The plain name with its parameters, which tell overloads apart.
 pub fn signature(symbol: &str) -> String {
     demangle(symbol, &DemangleOptions::new().no_return_type())
 }

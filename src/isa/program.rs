@@ -23,6 +23,8 @@ pub struct Program {
     pub files: BTreeMap<u32, String>,
     /// The `.global` and `.const` variables.
     pub variables: Vec<Variable>,
+    /// The declared types of those that PTX gives one. Compilers declare arrays and structures as untyped bytes.
+    pub variable_types: BTreeMap<String, Type>,
     pub kernels: Vec<Kernel>,
     /// Kernels that use something unsupported, each with the error that launching it gives.
     pub unsupported: Vec<(String, Diagnostic)>,

@@ -25,4 +25,5 @@ mod support;
 mod sweep;
 mod test_command;
 mod transcripts;
+mod variables;
 mod verdicts;

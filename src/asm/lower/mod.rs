@@ -58,6 +58,8 @@ pub fn lower(file: &Arc<SourceFile>) -> Result<(Program, Vec<Diagnostic>)> {
         return Err(syntax::refusal(module.errors));
     }
     let warnings = module.functions.into_iter().flat_map(|function| function.uses.unsupported).take(MAX_ERRORS);
+    let typed = module.statics.iter().filter(|it| !it.shape.ty.is_untyped());
+    program.variable_types = typed.map(|it| (it.variable.name.clone(), it.shape.ty)).collect();
     let variables = module.statics.into_iter().filter(|it| !it.is_external).map(|it| it.variable);
     program.variables = variables.filter(|it| matches!(it.space, Space::Global | Space::Const)).collect();
     (program.target, program.address_bits, program.files) = (module.dialect.target, module.address_bits, module.files);

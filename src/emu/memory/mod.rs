@@ -126,6 +126,13 @@ impl Memory {
         self.region_bytes_mut(self.index_of(address))
     }
 
+    pub fn variable(&self, variable: &Variable) -> &[u8] {
+        match variable.space {
+            Space::Const => &self.constants[variable.address as usize..][..variable.bytes as usize],
+            _ => self.bytes(variable.address),
+        }
+    }
+
     pub fn variable_mut(&mut self, name: &str) -> Option<&mut [u8]> {
         let &Variable { space, address, bytes, .. } = self.variables.iter().find(|variable| variable.name == name)?;
         Some(match space {

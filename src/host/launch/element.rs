@@ -64,6 +64,11 @@ impl Element {
         Self::ALL.into_iter().find(|element| element.name() == name)
     }
 
+    /// The element that a PTX type consists of.
+    pub fn of(ty: Type) -> Option<Self> {
+        Self::named(ty.name().trim_end_matches("x2"))
+    }
+
     pub fn name(self) -> &'static str {
         Self::NAMES[self as usize]
     }

@@ -2,7 +2,7 @@
 
 use sha2::{Digest, Sha256};
 
-use super::{Array, Element, LaunchFile};
+use super::{Array, Contents, Element, LaunchFile, Located, Number, npy::NpyFile};
 use crate::diagnostic::Diagnostic;
 
 /// How many differing elements a message lists.
@@ -13,7 +13,14 @@ pub enum Expectation {
     /// SHA-256, in lower-case hexadecimal.
     Digest(String),
     /// Elements 0, `every`, twice that and so on; with no tolerance, bit for bit.
-    Elements { listed: Array, every: u64, tolerance: Option<Tolerance> },
+    Elements { listed: Listed, every: u64, tolerance: Option<Tolerance> },
+}
+
+#[derive(Clone, Debug)]
+pub enum Listed {
+    /// They take the buffer's type, which for a variable is not known until the module is read.
+    Numbers(Vec<Located<Number>>),
+    File(NpyFile),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -30,41 +37,76 @@ impl Tolerance {
 }
 
 impl Expectation {
-    pub fn listed(&self) -> Option<&Array> {
+    pub fn file(&self) -> Option<&NpyFile> {
         match self {
-            Self::Digest(_) => None,
-            Self::Elements { listed, .. } => Some(listed),
+            Self::Elements { listed: Listed::File(file), .. } => Some(file),
+            _ => None,
         }
     }
 
-    /// Whether the buffer has the size and the type to meet it.
-    pub fn fits(&self, name: &str, buffer: &Array) -> Result<(), String> {
-        let Self::Elements { listed, every, tolerance } = self else { return Ok(()) };
-        let compared = buffer.count.div_ceil(*every);
-        if listed.count != compared {
-            let which = if *every == 1 { String::new() } else { format!(" at `every = {every}`") };
-            return Err(format!("`{name}` has {compared} elements{which}, but {} are expected", listed.count));
-        }
-        if tolerance.is_none() && listed.element.bytes() != buffer.element.bytes() {
-            let (held, expected) = (buffer.element, listed.element);
-            return Err(format!(
-                "`{name}` holds `{held}`, which is never `{expected}` bit for bit; give `rtol` or `atol`"
-            ));
-        }
-        Ok(())
+    pub fn lists_floats(&self) -> bool {
+        matches!(self, Self::Elements { listed: Listed::Numbers(numbers), .. }
+            if numbers.iter().any(|number| matches!(number.value, Number::Float(_))))
     }
 }
 
 impl LaunchFile {
-    /// Holds a buffer's final bytes against its expectation, and says how they miss it if they do.
+    /// The listed values, for a buffer of `element`.
+    fn expected_array(&self, listed: &Listed, element: Element) -> Result<Array, Diagnostic> {
+        match listed {
+            Listed::Numbers(numbers) => {
+                let mut bytes = Vec::new();
+                for number in numbers {
+                    let bits = element.encode(number.value).map_err(|message| self.error(number.span, message))?;
+                    element.store(bits, &mut bytes);
+                }
+                Ok(Array::of(element, bytes))
+            }
+            Listed::File(file) => {
+                // NumPy has no bf16.
+                let element =
+                    if (element, file.element) == (Element::Bf16, Element::U16) { element } else { file.element };
+                Ok(Array { element, count: file.count, contents: Contents::File(file.clone()) })
+            }
+        }
+    }
+
+    /// Checks that a buffer has the size and the type to meet its expectation.
+    pub(super) fn check_expectation(&self, name: &str) -> Result<(), Diagnostic> {
+        let expectation = &self.expectations[name];
+        let Expectation::Elements { listed, every, tolerance } = &expectation.value else { return Ok(()) };
+        let Some((element, count)) = self.layout(name) else { return Ok(()) };
+        let listed = self.expected_array(listed, element)?;
+        let compared = count.div_ceil(*every);
+        let problem = if listed.count != compared {
+            let which = if *every == 1 { String::new() } else { format!(" at `every = {every}`") };
+            format!("`{name}` has {compared} elements{which}, but {} are expected", listed.count)
+        } else if tolerance.is_none() && listed.element.bytes() != element.bytes() {
+            format!(
+                "`{name}` holds `{element}`, which is never `{}` bit for bit; give `rtol` or `atol`",
+                listed.element
+            )
+        } else {
+            return Ok(());
+        };
+        let error = self.error(expectation.span, problem);
+        if self.buffers.contains_key(name) {
+            return Err(error);
+        }
+        Err(error.help(format!("the variable is read as `{element}`; `[symbols]` can give it another `type`")))
+    }
+
+    /// Compares a buffer's final bytes with its expectation, and says how they miss it if they do.
     pub fn unmet(&self, name: &str, got: &[u8]) -> Result<Option<Diagnostic>, Diagnostic> {
-        let (expectation, element) = (&self.expectations[name], self.buffers[name].value.element);
+        let expectation = &self.expectations[name];
+        let (element, _) = self.layout(name).expect("binding refuses unknown names");
         let miss = match &expectation.value {
             Expectation::Digest(want) => {
                 let digest = sha256(got);
                 (digest != *want).then(|| ("its digest differs".to_owned(), format!("it is {digest}")))
             }
             Expectation::Elements { listed, every, tolerance } => {
+                let listed = self.expected_array(listed, element)?;
                 let want = listed.to_vec().map_err(|error| self.place(expectation.span, error))?;
                 let (got, want) = ((element, got), (listed.element, want.as_slice()));
                 Comparison { got, want, every: *every as usize, tolerance: *tolerance }.describe(name)

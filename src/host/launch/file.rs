@@ -7,7 +7,7 @@ use std::{
 
 use indexmap::IndexMap;
 
-use super::{Argument, Array, Contents, Expectation};
+use super::{Argument, Array, Contents, Expectation, VariableBuffers};
 use crate::{
     diagnostic::{Diagnostic, Error, Result, SourceFile, Span},
     files,
@@ -40,6 +40,8 @@ pub struct LaunchFile {
     pub gpu: Option<Located<String>>,
     pub buffers: IndexMap<String, Located<Array>>,
     pub symbols: IndexMap<String, Located<Array>>,
+    /// Empty until [`Self::bind_variables`].
+    pub variables: VariableBuffers,
     pub launches: Vec<Launch>,
     pub expectations: IndexMap<String, Located<Expectation>>,
 }
@@ -82,12 +84,12 @@ impl LaunchFile {
     /// The files that it names.
     pub fn inputs(&self) -> impl Iterator<Item = &Path> {
         let arrays = self.buffers.values().chain(self.symbols.values()).map(|array| &array.value);
-        let expected = self.expectations.values().filter_map(|expectation| expectation.value.listed());
-        let files = arrays.chain(expected).filter_map(|array| match &array.contents {
-            Contents::File(file) => Some(file.path.as_path()),
+        let loaded = arrays.filter_map(|array| match &array.contents {
+            Contents::File(file) => Some(file),
             _ => None,
         });
-        files.chain([self.source.value.as_path()])
+        let expected = self.expectations.values().filter_map(|expectation| expectation.value.file());
+        loaded.chain(expected).map(|file| file.path.as_path()).chain([self.source.value.as_path()])
     }
 
     /// In all launches together.
@@ -128,10 +130,7 @@ impl LaunchFile {
                 return Err(self.error(*span, message).into());
             }
         }
-        for (name, expectation) in &self.expectations {
-            let fits = expectation.value.fits(name, &self.buffers[name].value);
-            fits.map_err(|message| self.error(expectation.span, message))?;
-        }
+        self.expectations.keys().try_for_each(|name| self.check_expectation(name))?;
         Ok(())
     }
 }

@@ -11,9 +11,12 @@ mod parse;
 pub mod template;
 #[cfg(test)]
 mod tests;
+mod usage;
+mod variables;
 
 pub use arguments::{Argument, Packer};
 pub use contents::{Array, Contents};
 pub use element::{Element, Number};
 pub use expect::{Expectation, sha256};
 pub use file::{HostWrite, Launch, LaunchFile, Located, MAX_BUFFER_BYTES};
+pub use variables::{VariableBuffer, VariableBuffers};

@@ -8,9 +8,9 @@ use std::{
 use indexmap::IndexMap;
 
 use super::{
-    Argument, Array, Contents, Element, Expectation, HostWrite, Launch, LaunchFile, Located, Number,
+    Argument, Array, Contents, Element, Expectation, HostWrite, Launch, LaunchFile, Located, Number, VariableBuffers,
     document::{Node, Parsed, Table, read_document},
-    expect::Tolerance,
+    expect::{Listed, Tolerance},
     file::{MAX_BUFFER_BYTES, MAX_LAUNCHES},
     npy::NpyFile,
 };
@@ -60,9 +60,10 @@ fn launch_file(top: Table, text: &Arc<SourceFile>, folder: &Path, source: Locate
         folder: folder.to_owned(),
         source,
         gpu: top.optional("gpu", Node::name)?,
-        symbols: section(top, "symbols", |_, node| array(node, folder))?,
+        symbols: section(top, "symbols", |_, node| symbol(node, folder))?,
+        variables: VariableBuffers::default(),
         launches: launches(top, &buffers)?,
-        expectations: section(top, "expect", |name, node| expectation(node, find(name, node, &buffers)?, folder))?,
+        expectations: section(top, "expect", |_, node| expectation(node, folder))?,
         buffers,
     })
 }
@@ -122,6 +123,14 @@ fn bits(node: Node, element: Element) -> Parsed<u64> {
     element.encode(node.number()?).map_err(|message| node.error(message))
 }
 
+/// With only a `type`, it leaves the variable's contents alone.
+fn symbol(node: Node, folder: &Path) -> Parsed<Array> {
+    match node.table(&["type"]) {
+        Ok(table) => Ok(Array::of(element(table.required("type")?)?, Vec::new())),
+        Err(_) => array(node, folder),
+    }
+}
+
 fn array(node: Node, folder: &Path) -> Parsed<Array> {
     let table = node.table(&["type", "count", "fill", "values", "iota", "random", "file"])?;
     let count = |node: Node| node.within(0, MAX_BUFFER_BYTES);
@@ -143,8 +152,12 @@ fn array(node: Node, folder: &Path) -> Parsed<Array> {
     }
 }
 
+fn npy_file(node: Node, folder: &Path) -> Parsed<NpyFile> {
+    NpyFile::open(&folder.join(node.string()?)).map_err(|error| node.error(error.message))
+}
+
 fn file(node: Node, folder: &Path) -> Parsed<Array> {
-    let file = NpyFile::open(&folder.join(node.string()?)).map_err(|error| node.error(error.message))?;
+    let file = npy_file(node, folder)?;
     Ok(Array { element: file.element, count: file.count, contents: Contents::File(file) })
 }
 
@@ -299,18 +312,13 @@ fn host_write(node: Node, buffers: &Buffers) -> Parsed<HostWrite> {
     })
 }
 
-fn expectation(node: Node, buffer: &Array, folder: &Path) -> Parsed<Expectation> {
+fn expectation(node: Node, folder: &Path) -> Parsed<Expectation> {
     let table = node.table(&["sha256", "values", "file", "rtol", "atol", "every"])?;
     let given = table.one_of(&["sha256", "values", "file"])?;
     let given = given.ok_or_else(|| node.error("an expectation needs `sha256`, `values` or `file`"))?;
     let listed = match given.key {
-        "values" => listed(given, buffer.element)?,
-        "file" => match file(given, folder)? {
-            file if (buffer.element, file.element) == (Element::Bf16, Element::U16) => {
-                Array { element: Element::Bf16, ..file }
-            }
-            file => file,
-        },
+        "values" => Listed::Numbers(given.items()?.map(|item| Ok(item.locate(item.number()?))).collect::<Parsed<_>>()?),
+        "file" => Listed::File(npy_file(given, folder)?),
         _ => return table.only(&["sha256"]).and_then(|_| digest(given)),
     };
     let tolerance = |node: Node| match node.number()?.float() {

@@ -75,9 +75,13 @@ impl Simulation {
     }
 
     /// Assembles those of the module's kernels that the file launches.
-    pub fn assemble(file: LaunchFile, module: Module, gpu: Gpu, assembly: &Assembly) -> Result<Self> {
+    pub fn assemble(mut file: LaunchFile, module: Module, gpu: Gpu, assembly: &Assembly) -> Result<Self> {
         let launched = file.launches.iter().map(|launch| plan::find_kernel(&file, launch, module.program()));
-        let kernels = launched.map(|found| found.map(|kernel| kernel.name.clone())).collect::<Result<_, _>>()?;
+        let mut launched: Vec<_> = launched.collect::<Result<_, _>>()?;
+        launched.sort_by_key(|kernel| &kernel.name);
+        launched.dedup_by_key(|kernel| &kernel.name);
+        file.bind_variables(module.program(), &launched)?;
+        let kernels = launched.iter().map(|kernel| kernel.name.clone()).collect();
         let assembled = module.assemble(&gpu, assembly, Some(kernels))?;
         Ok(Self { file, gpu, program: assembled.program, warnings: assembled.diagnostics, remarks: assembled.remarks })
     }

@@ -7,7 +7,7 @@ use crate::{
     diagnostic::{Diagnostic, Result},
     emu::{self, Memory},
     gpu::{self, Gpu},
-    host::launch::{Element, Launch, LaunchFile, Packer},
+    host::launch::{Element, Launch, LaunchFile, Packer, VariableBuffers},
     isa::{Extent, Kernel, LaunchShape, Program, names},
     report::{Check, LaunchReport, Report},
 };
@@ -33,6 +33,7 @@ struct Planned<'a> {
 pub struct Buffers {
     memory: Memory,
     places: IndexMap<String, (Element, u64)>,
+    variables: VariableBuffers,
 }
 
 impl Simulation {
@@ -57,10 +58,7 @@ impl Simulation {
     fn fill_symbols(&self, memory: &mut Memory) -> Result<(), Diagnostic> {
         let file = &self.file;
         file.symbols.iter().try_for_each(|(name, symbol)| {
-            let variable = memory.variable_mut(name).ok_or_else(|| {
-                let error = file.error(symbol.span, format!("there is no `.const` or `.global` variable `{name}`"));
-                error.suggest(name, self.program.variables.iter().map(|variable| &variable.name))
-            })?;
+            let variable = memory.variable_mut(name).expect("binding refuses unknown variables");
             let (given, room) = (symbol.value.bytes(), variable.len());
             let start = variable.get_mut(..given as usize).ok_or_else(|| {
                 file.error(symbol.span, format!("these are {given} bytes, but the variable `{name}` has {room}"))
@@ -101,7 +99,7 @@ impl<'a> Plan<'a> {
     pub fn buffers(&self, memory: Memory) -> Buffers {
         let buffers = self.simulation.file.buffers.iter().zip(&self.addresses);
         let places = buffers.map(|((name, buffer), &address)| (name.clone(), (buffer.value.element, address)));
-        Buffers { memory, places: places.collect() }
+        Buffers { memory, places: places.collect(), variables: self.simulation.file.variables.clone() }
     }
 
     /// Holds the memory against the file's expectations.
@@ -125,11 +123,21 @@ pub fn distinct(warnings: impl IntoIterator<Item = Diagnostic>) -> Vec<Diagnosti
 }
 
 impl Buffers {
+    /// A buffer, or else a variable.
     pub fn get(&self, name: &str) -> Result<(Element, &[u8]), Diagnostic> {
-        let &(element, address) = self.places.get(name).ok_or_else(|| {
-            Diagnostic::error(format!("there is no buffer named `{name}`")).suggest(name, self.places.keys())
+        if let Some(&(element, address)) = self.places.get(name) {
+            return Ok((element, self.memory.bytes(address)));
+        }
+        let (_, buffer) = self.variables.find(name).map_err(|error| {
+            let message = format!("there is no buffer named `{name}`, and no one variable");
+            Diagnostic { message, ..error }.suggest(name, self.places.keys())
         })?;
-        Ok((element, self.memory.bytes(address)))
+        Ok((buffer.element, &self.memory.variable(&buffer.variable)[..buffer.bytes()]))
+    }
+
+    /// Whether the launch file gives its type, which is otherwise a guess.
+    pub fn has_stated_type(&self, name: &str) -> bool {
+        self.places.contains_key(name) || self.variables.find(name).is_ok_and(|(_, buffer)| buffer.has_stated_type)
     }
 }
 

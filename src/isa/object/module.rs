@@ -92,6 +92,7 @@ impl StoredModule {
             kernels: self.kernels.into_iter().map(|it| it.restore(&mut code)).collect::<Result<_, _>>()?,
             unsupported: self.unsupported.into_iter().map(refusal).collect(),
             source,
+            ..Program::default()
         })
     }
 }

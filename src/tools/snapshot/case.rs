@@ -166,14 +166,14 @@ impl Run {
     /// Calls `visit` with what the launches left in a buffer, and what was there before.
     fn with_buffer<T>(&self, name: &str, visit: impl FnOnce(Contents, &[u8]) -> T) -> Result<T> {
         let (element, bytes) = self.finished.buffers.get(name)?;
-        Ok(visit(Contents { element, bytes }, &self.simulation.file.buffers[name].value.to_vec()?))
+        Ok(visit(Contents { element, bytes }, &self.simulation.file.initial_bytes(name)?))
     }
 
     /// Keeps the cycles of GPUs that are not timed now.
     fn record(&self, mut snapshot: Snapshot, gpus: BTreeSet<String>, options: &Options) -> Result<Snapshot> {
-        let names = self.simulation.file.buffers.keys();
+        let names = self.simulation.file.results();
         snapshot.buffers =
-            names.map(|name| Ok((name.clone(), self.with_buffer(name, Record::of)?))).collect::<Result<_>>()?;
+            names.map(|name| Ok((name.to_owned(), self.with_buffer(name, Record::of)?))).collect::<Result<_>>()?;
         snapshot.printed.clone_from(&self.printed);
         snapshot.tolerance = options.tolerance.or(snapshot.tolerance);
         for gpu in gpus {
@@ -184,13 +184,15 @@ impl Run {
     }
 
     fn differences(&self, stored: &Snapshot, gpus: BTreeSet<String>, options: &Options) -> Result<Vec<String>> {
-        let buffers = &self.simulation.file.buffers;
-        let gone = stored.buffers.keys().filter(|name| !buffers.contains_key(*name));
+        let file = &self.simulation.file;
+        let gone = stored.buffers.keys().filter(|name| !file.results().any(|result| result == *name));
         let mut differences: Vec<_> =
             gone.map(|name| format!("buffer `{name}` is no longer in the launch file")).collect();
-        for name in buffers.keys() {
+        for name in file.results() {
             differences.extend(match stored.buffers.get(name) {
                 Some(record) => self.with_buffer(name, |left, initial| record.difference(name, left, initial))?,
+                // A snapshot need not hold the module's variables.
+                None if !file.buffers.contains_key(name) => None,
                 None => Some(format!("buffer `{name}` is not in the snapshot")),
             });
         }
