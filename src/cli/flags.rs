@@ -1,12 +1,12 @@
 //! Groups of flags that several commands take.
 
-use std::path::{Path, PathBuf};
+use std::{cell::OnceCell, path::PathBuf};
 
 use crate::{
     asm::{Level, Unroll},
-    diagnostic::{Diagnostic, Result, SourceFile},
-    host::launch::{LaunchFile, template::Sketch},
-    host::simulation::{Assembly, Choices, TimingOptions},
+    diagnostic::{Diagnostic, Result},
+    host::launch::{FlagLaunch, LaunchFile, ParameterKind, infer_parameters},
+    host::simulation::{Assembly, Choices, Module, TimingOptions, kernel_named},
     isa::Extent,
 };
 
@@ -52,15 +52,27 @@ impl LaunchFlags {
         if !has_flags && !ends_in(&["ptx", "cu", "sass", "o", "cubin"]) {
             return LaunchFile::read(&self.path);
         }
-        let sketch = Sketch {
+        let parameters = OnceCell::new();
+        let launch = FlagLaunch {
             source: &self.path,
             kernel: self.kernel.as_deref(),
             grid: self.grid.unwrap_or(Extent([1, 1, 1])),
             block: self.block.unwrap_or(Extent([32, 1, 1])),
             shared_bytes: self.shared_bytes.unwrap_or(0),
             arguments: &self.arguments,
+            infer_element: &|position| match parameters.get_or_init(|| self.parameters()).clone()?.get(position) {
+                Some(&ParameterKind::Pointer { element, .. }) => Ok(element),
+                _ => Err(Diagnostic::error(format!("parameter {position} is not seen to be a pointer"))
+                    .help("give the buffer's type, as in `x=f32[1024]`")
+                    .into()),
+            },
         };
-        LaunchFile::parse(&SourceFile::new("<the flags, as a launch file>", sketch.text()?), Path::new(""))
+        launch.launch_file()
+    }
+
+    fn parameters(&self) -> Result<Vec<ParameterKind>> {
+        let module = Module::read(&self.path)?;
+        Ok(infer_parameters(module.program(), kernel_named(module.program(), self.kernel.as_deref())?))
     }
 }
 

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     diagnostic::Result,
-    host::launch::template,
+    host::launch::draft,
     host::simulation::{Module, kernel_named},
 };
 
@@ -30,9 +30,8 @@ impl Arguments {
         let module = Module::read(&self.source)?;
         let kernel = kernel_named(module.program(), self.kernel.as_deref())?;
         let path = self.output.unwrap_or_else(|| self.source.with_extension("toml"));
-        let draft = |source| template::draft(source, kernel, module.program().address_bits / 8);
         if is_stdout(&path) {
-            return terminal::print(draft(&self.source));
+            return terminal::print(draft(&self.source, module.program(), kernel));
         }
         if path.exists() {
             return Err(cannot_write(&path, "it exists, and may hold your edits; remove it, or name another with -o"));
@@ -40,7 +39,7 @@ impl Arguments {
         let absolute = |relative| path::absolute(relative).map_err(|error| cannot_write(&path, error));
         let (source, written) = (absolute(&self.source)?, absolute(&path)?);
         let from_file = written.parent().and_then(|folder| source.strip_prefix(folder).ok()).unwrap_or(&source);
-        Outputs::default().claim(&path)?.write_all(draft(from_file))?;
+        Outputs::default().claim(&path)?.write_all(draft(from_file, module.program(), kernel))?;
         terminal::print(format!("Wrote {0}. Edit it, then: warpsim run {0}\n", path.display()))
     }
 }

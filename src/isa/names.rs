@@ -20,6 +20,21 @@ pub fn signature(symbol: &str) -> String {
     demangle(symbol, &DemangleOptions::new().no_return_type())
 }
 
+/// The types of a mangled function's parameters, such as `unsigned long *`, without `const` and the like.
+pub fn parameter_types(symbol: &str) -> Option<Vec<String>> {
+    let tokens = Name::parse(symbol).components.pop()?.parameters?;
+    let mut depth = 0;
+    let ends_a_parameter = |token: &String| {
+        match token.as_str() {
+            "<" | "(" => depth += 1,
+            ">" | ")" => depth -= 1,
+            _ => {}
+        }
+        depth == 0 && token == ","
+    };
+    Some(tokens.split(ends_a_parameter).map(|tokens| tokens.join(" ")).collect())
+}
+
 fn demangle(symbol: &str, options: &DemangleOptions) -> String {
     let parsed = if symbol.starts_with("_Z") { Symbol::new(symbol).ok() } else { None };
     let Some(text) = parsed.and_then(|parsed| parsed.demangle_with_options(options).ok()) else {

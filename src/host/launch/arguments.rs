@@ -96,7 +96,13 @@ impl Packer<'_> {
             element.bytes()
         };
         let alignment = match &field.value {
-            Argument::Buffer { name, offset } => scalar(pointer, self.address(name).wrapping_add_signed(*offset)),
+            Argument::Buffer { name, offset } => {
+                let address = self.address(name).wrapping_add_signed(*offset);
+                if self.address_bits == 32 && i32::try_from(*offset).is_err() {
+                    return Err(self.file.error(field.span, "this offset does not fit in a 32-bit address"));
+                }
+                scalar(pointer, address)
+            }
             Argument::Scalar { element, bits } => scalar(*element, *bits),
             Argument::Number(number) => {
                 let error = self.file.error(field.span, "a field of a struct needs its type");
@@ -120,7 +126,7 @@ impl Packer<'_> {
 }
 
 /// The type that a bare number takes. Untyped bits, and small arrays of them, hold it as it is written.
-pub fn scalar_type(parameter: &Parameter, number: Number) -> Option<Element> {
+fn scalar_type(parameter: &Parameter, number: Number) -> Option<Element> {
     let declared = Element::named(parameter.ty.name()).filter(|element| element.bytes() == parameter.bytes as usize);
     let letter = if matches!(number, Number::Float(_)) { 'f' } else { 'u' };
     declared.or_else(|| Element::named(&format!("{letter}{}", 8 * u64::from(parameter.bytes))))

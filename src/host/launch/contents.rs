@@ -42,6 +42,40 @@ impl Array {
         Self { element, count: (bytes.len() / element.bytes()) as u64, contents: Contents::Bytes(Arc::new(bytes)) }
     }
 
+    pub fn from_file(file: NpyFile) -> Self {
+        Self { element: file.element, count: file.count, contents: Contents::File(file) }
+    }
+
+    /// Refuses an `iota` whose elements would not be the numbers that it describes. One of integers may wrap.
+    pub fn check_range(&self) -> Result<(), String> {
+        let Contents::Iota { start, step, modulo } = self.contents else { return Ok(()) };
+        let steps = self.count.saturating_sub(1);
+        let last = match (start, step) {
+            (Number::Integer(start), Number::Integer(step)) => {
+                Number::Integer(step.saturating_mul(steps.into()).saturating_add(start))
+            }
+            _ => Number::Float(start.float() + step.float() * steps as f64),
+        };
+        let is_below = |modulo: Number| [start, last].iter().all(|end| (0.0..modulo.float()).contains(&end.float()));
+        let extremes = match modulo {
+            Some(Number::Integer(modulo)) if !is_below(Number::Integer(modulo)) => [Number::Integer(modulo - 1); 2],
+            Some(modulo) if !is_below(modulo) => [modulo; 2],
+            _ => [start, last],
+        };
+        for extreme in extremes {
+            let fits = match extreme {
+                _ if !last.float().is_finite() => false,
+                _ if self.element.is_float() && self.element.encode(extreme).is_err() => false,
+                Number::Integer(value) => !self.element.is_float() || i64::try_from(value).is_ok(),
+                Number::Float(value) => self.element.is_float() || value.abs() < u64::MAX as f64,
+            };
+            if !fits {
+                return Err(format!("this `iota` reaches {extreme}, which is out of range for `{}`", self.element));
+            }
+        }
+        Ok(())
+    }
+
     pub fn bytes(&self) -> u64 {
         self.count.saturating_mul(self.element.bytes() as u64)
     }

@@ -74,18 +74,8 @@ impl<'a> Node<'a> {
     }
 
     pub fn number(self) -> Parsed<Number> {
-        let number = match self.value.get_ref() {
-            DeValue::Integer(text) => {
-                let fits = |value: &i128| (i128::from(i64::MIN)..=u64::MAX.into()).contains(value);
-                i128::from_str_radix(text.as_str(), text.radix()).ok().filter(fits).map(Number::Integer)
-            }
-            DeValue::Float(text) => {
-                let fits = |value: &f64| !value.is_infinite() || text.as_str().ends_with("inf");
-                text.as_str().parse().ok().filter(fits).map(Number::Float)
-            }
-            _ => return Err(self.expected("a number")),
-        };
-        number.ok_or_else(|| self.error("this number does not fit in 64 bits"))
+        let number = Number::from_toml(self.value.get_ref()).ok_or_else(|| self.expected("a number"))?;
+        number.map_err(|message| self.error(message))
     }
 
     /// A whole number from `least` to `most`.

@@ -1,8 +1,9 @@
 //! The types of buffers' elements, and the numbers that a launch file gives them.
 
-use std::fmt;
+use std::{fmt, str::FromStr};
 
 use half::{bf16, f16};
+use toml::de::DeValue;
 
 use crate::isa::Type;
 
@@ -26,6 +27,39 @@ impl Number {
             Self::Integer(value) => Some(value),
             Self::Float(value) => (value.fract() == 0.0).then_some(value as i128),
         }
+    }
+
+    /// Refuses what does not fit in 64 bits, which would otherwise wrap or become infinite.
+    pub fn from_toml(value: &DeValue) -> Option<Result<Self, String>> {
+        let number = match value {
+            DeValue::Integer(text) => {
+                let fits = |value: &i128| (i128::from(i64::MIN)..=u64::MAX.into()).contains(value);
+                i128::from_str_radix(text.as_str(), text.radix()).ok().filter(fits).map(Self::Integer)
+            }
+            DeValue::Float(text) => return Some(Self::float_from(text.as_str())),
+            _ => return None,
+        };
+        Some(number.ok_or_else(|| "this number does not fit in 64 bits".to_owned()))
+    }
+
+    fn float_from(text: &str) -> Result<Self, String> {
+        let value: f64 = text.parse().map_err(|_| format!("`{text}` is not a number"))?;
+        if value.is_infinite() && text.contains(|character: char| character.is_ascii_digit()) {
+            return Err("this number does not fit in 64 bits".to_owned());
+        }
+        Ok(Self::Float(value))
+    }
+}
+
+/// As TOML spells numbers, or as C does: `007`, `.5` and `2.` too.
+impl FromStr for Number {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if let Some(number) = DeValue::parse(text).ok().and_then(|value| Self::from_toml(value.get_ref())) {
+            return number;
+        }
+        text.parse::<i64>().map_or_else(|_| Self::float_from(text), |value| Ok(Self::Integer(value.into())))
     }
 }
 
@@ -153,6 +187,14 @@ impl Element {
             Number::Float(value) if self != F64 => format!("{:?}", value as f32),
             number => number.to_string(),
         }
+    }
+}
+
+impl FromStr for Element {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        Self::named(name).ok_or_else(|| format!("unknown type `{name}`: the types are {}", Self::NAMES.join(" ")))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use sha2::{Digest, Sha256};
 
-use super::{Array, Contents, Element, LaunchFile, Located, Number, npy::NpyFile};
+use super::{Array, Element, LaunchFile, Located, Number, npy::NpyFile};
 use crate::diagnostic::Diagnostic;
 
 /// How many differing elements a message lists.
@@ -66,7 +66,7 @@ impl LaunchFile {
                 // NumPy has no bf16.
                 let element =
                     if (element, file.element) == (Element::Bf16, Element::U16) { element } else { file.element };
-                Ok(Array { element, count: file.count, contents: Contents::File(file.clone()) })
+                Ok(Array { element, ..Array::from_file(file.clone()) })
             }
         }
     }

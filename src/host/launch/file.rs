@@ -114,6 +114,9 @@ impl LaunchFile {
 
     /// Checks what depends on the buffers' sizes, which a sweep may change after parsing.
     pub fn check_sizes(&self) -> Result<()> {
+        for array in self.buffers.values().chain(self.symbols.values()) {
+            array.value.check_range().map_err(|message| self.error(array.span, message))?;
+        }
         let mut total = 0u64;
         for buffer in self.buffers.values() {
             total = total.saturating_add(buffer.value.bytes());

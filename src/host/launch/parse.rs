@@ -113,10 +113,7 @@ fn find<'a>(name: &str, node: Node, buffers: &'a Buffers) -> Parsed<&'a Array> {
 }
 
 fn element(node: Node) -> Parsed<Element> {
-    let name = node.string()?;
-    Element::named(name).ok_or_else(|| {
-        node.error(format!("unknown type `{name}`")).help(format!("the types are {}", Element::NAMES.join(" ")))
-    })
+    node.string()?.parse().map_err(|message: String| node.error(message))
 }
 
 fn bits(node: Node, element: Element) -> Parsed<u64> {
@@ -136,7 +133,7 @@ fn array(node: Node, folder: &Path) -> Parsed<Array> {
     let count = |node: Node| node.within(0, MAX_BUFFER_BYTES);
     let given = table.one_of(&["fill", "values", "iota", "random", "file"])?;
     let array = match given {
-        Some(given) if given.key == "file" => retyped(file(given, folder)?, table.get("type"))?,
+        Some(given) if given.key == "file" => retyped(Array::from_file(npy_file(given, folder)?), table.get("type"))?,
         Some(given) if given.key == "values" => listed(given, element(table.required("type")?)?)?,
         _ => {
             let element = element(table.required("type")?)?;
@@ -154,11 +151,6 @@ fn array(node: Node, folder: &Path) -> Parsed<Array> {
 
 fn npy_file(node: Node, folder: &Path) -> Parsed<NpyFile> {
     NpyFile::open(&folder.join(node.string()?)).map_err(|error| node.error(error.message))
-}
-
-fn file(node: Node, folder: &Path) -> Parsed<Array> {
-    let file = npy_file(node, folder)?;
-    Ok(Array { element: file.element, count: file.count, contents: Contents::File(file) })
 }
 
 /// A file's elements under the stated type, which may only say that `u16` holds `bf16`.
@@ -209,8 +201,9 @@ fn random(node: Node, element: Element) -> Parsed<Contents> {
     let seed = table.required("seed")?.within(0, u64::MAX)?;
     let backwards = || node.error("`min` must not be above `max`");
     if element.is_float() {
-        let bound = |key, default| table.optional(key, Node::number).map(|bound| bound.map_or(default, Number::float));
-        let (min, max) = (bound("min", 0.0)?, bound("max", 1.0)?);
+        let fitting = |node: Node| bits(node, element).and(node.number()).map(Number::float);
+        let min = table.optional("min", fitting)?.unwrap_or(0.0);
+        let max = table.optional("max", fitting)?.unwrap_or(1.0);
         if !(max - min).is_finite() {
             return Err(node.error("the range from `min` to `max` must be finite"));
         }
@@ -226,6 +219,9 @@ fn random(node: Node, element: Element) -> Parsed<Contents> {
     let (min, max) = (bound("min")?, bound("max")?);
     if min > max {
         return Err(backwards());
+    }
+    if max - min >= 1 << (8 * element.bytes()) {
+        return Err(node.error(format!("`{element}` has fewer values than lie from {min} to {max}")));
     }
     Ok(Contents::RandomIntegers { seed, min: min as u64, choices: u64::try_from(max - min + 1).ok() })
 }

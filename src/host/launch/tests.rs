@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{expect::sha256, template::Sketch, *};
+use super::{expect::sha256, *};
 use crate::{
     diagnostic::{Result, SourceFile},
     isa::{Extent, Kernel, Parameter, Type, address::PARAMETERS},
@@ -92,6 +92,14 @@ fn mistakes_are_refused_at_their_line() {
         (r#"type = "u32", count = 1, iota = { modulo = 0 }"#, "", 3, "above zero"),
         (r#"type = "u32", count = 1, random = { seed = 1, max = 9 }"#, "", 3, "both `min` and `max`"),
         (r#"type = "f32", count = 1, random = { seed = 1, min = 2 }"#, "", 3, "`min` must not be above"),
+        (r#"type = "f32", count = 3, iota = { step = 0x4000_0000_0000_0000 }"#, "", 3, "reaches 9223372036854775808"),
+        (r#"type = "f64", count = 1, iota = { start = 0xFFFF_FFFF_FFFF_FFFF }"#, "", 3, "out of range"),
+        (r#"type = "f64", count = 2, iota = { step = -1, modulo = 0xFFFF_FFFF_FFFF_FFFF }"#, "", 3, "out of range"),
+        (r#"type = "f16", count = 70000, iota = {}"#, "", 3, "reaches 69999"),
+        (r#"type = "u32", count = 2, iota = { step = 1e40 }"#, "", 3, "out of range"),
+        (r#"type = "u32", count = 2, iota = { start = nan }"#, "", 3, "out of range"),
+        (r#"type = "f16", count = 1, random = { seed = 1, max = 1e6 }"#, "", 3, "does not fit in `f16`"),
+        (r#"type = "u8", count = 1, random = { seed = 1, min = -1, max = 255 }"#, "", 3, "fewer values"),
         (r#"type = "f32", file = "plain.npy""#, "", 3, "holds `s32`, not `f32`"),
         (r#"file = "complex.npy""#, "", 3, "integers or floats"),
         (r#"file = "absent.npy""#, "", 3, "absent.npy"),
@@ -167,24 +175,30 @@ fn an_unmet_expectation_says_where_and_by_how_much() {
 }
 
 #[test]
-fn flags_become_a_launch_file() {
-    let written = ["7", ".5", "u64:0xFF", "x=f32[8]:random", "s16[4]", "v=u8:1,2", "n=plain.npy", "x", "{ u8 = 1 }"];
-    let (one, arguments) = (Extent([1; 3]), &written.map(String::from));
-    let sketch = Sketch { source: Path::new("k.ptx"), kernel: None, grid: one, block: one, shared_bytes: 0, arguments };
-    let text = sketch.text().unwrap();
-    assert_eq!(parse(&text).unwrap().launches[0].arguments.value.len(), written.len());
-    insta::assert_snapshot!(text, @r#"
-    source = "k.ptx"
-
-    [buffers]
-    x = { type = "f32", count = 8, random = { seed = 3 } }
-    arg4 = { type = "s16", count = 4, fill = 0 }
-    v = { type = "u8", values = [1, 2] }
-    n = { file = "plain.npy" }
-
-    [[launch]]
-    grid = 1
-    block = 1
-    args = [7, 0.5, { u64 = 0xFF }, "x", "arg4", "v", "n", "x", { u8 = 1 }]
-    "#);
+fn flags_say_what_a_launch_file_would() {
+    let written = ["7", ".5", "u64:0xFF", "x=f32[8]:random", "[4]:iota", "v=u8:1,2", "x"].map(String::from);
+    let one = Extent([1; 3]);
+    let flags = FlagLaunch {
+        source: Path::new("k.ptx"),
+        kernel: None,
+        grid: one,
+        block: one,
+        shared_bytes: 0,
+        arguments: &written,
+        infer_element: &|_| Ok(Element::S16),
+    };
+    let file = parse(&format!(
+        r#"{HEAD}[buffers]
+        x = {{ type = "f32", count = 8, random = {{ seed = 3 }} }}
+        arg4 = {{ type = "s16", values = [0, 1, 2, 3] }}
+        v = {{ type = "u8", values = [1, 2] }}
+        {LAUNCH}args = [7, 0.5, {{ u64 = 0xFF }}, "x", "arg4", "v", "x"]"#
+    ));
+    let [from_flags, from_file] = [flags.launch_file(), file].map(|file| {
+        let file = file.unwrap();
+        let buffers: Vec<_> = file.buffers.values().map(|it| (it.value.element, it.value.to_vec().unwrap())).collect();
+        let arguments: Vec<_> = file.launches[0].arguments.value.iter().map(|it| it.value.clone()).collect();
+        (buffers, arguments)
+    });
+    assert_eq!(from_flags, from_file);
 }

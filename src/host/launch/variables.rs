@@ -105,12 +105,13 @@ impl LaunchFile {
             let declared = program.variable_types.get(&variable.name).copied().and_then(Element::of);
             let element = declared.or(usage.and_then(Usage::pointee)).unwrap_or(Element::U32);
             let is_compilers = COMPILER_PREFIXES.iter().any(|prefix| variable.name.starts_with(prefix));
+            let is_literal = !variable.initial.is_empty() && usage.and_then(Usage::pointee).is_none();
             let buffer = VariableBuffer {
                 variable: variable.clone(),
                 element: if variable.bytes.is_multiple_of(element.bytes() as u64) { element } else { Element::U8 },
                 is_named: false,
                 has_stated_type: false,
-                is_result: usage.is_some() && !is_compilers,
+                is_result: usage.is_some() && !is_compilers && !is_literal,
             };
             let mut name = names::short_name(&variable.name);
             while self.buffers.contains_key(&name) || buffers.contains_key(&name) {

@@ -125,7 +125,7 @@ fn replace(old: &Argument, value: &str, file: &LaunchFile) -> Result<Argument, D
     if file.buffers.contains_key(value) {
         return Ok(Argument::Buffer { name: value.into(), offset: 0 });
     }
-    let number = value.parse().map(Number::Integer).or_else(|_| value.parse().map(Number::Float)).map_err(|_| {
+    let number = value.parse::<Number>().map_err(|_| {
         Diagnostic::error(format!("`{value}` is neither a number nor a buffer")).suggest(value, file.buffers.keys())
     })?;
     Ok(match old {
