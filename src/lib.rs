@@ -55,7 +55,6 @@ mod report;
 mod simd;
 #[cfg(test)]
 mod stages;
-mod syntax;
 mod timing;
 mod tools;
 mod trace;

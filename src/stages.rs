@@ -11,17 +11,22 @@ use std::{
 };
 
 use crate::{
-    asm::{self, Options},
+    asm,
+    asm::{
+        Options,
+        ptx::{
+            syntax,
+            syntax::ast::{Declaration, Expression, Item, Qualifier, Statement, Term, Word},
+        },
+    },
     diagnostic::SourceFile,
     emu::Controls,
     gpu::Gpu,
-    host::launch::LaunchFile,
-    host::simulation::{Assembly, Module, Recording, Simulation, TimingOptions},
-    report::Style,
-    syntax::{
-        self,
-        ast::{Declaration, Expression, Item, Qualifier, Statement, Term, Word},
+    host::{
+        launch::LaunchFile,
+        simulation::{Assembly, Module, Recording, Simulation, TimingOptions},
     },
+    report::Style,
     trace::{Detail, Next, StepSource, Steps, Trace},
 };
 
@@ -95,13 +100,13 @@ fn tree(source: &Arc<SourceFile>) -> String {
 }
 
 fn lowered(source: &Arc<SourceFile>) -> String {
-    let (program, _) = asm::lower::lower(source).unwrap();
+    let (program, _) = asm::ptx::lower(source).unwrap();
     program.kernels[0].code.iter().enumerate().map(|(pc, instruction)| format!("{pc:3}  {instruction}\n")).collect()
 }
 
 fn flow_graph(source: &Arc<SourceFile>, gpu: &Gpu) -> String {
     let options = Options { print_after: vec!["reconverge".into()], ..Options::new(gpu) };
-    asm::finish(asm::lower::lower(source).unwrap().0, &options).unwrap().printed
+    asm::finish(asm::ptx::lower(source).unwrap().0, &options).unwrap().printed
 }
 
 /// What the trace holds of the first warp.

@@ -3,11 +3,11 @@
 mod allocate;
 mod analysis;
 mod cfg;
-pub mod lower;
 mod options;
 mod outline;
 mod passes;
 mod pipeline;
+pub mod ptx;
 pub mod sass;
 mod verify;
 

@@ -5,11 +5,13 @@ use super::{
     divergence::Paths,
     execute::RecentSpreads,
     launch::Context,
-    rows::{LANES, Row, Rows},
     spin::Spin,
 };
 use crate::{
-    isa::{Extent, Modifier, Pc},
+    isa::{
+        Extent, Modifier, Pc,
+        rows::{LANES, Row, Rows},
+    },
     trace::LaneMask,
 };
 

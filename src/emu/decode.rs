@@ -2,16 +2,16 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{
-    Launch, Machine,
-    barrier::BARRIERS,
-    rows::{LANES, Row, Slot, Slots},
-    semantics::{self, Operation, Update},
-    spin,
-};
+use super::{Launch, Machine, barrier::BARRIERS, spin};
 use crate::{
     diagnostic::{Diagnostic, Result},
-    isa::{Bank, Effect, Instruction, Modifier, Opcode, Operand, Pc, Special, Type, Value, address::Space},
+    isa::{
+        Bank, Effect, Instruction, Modifier, Opcode, Operand, Pc, Special, Type, Value,
+        address::Space,
+        rows::{LANES, Row, Slot, Slots},
+        semantics,
+        semantics::{Operation, Update},
+    },
 };
 
 /// The rows that a block's warps share start with those that live only within an instruction.

@@ -11,8 +11,6 @@ mod grid;
 mod launch;
 mod memory;
 mod printf;
-mod rows;
-pub mod semantics;
 mod session;
 mod spin;
 mod view;

@@ -5,12 +5,9 @@
 
 use std::collections::BTreeSet;
 
-use super::{
-    divergence::{Paths, Standing},
-    rows::Row,
-};
+use super::divergence::{Paths, Standing};
 use crate::{
-    isa::{Effect, Instruction, Kernel, Opcode, Pc, Reg},
+    isa::{Effect, Instruction, Kernel, Opcode, Pc, Reg, rows::Row},
     trace::LaneMask,
 };
 

@@ -6,11 +6,14 @@ use super::{
     decode::Action,
     launch::Context,
     memory::Window,
-    rows::{LANES, Row, Rows, Slot, Slots},
     whereabouts,
 };
 use crate::{
-    isa::{Extent, Pc, Type, Value, address::Space},
+    isa::{
+        Extent, Pc, Type, Value,
+        address::Space,
+        rows::{LANES, Row, Rows, Slot, Slots},
+    },
     trace::LaneMask,
 };
 

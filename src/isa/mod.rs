@@ -10,6 +10,8 @@ mod operand;
 mod program;
 #[cfg(test)]
 mod reference;
+pub mod rows;
+pub mod semantics;
 mod shape;
 mod text;
 mod types;

@@ -7,8 +7,7 @@ use super::{
 };
 use crate::{
     diagnostic::Span,
-    emu::semantics,
-    isa::{Effect, Flaw, Formal, Guard, Instruction, Opcode, Operand, Part, Type, Value, address::Space},
+    isa::{Effect, Flaw, Formal, Guard, Instruction, Opcode, Operand, Part, Type, Value, address::Space, semantics},
 };
 
 pub fn assemble(written: &ast::Instruction, names: &Names) -> Checked<Instruction> {

@@ -11,9 +11,11 @@ use crate::{
         decode::{Op, Place},
         launch::Context,
         memory::Window,
+    },
+    isa::{
+        address::Space,
         rows::{LANES, Row, Rows},
     },
-    isa::address::Space,
     simd::with_widest,
     trace::{Detail, LaneMask, Pattern, lanes_of},
 };

@@ -2,11 +2,8 @@
 
 use super::even::{self, GROUP};
 use crate::{
-    emu::{
-        decode::Place,
-        memory::Window,
-        rows::{Row, Rows, Slot},
-    },
+    emu::{decode::Place, memory::Window},
+    isa::rows::{Row, Rows, Slot},
     trace::Pattern,
 };
 
@@ -88,7 +85,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::{emu::rows::LANES, isa::address::Space};
+    use crate::isa::{address::Space, rows::LANES};
 
     fn words() -> impl Strategy<Value = u32> {
         prop_oneof![(-40..40).prop_map(|words: i32| (4 * words).cast_unsigned()), any::<u32>()]

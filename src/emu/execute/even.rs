@@ -1,10 +1,8 @@
 //! Recognises addresses that rise evenly from lane to lane, which one look at their ends can check.
 
 use crate::{
-    emu::{
-        decode::Place,
-        rows::{LANES, Row, Rows},
-    },
+    emu::decode::Place,
+    isa::rows::{LANES, Row, Rows},
     trace::Pattern,
 };
 
@@ -136,7 +134,10 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::{emu::rows::Slot, isa::address::Space, trace::lanes_of};
+    use crate::{
+        isa::{address::Space, rows::Slot},
+        trace::lanes_of,
+    };
 
     fn words() -> impl Strategy<Value = u32> {
         prop_oneof![(-300..300).prop_map(i32::cast_unsigned), any::<u32>()]

@@ -2,7 +2,8 @@
 
 use super::Executor;
 use crate::{
-    emu::{decode::Place, rows::LANES},
+    emu::decode::Place,
+    isa::rows::LANES,
     simd::with_widest,
     trace::{Detail, LaneMask, Pattern, lanes_of},
 };

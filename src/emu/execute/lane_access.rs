@@ -12,10 +12,13 @@ use crate::{
         decode::{Op, Place},
         fault::{Cause, MAX_STACK_BYTES},
         memory::Window,
+    },
+    isa::{
+        Modifier,
+        address::Space,
         rows::{LANES, Row},
         semantics::Update,
     },
-    isa::{Modifier, address::Space},
     trace::{LaneMask, lanes_of},
 };
 

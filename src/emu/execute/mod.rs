@@ -17,9 +17,9 @@ use super::{
     decode::{Action, Op},
     fault::{Cause, Fault},
     launch::Context,
-    rows::{LANES, Rows, Slot},
 };
 use crate::{
+    isa::rows::{LANES, Rows, Slot},
     simd::with_widest,
     trace::{Detail, LaneMask, Steps},
 };

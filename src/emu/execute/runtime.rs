@@ -2,14 +2,12 @@
 
 use super::{Attempt, Executor, Reach};
 use crate::{
-    emu::{
-        block::half_of,
-        decode::Op,
-        fault::Cause,
-        printf::{self, Arguments},
+    emu::{block::half_of, decode::Op, fault::Cause, printf, printf::Arguments},
+    isa::{
+        Modifier, Special,
+        address::Space,
         rows::{LANES, Row},
     },
-    isa::{Modifier, Special, address::Space},
     trace::{LaneMask, lanes_of},
 };
 

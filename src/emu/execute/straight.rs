@@ -7,9 +7,11 @@ use crate::{
     emu::{
         decode::{Action, Op},
         fault::Fault,
+    },
+    isa::{
+        Pc,
         rows::{LANES, Rows, Slot},
     },
-    isa::Pc,
     trace::{Detail, LaneMask, Step},
 };
 

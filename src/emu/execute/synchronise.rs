@@ -9,10 +9,12 @@ use crate::{
         block::half_of,
         decode::{Op, STAGED},
         fault::Cause,
+    },
+    isa::{
+        Modifier, Opcode, Pc, Type,
         rows::{LANES, Rows, Slot},
         semantics::Operation,
     },
-    isa::{Modifier, Opcode, Pc, Type},
     trace::{Detail, LaneMask, lanes_of},
 };
 

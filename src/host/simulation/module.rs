@@ -68,7 +68,7 @@ impl Module {
     }
 
     pub fn from_ptx(source: &Arc<SourceFile>) -> Result<Self> {
-        let (program, warnings) = asm::lower::lower(source)?;
+        let (program, warnings) = asm::ptx::lower(source)?;
         Ok(Self { program, warnings, is_assembled: false })
     }
 

@@ -7,13 +7,15 @@ use indexmap::IndexMap;
 
 use super::{LANES, value};
 use crate::{
-    asm::lower::{Role, operand_roles},
+    asm::ptx::{
+        Role, operand_roles, syntax,
+        syntax::{
+            Constant,
+            ast::{Expression, Instruction, Item, Statement, Term},
+        },
+    },
     diagnostic::{Diagnostic, Error, Result, Severity, SourceFile, Span},
     isa::Type,
-    syntax::{
-        self, Constant,
-        ast::{Expression, Instruction, Item, Statement, Term},
-    },
 };
 
 const HEAD: &str = ".version 9.0\n.target sm_90\n.address_size 64\n.entry eval(.param .u64 $results) {\n";

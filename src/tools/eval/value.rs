@@ -1,9 +1,11 @@
 //! Operands as `eval` reads and shows them.
 
 use crate::{
-    emu::semantics::{Format, Precision, wrap},
-    isa::{Rounding, Type},
-    syntax::Constant,
+    asm::ptx::syntax::Constant,
+    isa::{
+        Rounding, Type,
+        semantics::{Format, Precision, wrap},
+    },
 };
 
 /// The type of each part of a packed value, and how many parts there are.

@@ -11,8 +11,10 @@ use crate::{
             forms::{copy, extended_word, immediate, is_plain_integer, mask, signed},
         },
     },
-    emu::semantics::evaluate,
-    isa::{Bank, Instruction, Modifier, Modifiers, Opcode, Operand, Program, Type, Value, address::Space},
+    isa::{
+        Bank, Instruction, Modifier, Modifiers, Opcode, Operand, Program, Type, Value, address::Space,
+        semantics::evaluate,
+    },
 };
 
 /// The code around the instruction that is being rewritten.

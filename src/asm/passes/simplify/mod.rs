@@ -16,8 +16,7 @@ use crate::{
         cfg::{BlockId, Cfg, End, Site, forms::copy},
         pipeline::Context,
     },
-    emu::semantics::evaluate,
-    isa::{Effect, Instruction, Opcode, Operand, Program},
+    isa::{Effect, Instruction, Opcode, Operand, Program, semantics::evaluate},
 };
 
 /// A value is computed again rather than kept in a register over more instructions than this.

@@ -1,0 +1,209 @@
+//! Finds the form of the table that an instruction is written in, or says why there is none.
+
+use smallvec::SmallVec;
+
+use super::{
+    Outcome,
+    source::Source,
+    table::{self, Dialect, ENTRIES, Family, Form, Formal, Group, Presence, UNSUPPORTED},
+};
+use crate::{
+    asm::ptx::syntax::ast::{Expression, Instruction, Term, Word},
+    diagnostic,
+    diagnostic::{Diagnostic, Span},
+    isa::Type,
+};
+
+/// An instruction's name, taken apart.
+pub struct Spelling<'a> {
+    pub opcode: &'a str,
+    pub modifiers: SmallVec<[Word<'a>; 6]>,
+    pub types: SmallVec<[Type; 4]>,
+    pub span: Span,
+}
+
+/// How a spelling misses a form.
+#[derive(Default)]
+struct Misfit<'a> {
+    /// Modifiers that the form has no place for, each with the one that took its place.
+    surplus: SmallVec<[(Word<'a>, Option<Word<'a>>); 2]>,
+    missing: SmallVec<[&'static Group; 2]>,
+}
+
+pub type Bound<'a> = SmallVec<[(&'static Formal, &'a Expression<'a>); 6]>;
+
+impl<'a> Spelling<'a> {
+    pub fn of(instruction: &Instruction<'a>) -> Self {
+        let (mut modifiers, mut types) = (SmallVec::new(), SmallVec::new());
+        for &word in &instruction.modifiers {
+            match Type::named(word.text) {
+                Some(ty) => types.push(ty),
+                None => modifiers.push(word),
+            }
+        }
+        let end = instruction.modifiers.last().unwrap_or(&instruction.opcode).span.end;
+        Self { opcode: instruction.opcode.text, modifiers, types, span: Span { end, ..instruction.opcode.span } }
+    }
+
+    pub fn has(&self, modifier: &str) -> bool {
+        self.modifiers.iter().any(|word| word.text == modifier)
+    }
+
+    /// The first modifier that is one of `choices`.
+    pub fn which(&self, choices: &[&str]) -> Option<&'a str> {
+        self.modifiers.iter().map(|word| word.text).find(|text| choices.contains(text))
+    }
+
+    pub fn find(&self, source: &Source, dialect: Dialect) -> Outcome<(Family, &'static Form)> {
+        let fits = |form: &Form| self.has_types_of(form) && self.misfit(form).count() == 0;
+        let found = self.current_forms(dialect).find(|(_, form)| fits(form));
+        found.ok_or_else(|| match self.unsupported_feature() {
+            Some(feature) => source.unsupported(self.span, feature),
+            None => self.explain(source, dialect),
+        })
+    }
+
+    /// Pairs each written operand with its place in the form.
+    pub fn bind(&self, source: &Source, form: &'static Form, written: &'a [Expression<'a>]) -> Outcome<Bound<'a>> {
+        let formals =
+            || form.operands.iter().filter(|it| !matches!(it.presence, Presence::With(word) if !self.has(word)));
+        let most = formals().filter(|it| !it.after_bar).count();
+        let least = formals().filter(|it| !it.after_bar && it.presence != Presence::Optional).count();
+        if !(least..=most).contains(&written.len()) {
+            let count = if least == most { most.to_string() } else { format!("{least} to {most}") };
+            let names: Vec<_> = formals().filter(|it| !it.after_bar).map(|it| it.name).collect();
+            let (name, plural) = (source.text(self.span), if most == 1 { "" } else { "s" });
+            let error =
+                source.error(self.span, format!("`{name}` takes {count} operand{plural}, not {}", written.len()));
+            return Err(if most == 0 { error } else { error.help(format!("write `{name} {};`", names.join(", "))) });
+        }
+        let (mut bound, mut spare, mut written) = (Bound::new(), written.len() - least, written.iter());
+        let mut formals = formals().peekable();
+        while let Some(formal) = formals.next() {
+            let second = formals.next_if(|it| it.after_bar);
+            if formal.presence == Presence::Optional {
+                let Some(rest) = spare.checked_sub(1) else { continue };
+                spare = rest;
+            }
+            let Some(expression) = written.next() else { break };
+            match (second, &expression.term) {
+                (Some(second), Term::Pair(pair)) => bound.extend([(formal, &pair[0]), (second, &pair[1])]),
+                (Some(second), _) if second.presence == Presence::Required => {
+                    let message = format!("two results belong here, as in `{}|{}`", formal.name, second.name);
+                    return Err(source.error(expression.span, message));
+                }
+                _ => bound.push((formal, expression)),
+            }
+        }
+        Ok(bound)
+    }
+
+    fn current_forms(&self, dialect: Dialect) -> impl Iterator<Item = (Family, &'static Form)> + use<> {
+        table::forms(self.opcode).iter().copied().filter(move |(_, form)| form.dialects.include(dialect))
+    }
+
+    fn has_types_of(&self, form: &Form) -> bool {
+        self.types.len() == form.types.len() && self.types.iter().zip(form.types).all(|(ty, slot)| slot.contains(ty))
+    }
+
+    fn misfit(&self, form: &Form) -> Misfit<'a> {
+        let mut misfit = Misfit::default();
+        let mut filled: SmallVec<[Option<Word>; 10]> = form.groups.iter().map(|_| None).collect();
+        for &word in &self.modifiers {
+            let homes = || (0..form.groups.len()).filter(|&group| form.groups[group].choices.contains(&word.text));
+            match homes().find(|&group| filled[group].is_none()) {
+                Some(group) => filled[group] = Some(word),
+                None => misfit.surplus.push((word, homes().find_map(|group| filled[group]))),
+            }
+        }
+        let empty = form.groups.iter().zip(filled).filter(|(group, word)| !group.optional && word.is_none());
+        misfit.missing.extend(empty.map(|(group, _)| group));
+        misfit
+    }
+
+    fn unsupported_feature(&self) -> Option<&'static str> {
+        let names_this = |pattern: &&str| match pattern.split_once('.') {
+            None => *pattern == self.opcode,
+            Some((opcode, word)) => {
+                ["", self.opcode].contains(&opcode) && (self.has(word) || self.types.iter().any(|ty| ty.name() == word))
+            }
+        };
+        UNSUPPORTED.iter().find(|(_, patterns)| patterns.iter().any(names_this)).map(|(feature, _)| *feature)
+    }
+
+    fn explain(&self, source: &Source, dialect: Dialect) -> Diagnostic {
+        let opcode = self.opcode;
+        let forms: Vec<_> = self.current_forms(dialect).map(|(_, form)| form).collect();
+        if forms.is_empty() {
+            let span = Span { end: self.span.start + opcode.len() as u32, ..self.span };
+            let error = source.error(span, format!("unknown instruction `{opcode}`"));
+            return error.suggest(opcode, ENTRIES.iter().flat_map(|entry| entry.names));
+        }
+        let known = || forms.iter().flat_map(|form| form.groups).flat_map(|group| group.choices.iter().copied());
+        if let Some(word) = self.modifiers.iter().find(|word| !known().any(|it| it == word.text)) {
+            let types = forms.iter().flat_map(|form| form.types).flat_map(|slot| slot.iter().map(|ty| ty.name()));
+            let error = source.error(word.span, format!("`{opcode}` has no modifier `.{}`", word.text));
+            return match (opcode, word.text) {
+                ("st" | "atom" | "red", "const") => error.help("constant memory is read-only"),
+                _ => error.suggest(&format!(".{}", word.text), known().chain(types).map(|it| format!(".{it}"))),
+            };
+        }
+        let typed = forms.iter().filter(|form| self.has_types_of(form));
+        let misfits: Vec<_> = typed.map(|form| self.misfit(form)).collect();
+        match misfits.iter().min_by_key(|misfit| (misfit.count(), misfit.surplus.len())) {
+            Some(nearest) => self.explain_modifiers(source, nearest, &misfits),
+            None => self.explain_types(source, &forms),
+        }
+    }
+
+    fn explain_modifiers(&self, source: &Source, nearest: &Misfit, all: &[Misfit]) -> Diagnostic {
+        let name = source.text(self.span);
+        match nearest.surplus.first() {
+            Some((word, Some(other))) if other.text == word.text => {
+                source.error(word.span, format!("`.{}` is written twice", word.text))
+            }
+            Some((word, Some(other))) => {
+                source.error(word.span, format!("`.{}` and `.{}` exclude each other", other.text, word.text))
+            }
+            Some((word, None)) => {
+                source.error(word.span, format!("`.{}` does not go with the rest of `{name}`", word.text))
+            }
+            None => {
+                let as_near = all.iter().filter(|it| it.surplus.is_empty() && it.count() == nearest.count());
+                let choices = as_near.flat_map(|misfit| misfit.missing[0].choices.iter().copied());
+                let rounds = nearest.missing[0].choices.iter().any(|it| ["rn", "rni"].contains(it));
+                let what = if rounds { "a rounding modifier: " } else { "" };
+                source.error(self.span, format!("`{name}` needs {what}{}", alternatives(choices)))
+            }
+        }
+    }
+
+    fn explain_types(&self, source: &Source, forms: &[&Form]) -> Diagnostic {
+        let misses = |form: &Form| self.misfit(form).surplus.len();
+        let fewest = forms.iter().map(|form| misses(form)).min();
+        let near: Vec<_> = forms.iter().filter(|form| Some(misses(form)) == fewest).collect();
+        let name = source.text(self.span);
+        let accepted =
+            |form: &Form| self.types.iter().zip(form.types).take_while(|(ty, slot)| slot.contains(ty)).count();
+        let position = near.iter().map(|form| accepted(form)).max().unwrap_or(0);
+        let slots = near.iter().filter(|form| accepted(form) == position).filter_map(|form| form.types.get(position));
+        let choices = alternatives(slots.flat_map(|slot| slot.iter().map(|ty| ty.name())));
+        let message = match self.types.get(position) {
+            None => format!("`{name}` lacks a type: {choices}"),
+            Some(ty) if choices.is_empty() => format!("`{name}` has a type too many: `.{}`", ty.name()),
+            Some(ty) => format!("`{name}` cannot have the type `.{}` there, only {choices}", ty.name()),
+        };
+        source.error(self.span, message)
+    }
+}
+
+impl Misfit<'_> {
+    fn count(&self) -> usize {
+        self.surplus.len() + self.missing.len()
+    }
+}
+
+/// "`.a`, `.b` or `.c`", without repeats.
+fn alternatives<'w>(words: impl Iterator<Item = &'w str>) -> String {
+    diagnostic::alternatives(words.map(|word| format!("`.{word}`")).collect::<indexmap::IndexSet<_>>())
+}
