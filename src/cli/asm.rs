@@ -4,7 +4,7 @@ use std::{fmt::Write, path::PathBuf};
 
 use super::{
     flags::{AssemblyFlags, GpuFlags},
-    output::Outputs,
+    output::Output,
     terminal,
 };
 use crate::{
@@ -40,7 +40,7 @@ impl Arguments {
         let choices = self.gpu.with(Assembly { print_after: self.print_after, ..self.assembly.assembly() });
         let module = Module::read(&self.file)?;
         let gpu = choices.load_gpu(Some(module.target()))?;
-        let output = Outputs::sparing(gpu.files.iter().chain([&self.file])).claim_optional(&self.output)?;
+        let output = Output::claim_optional(&self.output)?;
         let assembled = module.assemble(&gpu, &choices.assembly, None)?;
         let program = &assembled.program;
         terminal::note(&assembled.printed);

@@ -2,7 +2,10 @@
 
 use std::path::PathBuf;
 
-use super::{output::Outputs, terminal};
+use super::{
+    output::{Output, stdout_is_claimed},
+    terminal,
+};
 use crate::{
     diagnostic::Result,
     gpu::Gpu,
@@ -39,11 +42,12 @@ pub struct Arguments {
 impl Arguments {
     pub fn run(self) -> Result<()> {
         let checked = self.check.as_ref().map(|name| Gpu::load(name, &self.overrides)).transpose()?;
-        let mut outputs = Outputs::sparing(self.from.iter().chain(checked.iter().flat_map(|gpu| &gpu.files)));
-        let description = checked.is_none().then(|| outputs.claim(&self.output)).transpose()?;
-        let (record, json) = (outputs.claim_optional(&self.record)?, outputs.claim_optional(&self.json)?);
-        let measurements = match &self.from {
-            Some(path) => Measurements::read(path)?,
+        let recorded = self.from.as_deref().map(Measurements::read).transpose()?;
+        let description = checked.is_none().then(|| Output::claim_new(&self.output)).transpose()?;
+        let record = Output::claim_optional(&self.record)?;
+        let json = Output::claim_optional(&self.json)?;
+        let measurements = match recorded {
+            Some(measurements) => measurements,
             None => Measurements::take(&Card::open()?, &self.only)?,
         };
         record.iter().try_for_each(|record| record.write_all(measurements.to_json()))?;
@@ -58,7 +62,7 @@ impl Arguments {
             let report = serde_json::json!({ "schema": 1, "device": measurements.device, "probes": comparisons });
             json.write_all(format!("{report:#}\n"))?;
         }
-        if [&description, &record, &json].into_iter().flatten().any(|output| output.is_stdout()) {
+        if stdout_is_claimed() {
             return Ok(());
         }
         let written =

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::disasm::CodeFlags;
+use super::{disasm::CodeFlags, output::Output};
 use crate::{
     diagnostic::{Diagnostic, Error, Result},
     report::FlowGraph,
@@ -32,8 +32,8 @@ enum Format {
 
 impl Arguments {
     pub fn run(self) -> Result<()> {
-        let (program, mut outputs) = self.code.load()?;
-        let output = outputs.claim(&self.output)?;
+        let program = self.code.load()?;
+        let output = Output::claim(&self.output)?;
         if program.kernels.is_empty() {
             let none = Diagnostic::error(format!("`{}` has no kernel to draw", program.source.name));
             return Err(Error::refused(

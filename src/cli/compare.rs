@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{
-    output::{Outputs, is_stdout},
+    output::{Output, is_stdout},
     terminal,
 };
 use crate::{
@@ -31,9 +31,8 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(self) -> Result<()> {
-        let json = Outputs::sparing([&self.a, &self.b]).claim_optional(&self.json)?;
         let comparison = Comparison::new(&read(&self.a)?, &read(&self.b)?)?;
-        if let Some(json) = &json {
+        if let Some(json) = Output::claim_optional(&self.json)? {
             json.write(|out| {
                 serde_json::to_writer_pretty(&mut *out, &comparison).map_err(Into::into).and_then(|()| writeln!(out))
             })?;
@@ -42,7 +41,7 @@ impl Arguments {
     }
 }
 
-/// A profile holds the program's own output too, which need not be UTF-8.
 fn read(path: &Path) -> Result<Side> {
-    Ok(Side::parse(&path.display().to_string(), &String::from_utf8_lossy(&files::read_bytes(path)?))?)
+    let side = Side::parse(&path.display().to_string(), &files::read_text(path)?);
+    side.map_err(|error| files::FileKind::ReportOrProfile.explain(path, error))
 }

@@ -11,7 +11,7 @@ use rustyline::{DefaultEditor, error::ReadlineError};
 
 use super::{
     flags::{GpuFlags, LaunchFlags},
-    supervisor, terminal,
+    interrupt, terminal,
 };
 use crate::{
     diagnostic::{Diagnostic, Error, ErrorKind, Result, SourceFile},
@@ -52,7 +52,7 @@ impl Arguments {
         self.script.iter().rev().try_for_each(|script| prompt.source(script))?;
         // The prompt's own writes report a broken standard output.
         let print = |bytes: &[u8]| drop(terminal::print(bytes));
-        let (interrupted, blocks_done) = (supervisor::interruption(), &AtomicU64::new(0));
+        let (interrupted, blocks_done) = (interrupt::flag(), &AtomicU64::new(0));
         let controls = Controls { jobs: 1, max_instructions: None, interrupted, blocks_done, print: &print };
         let mut debugger = Debugger::default();
         for (launch, machine) in plan.launches() {
@@ -106,7 +106,7 @@ impl Prompt {
         for line in script.text.split(['\n', '\r']).rev().filter(|line| !line.trim().is_empty()) {
             let start = line.as_ptr().addr() - script.text.as_ptr().addr();
             let place = Diagnostic::error("").at(&script, (start..start + line.len()).into(), "in this command");
-            self.queued.push_front((line.trim_start_matches('\u{feff}').into(), Some(place)));
+            self.queued.push_front((line.into(), Some(place)));
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::{
     flags::{AssemblyFlags, GpuFlags},
-    output::Outputs,
+    output::Output,
     terminal,
 };
 use crate::{
@@ -28,8 +28,8 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(self) -> Result<()> {
-        let (program, mut outputs) = self.code.load()?;
-        outputs.claim(&self.output)?.write(|out| write!(out, "{}", program.listing(self.source)))
+        let program = self.code.load()?;
+        Output::claim(&self.output)?.write(|out| write!(out, "{}", program.listing(self.source)))
     }
 }
 
@@ -48,8 +48,7 @@ pub struct CodeFlags {
 }
 
 impl CodeFlags {
-    /// The code, and outputs that spare what it was made from.
-    pub fn load(&self) -> Result<(Program, Outputs)> {
+    pub fn load(&self) -> Result<Program> {
         let (module, choices) = (Module::read(&self.file)?, self.gpu.with(self.assembly.assembly()));
         let gpu = choices.load_gpu(Some(module.target()))?;
         let named = |name: &str| kernel_named(module.program(), Some(name)).map(|kernel| vec![kernel.name.clone()]);
@@ -57,6 +56,6 @@ impl CodeFlags {
         let mut assembled = module.assemble(&gpu, &choices.assembly, wanted.clone())?;
         terminal::explain(&assembled.diagnostics);
         assembled.program.kernels.retain(|kernel| wanted.as_ref().is_none_or(|wanted| wanted.contains(&kernel.name)));
-        Ok((assembled.program, Outputs::sparing(gpu.files.iter().chain([&self.file]))))
+        Ok(assembled.program)
     }
 }

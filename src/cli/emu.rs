@@ -3,9 +3,10 @@
 use std::{num::NonZeroUsize, path::PathBuf, thread};
 
 use super::{
-    delivery::{BufferFlags, ReportFlags},
+    buffers::BufferFlags,
     flags::{AssemblyFlags, GpuFlags, LaunchFlags},
-    output::Outputs,
+    output::Output,
+    report::ReportFlags,
     supervisor::Supervisor,
     terminal,
 };
@@ -43,10 +44,9 @@ impl Arguments {
         let choices = self.gpu.with(self.assembly.assembly());
         let simulation = Simulation::new(self.launch.load()?, &choices, Purpose::Results)?;
         terminal::explain(&simulation.warnings);
-        let mut outputs = Outputs::sparing(simulation.inputs());
-        let trace = outputs.claim_optional(&self.trace)?;
-        let buffers = self.buffers.claim(&simulation.file, &mut outputs)?;
-        let report = self.report.claim(&mut outputs)?;
+        let trace = Output::claim_optional(&self.trace)?;
+        let buffers = self.buffers.claim(&simulation.file)?;
+        let report = self.report.claim()?;
         let supervisor = Supervisor {
             blocks: simulation.file.blocks(),
             jobs: self.jobs.map_or_else(|| thread::available_parallelism().map_or(1, NonZeroUsize::get), usize::from),
@@ -60,6 +60,6 @@ impl Arguments {
             }),
             None => simulation.emulate(controls, Recording { counts, trace: None }),
         })?;
-        buffers.deliver(&finished, &simulation.program, &report)
+        buffers.write(&finished, &simulation.program, &report)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{output::Outputs, supervisor::Supervisor, terminal};
+use super::{output::Output, supervisor::Supervisor, terminal};
 use crate::{diagnostic::Result, tools::eval};
 
 /// Show what a PTX instruction gives for constant operands
@@ -25,7 +25,7 @@ Examples:
 
 impl Arguments {
     pub fn run(self) -> Result<()> {
-        let json = Outputs::default().claim_optional(&self.json)?;
+        let json = Output::claim_optional(&self.json)?;
         let supervisor = Supervisor { blocks: 1, jobs: 1, max_instructions: None, prints_to_stderr: true };
         let evaluations: Vec<_> = supervisor
             .watch(|controls| self.instructions.iter().map(|text| eval::evaluate(text, controls)).collect())?;

@@ -8,7 +8,7 @@ use std::{
 use include_dir::{Dir, File, include_dir};
 
 use super::{
-    output::{Outputs, cannot_write},
+    output::{Output, cannot_write},
     terminal,
 };
 use crate::{
@@ -68,5 +68,5 @@ fn write(files: &[&File], folder: &Path) -> Result<()> {
     if let Some(edited) = files.iter().find(differs) {
         return Err(cannot_write(&folder.join(edited.path()), "it exists with other contents"));
     }
-    files.iter().try_for_each(|file| Outputs::default().claim_within(folder, file.path())?.write_all(file.contents()))
+    files.iter().try_for_each(|file| Output::claim_within(folder, file.path())?.write_all(file.contents()))
 }

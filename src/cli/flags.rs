@@ -5,6 +5,7 @@ use std::{cell::OnceCell, path::PathBuf};
 use crate::{
     asm::{Level, Unroll},
     diagnostic::{Diagnostic, Result},
+    files::has_extension,
     host::launch::{FlagLaunch, LaunchFile, ParameterKind, infer_parameters},
     host::simulation::{Assembly, Choices, Module, TimingOptions, kernel_named},
     isa::Extent,
@@ -41,15 +42,12 @@ impl LaunchFlags {
             || !self.arguments.is_empty()
             || self.kernel.is_some()
             || self.shared_bytes.is_some();
-        let ends_in = |endings: &[&str]| {
-            self.path.extension().is_some_and(|end| endings.iter().any(|ending| end.eq_ignore_ascii_case(ending)))
-        };
-        if has_flags && ends_in(&["toml"]) {
+        if has_flags && has_extension(&self.path, &["toml"]) {
             let message =
                 "--grid, --block, --arg, --kernel and --shared-bytes go with a source, not with a launch file";
             return Err(Diagnostic::error(message).help("edit the file, or vary it with `warpsim sweep`").into());
         }
-        if !has_flags && !ends_in(&["ptx", "cu", "sass", "o", "cubin"]) {
+        if !has_flags && !has_extension(&self.path, &["ptx", "cu", "sass", "o", "cubin"]) {
             return LaunchFile::read(&self.path);
         }
         let parameters = OnceCell::new();

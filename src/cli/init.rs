@@ -3,7 +3,7 @@
 use std::path::{self, PathBuf};
 
 use super::{
-    output::{Outputs, cannot_write, is_stdout},
+    output::{Output, cannot_write, is_stdout},
     terminal,
 };
 use crate::{
@@ -33,13 +33,11 @@ impl Arguments {
         if is_stdout(&path) {
             return terminal::print(draft(&self.source, module.program(), kernel));
         }
-        if path.exists() {
-            return Err(cannot_write(&path, "it exists, and may hold your edits; remove it, or name another with -o"));
-        }
+        let output = Output::claim_new(&path)?;
         let absolute = |relative| path::absolute(relative).map_err(|error| cannot_write(&path, error));
         let (source, written) = (absolute(&self.source)?, absolute(&path)?);
         let from_file = written.parent().and_then(|folder| source.strip_prefix(folder).ok()).unwrap_or(&source);
-        Outputs::default().claim(&path)?.write_all(draft(from_file, module.program(), kernel))?;
+        output.write_all(draft(from_file, module.program(), kernel))?;
         terminal::print(format!("Wrote {0}. Edit it, then: warpsim run {0}\n", path.display()))
     }
 }

@@ -1,13 +1,13 @@
 //! The command line: a thin file for each command.
 
 mod asm;
+mod buffers;
 mod calibrate;
 mod cfg;
 mod check;
 mod compare;
 mod completions;
 mod debug;
-mod delivery;
 mod disasm;
 mod emu;
 mod eval;
@@ -15,10 +15,12 @@ mod examples;
 mod flags;
 mod gpus;
 mod init;
+mod interrupt;
 mod metrics;
 mod output;
 mod pictures;
 mod replay;
+mod report;
 mod run;
 mod supervisor;
 mod sweep;
@@ -83,11 +85,15 @@ commands! {
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    let Err(error) = Arguments::parse().command.run() else { return ExitCode::SUCCESS };
+    interrupt::catch();
+    let error = match Arguments::parse().command.run() {
+        Ok(()) if interrupt::is_pending() => interrupt::error().into(),
+        Ok(()) => return ExitCode::SUCCESS,
+        Err(error) => error,
+    };
     terminal::explain(&error.diagnostics);
     ExitCode::from(match error.kind() {
-        // What a shell reports of a process that SIGINT ended.
-        _ if supervisor::was_interrupted() => 130,
+        _ if interrupt::is_pending() => interrupt::EXIT_STATUS,
         ErrorKind::Faulted => 1,
         ErrorKind::Refused => 2,
     })

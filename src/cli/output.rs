@@ -1,81 +1,144 @@
 //! Output files, written whole or not at all and never over an input.
 
 use std::{
+    collections::BTreeSet,
     fs::{self, File},
     io::{self, BufWriter, Write},
     path::{Path, PathBuf},
+    sync::{Mutex, MutexGuard, PoisonError},
 };
 
 use tempfile::TempPath;
 
-use super::terminal::Stdout;
-use crate::diagnostic::{Diagnostic, Error, Result};
+use super::{interrupt, terminal::Stdout};
+use crate::{
+    diagnostic::{Diagnostic, Error, Result},
+    files,
+};
 
-/// Whether an output's path is standard output. Where that is a file, replacing it would lose what it holds.
-pub fn is_stdout(path: &Path) -> bool {
-    path == Path::new("-") || path == Path::new("/dev/stdout")
-}
+/// Formats that no command writes. A file with such a name would not open.
+const FOREIGN_EXTENSIONS: &[&str] = &["png", "jpg", "jpeg", "gif", "webp", "pdf", "eps", "xls", "xlsx", "ods", "docx"];
 
-/// The files that one command reads and writes.
-#[derive(Default)]
-pub struct Outputs {
-    inputs: Vec<PathBuf>,
-    claimed: Vec<PathBuf>,
-}
-
-/// A place that may be written.
+/// A place that may be written. Commands claim their outputs after reading their inputs, and before they start to work.
 pub struct Output {
     /// As the user wrote it.
     path: PathBuf,
     target: Target,
+    /// Whether the command reads this file in order to write it anew.
+    is_update: bool,
 }
 
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Target {
     Stdout,
-    /// A device or a pipe, which cannot be replaced.
+    /// A device, a pipe or an open descriptor, which cannot be replaced.
     Stream,
     /// A file, with links resolved.
     File(PathBuf),
 }
 
-impl Outputs {
-    pub fn sparing(inputs: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
-        Self { inputs: inputs.into_iter().filter_map(|path| fs::canonicalize(path).ok()).collect(), ..Self::default() }
+fn claimed() -> MutexGuard<'static, BTreeSet<Target>> {
+    static CLAIMED: Mutex<BTreeSet<Target>> = Mutex::new(BTreeSet::new());
+    CLAIMED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Whether an output goes to standard output, so that all else must go to standard error.
+pub fn stdout_is_claimed() -> bool {
+    claimed().contains(&Target::Stdout)
+}
+
+impl Output {
+    /// Refuses a path that cannot or must not be written.
+    pub fn claim(path: &Path) -> Result<Self> {
+        Self::reserve(path, false)
     }
 
-    /// Refuses a path that cannot or must not be written. Commands claim their outputs before they start to work.
-    pub fn claim(&mut self, path: &Path) -> Result<Output> {
-        let target = Target::of(path).map_err(|error| cannot_write(path, error))?;
-        let place = match &target {
-            Target::Stream => return Ok(Output { path: path.to_owned(), target }),
-            Target::Stdout => Path::new("-"),
-            Target::File(resolved) => {
-                draft_beside(resolved).map(|_| resolved).map_err(|error| cannot_write(path, error))?
-            }
-        };
-        if self.inputs.iter().any(|input| input == place) {
-            return Err(cannot_write(path, "it is one of this command's inputs"));
+    pub fn claim_optional(path: &Option<PathBuf>) -> Result<Option<Self>> {
+        path.as_deref().map(Self::claim).transpose()
+    }
+
+    /// For a file that users go on to edit.
+    pub fn claim_new(path: &Path) -> Result<Self> {
+        let output = Self::claim(path)?;
+        if matches!(&output.target, Target::File(file) if file.exists()) {
+            return Err(cannot_write(path, "it exists, and may hold your edits; remove it, or name another with -o"));
         }
-        if self.claimed.iter().any(|claimed| claimed == place) {
-            return Err(cannot_write(path, "two outputs would go there"));
-        }
-        self.claimed.push(place.to_owned());
-        Ok(Output { path: path.to_owned(), target })
+        Ok(output)
     }
 
-    pub fn has_stdout(&self) -> bool {
-        self.claimed.iter().any(|path| is_stdout(path))
+    /// For a file that was read in order to be written anew.
+    pub fn claim_for_update(path: &Path) -> Result<Self> {
+        Self::reserve(path, true)
     }
 
-    pub fn claim_optional(&mut self, path: &Option<PathBuf>) -> Result<Option<Output>> {
-        path.as_deref().map(|path| self.claim(path)).transpose()
-    }
-
-    /// Like [`Self::claim`], making the file's folder first.
-    pub fn claim_within(&mut self, folder: &Path, name: impl AsRef<Path>) -> Result<Output> {
+    /// Makes the file's folder first.
+    pub fn claim_within(folder: &Path, name: impl AsRef<Path>) -> Result<Self> {
         let path = folder.join(name);
         fs::create_dir_all(path.parent().unwrap_or(folder)).map_err(|error| cannot_write(folder, error))?;
-        self.claim(&path)
+        Self::claim(&path)
+    }
+
+    fn reserve(path: &Path, is_update: bool) -> Result<Self> {
+        if files::has_extension(path, FOREIGN_EXTENSIONS) {
+            let extension = path.extension().unwrap_or_default().display();
+            return Err(cannot_write(path, format!("warpsim writes no `.{extension}` files")));
+        }
+        let target = Target::of(path).map_err(|error| cannot_write(path, error))?;
+        let output = Self { path: path.to_owned(), target, is_update };
+        if let Target::File(file) = &output.target {
+            output.spare_inputs(file)?;
+            draft_beside(file).map_err(|error| cannot_write(path, error))?;
+        }
+        if output.target != Target::Stream && !claimed().insert(output.target.clone()) {
+            return Err(cannot_write(path, "two outputs would go there"));
+        }
+        Ok(output)
+    }
+
+    fn spare_inputs(&self, file: &Path) -> Result<()> {
+        if files::is_input(file) && !self.is_update {
+            return Err(cannot_write(&self.path, "it is one of this command's inputs"));
+        }
+        Ok(())
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn write_all(&self, contents: impl AsRef<[u8]>) -> Result<()> {
+        self.write(|out| out.write_all(contents.as_ref()))
+    }
+
+    pub fn write(&self, contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+        self.stream(|out| contents(out).map_err(|error| cannot_write(&self.path, error)))
+    }
+
+    /// Lets `work` write as it goes. The file appears only if it succeeds.
+    pub fn stream<T>(&self, work: impl FnOnce(&mut (dyn Write + Send)) -> Result<T>) -> Result<T> {
+        let failed = |error: io::Error| cannot_write(&self.path, error);
+        let (sink, draft): (Box<dyn Write + Send>, _) = match &self.target {
+            Target::Stdout => (Box::new(Stdout), None),
+            Target::Stream => (Box::new(File::options().append(true).open(&self.path).map_err(failed)?), None),
+            Target::File(file) => {
+                let (sink, draft) = draft_beside(file).map_err(failed)?;
+                files::note_temporary(&draft);
+                (Box::new(sink), Some((draft, file)))
+            }
+        };
+        let mut sink = BufWriter::with_capacity(1 << 16, sink);
+        let value = work(&mut sink)?;
+        sink.flush().map_err(failed)?;
+        drop(sink);
+        if let Some((draft, file)) = draft {
+            // The work may have read more files.
+            self.spare_inputs(file)?;
+            if interrupt::is_pending() {
+                return Err(interrupt::error().into());
+            }
+            draft.persist(file).map_err(|error| failed(error.error))?;
+        }
+        Ok(value)
     }
 }
 
@@ -83,6 +146,9 @@ impl Target {
     fn of(path: &Path) -> io::Result<Self> {
         if is_stdout(path) {
             return Ok(Self::Stdout);
+        }
+        if ["/dev/stderr", "/dev/fd", "/proc/self/fd"].iter().any(|descriptors| path.starts_with(descriptors)) {
+            return Ok(Self::Stream);
         }
         match fs::metadata(path) {
             Ok(found) if found.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
@@ -99,43 +165,8 @@ impl Target {
     }
 }
 
-impl Output {
-    pub fn path(&self) -> &Path {
-        &self.path
-    }
-
-    pub fn is_stdout(&self) -> bool {
-        matches!(self.target, Target::Stdout)
-    }
-
-    pub fn write_all(&self, contents: impl AsRef<[u8]>) -> Result<()> {
-        self.write(|out| out.write_all(contents.as_ref()))
-    }
-
-    pub fn write(&self, contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-        self.stream(|out| contents(out).map_err(|error| cannot_write(&self.path, error)))
-    }
-
-    /// Lets `work` write as it goes. The file appears only if it succeeds.
-    pub fn stream<T>(&self, work: impl FnOnce(&mut (dyn Write + Send)) -> Result<T>) -> Result<T> {
-        let failed = |error: io::Error| cannot_write(&self.path, error);
-        let (sink, draft): (Box<dyn Write + Send>, _) = match &self.target {
-            Target::Stdout => (Box::new(Stdout), None),
-            Target::Stream => (Box::new(File::options().write(true).open(&self.path).map_err(failed)?), None),
-            Target::File(resolved) => {
-                let (file, draft) = draft_beside(resolved).map_err(failed)?;
-                (Box::new(file), Some((draft, resolved)))
-            }
-        };
-        let mut sink = BufWriter::with_capacity(1 << 16, sink);
-        let value = work(&mut sink)?;
-        sink.flush().map_err(failed)?;
-        drop(sink);
-        if let Some((draft, resolved)) = draft {
-            draft.persist(resolved).map_err(|error| failed(error.error))?;
-        }
-        Ok(value)
-    }
+pub fn is_stdout(path: &Path) -> bool {
+    path == Path::new("-") || path == Path::new("/dev/stdout")
 }
 
 /// A temporary file in the target's folder, with the target's permissions if it exists.

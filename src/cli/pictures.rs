@@ -2,11 +2,7 @@
 
 use std::{ops::Range, path::PathBuf};
 
-use super::{
-    delivery::ReportDelivery,
-    output::{Output, Outputs},
-    terminal,
-};
+use super::{output::Output, report::ReportOutputs, terminal};
 use crate::{
     diagnostic::{Diagnostic, Result},
     gpu::Gpu,
@@ -37,7 +33,7 @@ pub struct PictureFlags {
 }
 
 /// The pictures' outputs, once they are known to be writable.
-pub struct PictureDelivery<'a> {
+pub struct PictureOutputs<'a> {
     gpu: &'a Gpu,
     html: Option<Output>,
     perfetto: Option<Output>,
@@ -47,22 +43,22 @@ pub struct PictureDelivery<'a> {
 }
 
 impl PictureFlags {
-    pub fn claim<'a>(&self, gpu: &'a Gpu, every_launch: bool, outputs: &mut Outputs) -> Result<PictureDelivery<'a>> {
+    pub fn claim<'a>(&self, gpu: &'a Gpu, every_launch: bool) -> Result<PictureOutputs<'a>> {
         let window =
             Window { cycles: self.cycles.clone().unwrap_or(0..u64::MAX), sms: self.sms.clone().unwrap_or(0..1) };
         if window.sms.start >= gpu.sm.count.into() {
             let (name, last) = (&gpu.name, gpu.sm.count - 1);
             return Err(Diagnostic::error(format!("--sms names no SM of {name}, whose SMs are 0 to {last}")).into());
         }
-        let (html, perfetto) = (outputs.claim_optional(&self.html)?, outputs.claim_optional(&self.timeline)?);
+        let (html, perfetto) = (Output::claim_optional(&self.html)?, Output::claim_optional(&self.timeline)?);
         let is_wanted = html.is_some() || perfetto.is_some() || self.pipeline;
         let timelines = is_wanted.then(|| Timelines::new(window, every_launch));
-        Ok(PictureDelivery { gpu, html, perfetto, pipeline: self.pipeline, timelines })
+        Ok(PictureOutputs { gpu, html, perfetto, pipeline: self.pipeline, timelines })
     }
 }
 
-impl PictureDelivery<'_> {
-    pub fn deliver(&self, report: &Report, program: &Program, text: &ReportDelivery) -> Result<()> {
+impl PictureOutputs<'_> {
+    pub fn write(&self, report: &Report, program: &Program, text: &ReportOutputs) -> Result<()> {
         let Some(timelines) = &self.timelines else { return Ok(()) };
         let pictures = Pictures { gpu: self.gpu, program, report, timelines };
         if let Some(html) = &self.html {

@@ -3,10 +3,9 @@
 use std::path::PathBuf;
 
 use super::{
-    delivery::ReportFlags,
     flags::{GpuFlags, TimingFlags},
-    output::Outputs,
     pictures::PictureFlags,
+    report::ReportFlags,
     supervisor::Supervisor,
     terminal,
 };
@@ -38,9 +37,8 @@ impl Arguments {
     pub fn run(self) -> Result<()> {
         let mut trace = Trace::open(&self.trace)?;
         let gpu = replay_gpu(&trace, &self.gpu.with(Assembly::default()))?;
-        let mut outputs = Outputs::sparing(gpu.files.iter().chain([&self.trace]));
-        let mut pictures = self.pictures.claim(&gpu, self.report.all_launches, &mut outputs)?;
-        let delivery = self.report.claim(&mut outputs)?;
+        let mut pictures = self.pictures.claim(&gpu, self.report.all_launches)?;
+        let outputs = self.report.claim()?;
         let blocks = trace.launches().iter().map(|launch| launch.shape.grid.count()).fold(0, u64::saturating_add);
         let supervisor = Supervisor { blocks, jobs: 1, max_instructions: None, prints_to_stderr: true };
         let (mut report, warnings) = supervisor
@@ -51,7 +49,7 @@ impl Arguments {
                 supervisor.watch(|controls| Ok(replay(&mut trace, gpu, controls, self.timing.options(), None)?.0))
             })?;
         }
-        delivery.deliver(&report, &trace.program)?;
-        pictures.deliver(&report, &trace.program, &delivery)
+        outputs.write(&report, &trace.program)?;
+        pictures.write(&report, &trace.program, &outputs)
     }
 }

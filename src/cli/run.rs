@@ -1,10 +1,10 @@
 //! `warpsim run`
 
 use super::{
-    delivery::{BufferFlags, ReportFlags},
+    buffers::BufferFlags,
     flags::{AssemblyFlags, GpuFlags, LaunchFlags, TimingFlags},
-    output::Outputs,
     pictures::PictureFlags,
+    report::ReportFlags,
     supervisor::Supervisor,
     terminal,
 };
@@ -46,10 +46,9 @@ impl Arguments {
         if !choices.assembly.unroll.is_empty() {
             terminal::explain(&simulation.remarks);
         }
-        let mut outputs = Outputs::sparing(simulation.inputs());
-        let buffers = self.buffers.claim(&simulation.file, &mut outputs)?;
-        let mut pictures = self.pictures.claim(&simulation.gpu, self.report.all_launches, &mut outputs)?;
-        let report = self.report.claim(&mut outputs)?;
+        let buffers = self.buffers.claim(&simulation.file)?;
+        let mut pictures = self.pictures.claim(&simulation.gpu, self.report.all_launches)?;
+        let report = self.report.claim()?;
         let supervisor = Supervisor {
             blocks: simulation.file.blocks(),
             jobs: 1,
@@ -62,7 +61,7 @@ impl Arguments {
             let time = |gpu: &_| supervisor.watch(|controls| simulation.retime(gpu, controls, self.timing.options()));
             finished.report.try_reliefs(&simulation.gpu, self.report.all_launches, time)?;
         }
-        let delivered = buffers.deliver(&finished, &simulation.program, &report);
-        pictures.deliver(&finished.report, &simulation.program, &report).and(delivered)
+        let written = buffers.write(&finished, &simulation.program, &report);
+        pictures.write(&finished.report, &simulation.program, &report).and(written)
     }
 }

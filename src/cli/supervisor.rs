@@ -3,8 +3,8 @@
 use std::{
     io::{self, IsTerminal},
     sync::{
-        Once, OnceLock,
-        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+        OnceLock,
+        atomic::{AtomicU64, Ordering::Relaxed},
         mpsc::{self, RecvTimeoutError},
     },
     thread,
@@ -13,32 +13,12 @@ use std::{
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::terminal;
+use super::{interrupt, terminal};
 use crate::{diagnostic::Result, emu::Controls};
 
 /// A run that is over sooner shows no progress.
 const QUIET: Duration = Duration::from_secs(1);
 const REDRAW: Duration = Duration::from_millis(200);
-
-static INTERRUPTED: AtomicBool = AtomicBool::new(false);
-
-/// Catches Ctrl-C from now on. The first sets the flag, so that the run can say where it was; the second exits.
-pub fn interruption() -> &'static AtomicBool {
-    static CATCH: Once = Once::new();
-    CATCH.call_once(|| {
-        // With no handler Ctrl-C still ends the process.
-        let _ = ctrlc::set_handler(|| {
-            if INTERRUPTED.swap(true, Relaxed) {
-                std::process::exit(130);
-            }
-        });
-    });
-    &INTERRUPTED
-}
-
-pub fn was_interrupted() -> bool {
-    INTERRUPTED.load(Relaxed)
-}
 
 pub struct Supervisor {
     /// In all launches together.
@@ -58,8 +38,13 @@ impl Supervisor {
         };
         let print = |bytes: &[u8]| bar.get().map_or_else(|| write(bytes), |bar| bar.suspend(|| write(bytes)));
         let Self { jobs, max_instructions, .. } = *self;
-        let controls =
-            Controls { jobs, max_instructions, interrupted: interruption(), blocks_done: &blocks_done, print: &print };
+        let controls = Controls {
+            jobs,
+            max_instructions,
+            interrupted: interrupt::flag(),
+            blocks_done: &blocks_done,
+            print: &print,
+        };
         let result = thread::scope(|scope| {
             let (_working, ended) = mpsc::channel::<()>();
             if io::stderr().is_terminal() {

@@ -4,8 +4,9 @@ use std::{env, num::NonZero, path::PathBuf};
 
 use super::{
     flags::TimingFlags,
-    output::{Outputs, is_stdout},
-    supervisor::{Supervisor, interruption},
+    interrupt,
+    output::{Output, is_stdout},
+    supervisor::Supervisor,
     terminal,
 };
 use crate::{
@@ -116,8 +117,7 @@ impl Arguments {
             sweep.resume();
             return self.run_here(&mut sweep, NonZero::new(1));
         }
-        let mut outputs = Outputs::sparing(sweep.inputs());
-        let [csv, json, svg] = [&self.csv, &self.json, &self.svg].map(|path| outputs.claim_optional(path));
+        let [csv, json, svg] = [&self.csv, &self.json, &self.svg].map(|path| Output::claim_optional(path));
         let (csv, json, svg) = (csv?, json?, svg?);
         self.complete(&mut sweep, study.space.points)?;
 
@@ -168,7 +168,7 @@ impl Arguments {
         }
         terminal::note(format!("waiting for Slurm to run {}\n", counted(sweep.pending() as u64, "point")));
         let arguments: Vec<_> = env::args_os().skip_while(|argument| argument != "sweep").skip(1).collect();
-        sweep.submit(&arguments, &self.sbatch, interruption()).map(|warning| terminal::explain(warning.as_slice()))
+        sweep.submit(&arguments, &self.sbatch, interrupt::flag()).map(|warning| terminal::explain(warning.as_slice()))
     }
 
     fn run_here(&self, sweep: &mut Sweep, jobs: Option<NonZero<usize>>) -> Result<()> {

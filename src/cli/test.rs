@@ -4,7 +4,7 @@ use std::{
     collections::BTreeMap,
     io,
     num::NonZeroUsize,
-    path::{Path, PathBuf},
+    path::PathBuf,
     sync::{
         atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
         mpsc,
@@ -13,8 +13,8 @@ use std::{
 };
 
 use super::{
-    output::{Outputs, is_stdout},
-    supervisor::{interruption, was_interrupted},
+    interrupt,
+    output::{Output, is_stdout},
     terminal,
 };
 use crate::{
@@ -71,8 +71,7 @@ impl Arguments {
             return terminal::print(paths.iter().map(|path| format!("{}\n", path.display())).collect::<String>());
         }
         self.gpus.iter().try_for_each(|gpu| Gpu::load(gpu, &[]).map(drop))?;
-        let junit =
-            self.junit.as_ref().map(|path| Outputs::sparing(snapshot::files_of(&paths)).claim(path)).transpose()?;
+        let junit = self.junit.as_ref().map(|path| Output::claim(path)).transpose()?;
         let stdout_is_taken = self.junit.as_deref().is_some_and(is_stdout);
         let say = |text: String| match stdout_is_taken {
             true => {
@@ -113,8 +112,14 @@ impl Arguments {
             requires_snapshot: self.require_snapshots,
             gpus: &self.gpus,
             tolerance: self.tolerance,
-            controls: Controls { jobs: 1, max_instructions, interrupted: interruption(), blocks_done, print: &|_| () },
-            write: &|path: &Path, text, inputs| Outputs::sparing(inputs).claim(path)?.write_all(text),
+            controls: Controls {
+                jobs: 1,
+                max_instructions,
+                interrupted: interrupt::flag(),
+                blocks_done,
+                print: &|_| (),
+            },
+            write: |path, text| Output::claim_for_update(path)?.write_all(text),
         };
         let jobs = self.jobs.map_or_else(|| thread::available_parallelism().map_or(1, NonZeroUsize::get), usize::from);
         let next = &AtomicUsize::new(0);
@@ -122,7 +127,7 @@ impl Arguments {
             let (sender, finished) = mpsc::channel();
             for sender in std::iter::repeat_n(sender, jobs.min(paths.len())) {
                 let turns = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
-                let mut turns = turns.take_while(|&turn| turn < paths.len() && !was_interrupted());
+                let mut turns = turns.take_while(|&turn| turn < paths.len() && !interrupt::is_pending());
                 scope.spawn(move || turns.all(|turn| sender.send((turn, Case::run(&paths[turn], options))).is_ok()));
             }
             let (mut cases, mut early) = (Vec::new(), BTreeMap::new());
@@ -169,11 +174,11 @@ fn conclude(cases: &[Case]) -> Result<()> {
     let unwell = || cases.iter().filter(|case| !case.verdict.problems().is_empty());
     let names: String = unwell().map(|case| format!("\n  {}", case.path.display())).collect();
     let message =
-        if was_interrupted() { "interrupted".to_owned() } else { format!("these tests did not pass:{names}") };
+        if interrupt::is_pending() { "interrupted".to_owned() } else { format!("these tests did not pass:{names}") };
     let diagnostics = vec![Diagnostic::error(message)];
     if unwell().any(|case| matches!(case.verdict, Verdict::Refused(_))) {
         Err(Error::refused(diagnostics))
-    } else if unwell().next().is_some() || was_interrupted() {
+    } else if unwell().next().is_some() || interrupt::is_pending() {
         Err(Error::faulted(diagnostics))
     } else {
         Ok(())

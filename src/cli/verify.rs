@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::{
     flags::{AssemblyFlags, GpuFlags, TimingFlags},
-    output::Outputs,
+    output::{Output, stdout_is_claimed},
     supervisor::Supervisor,
     terminal,
 };
@@ -45,10 +45,8 @@ impl Arguments {
         let files = self.launches.iter().map(|path| LaunchFile::read(path)).collect::<Result<Vec<_>>>()?;
         let card = Card::open()?;
         let (device, gpu) = (card.name()?, choices.load_gpu(Some(card.outline.capability))?);
-        let named = self.launches.iter().chain(&gpu.files).map(PathBuf::as_path);
-        let json =
-            Outputs::sparing(named.chain(files.iter().flat_map(LaunchFile::inputs))).claim_optional(&self.json)?;
-        let stdout_is_taken = json.as_ref().is_some_and(|json| json.is_stdout());
+        let json = Output::claim_optional(&self.json)?;
+        let stdout_is_taken = stdout_is_claimed();
         let say = |text: String| if stdout_is_taken { Ok(()) } else { terminal::print(text) };
         say(format!("Real: {device}. Simulated: {} ({}).\n", gpu.name, gpu.about.title))?;
         let (mut reports, mut disagreements) = (Vec::new(), Vec::new());

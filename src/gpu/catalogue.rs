@@ -11,7 +11,10 @@ use super::{
     reader::Reader,
     rules,
 };
-use crate::diagnostic::{Result, SourceFile};
+use crate::{
+    diagnostic::{Result, SourceFile},
+    files::FileKind,
+};
 
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/isa/gpus");
 
@@ -57,7 +60,8 @@ impl Gpu {
             Some(path) => path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
             None => name_or_path.to_lowercase(),
         };
-        Self::from_document(name, document, overrides)
+        let gpu = Self::from_document(name, document, overrides);
+        gpu.map_err(|error| FileKind::Description.explain(Path::new(name_or_path), error))
     }
 
     /// Loads a description from its text, such as `to_toml` gives.

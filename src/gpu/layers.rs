@@ -13,7 +13,7 @@ use toml::de::{DeTable, DeValue, ValueDeserializer};
 use super::catalogue;
 use crate::{
     diagnostic::{Diagnostic, Result, SourceFile, Span},
-    files,
+    files::{self, FileKind},
 };
 
 /// The version of the file format.
@@ -130,6 +130,9 @@ fn parse(file: &Arc<SourceFile>) -> Result<Settings, Diagnostic> {
     let table = files::parse_toml(file)?;
     if table.is_empty() {
         return Err(Diagnostic::error(format!("`{}` is empty, so it describes no GPU", file.name)));
+    }
+    if table.contains_key("source") {
+        return Err(FileKind::Description.mismatch(Path::new(&file.name), "a launch file"));
     }
     let mut settings = Settings::default();
     flatten(table, "", file, &mut settings)?;

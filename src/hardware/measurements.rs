@@ -57,7 +57,8 @@ impl Measurements {
     }
 
     pub fn read(path: &Path) -> Result<Self> {
-        Ok(Self::parse(&files::read_text(path)?).map_err(|reason| files::cannot_read(path, reason))?)
+        let parsed = Self::parse(&files::read_text(path)?);
+        parsed.map_err(|reason| files::FileKind::Measurements.explain(path, files::cannot_read(path, reason)))
     }
 
     pub fn parse(text: &str) -> Result<Self, String> {

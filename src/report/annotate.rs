@@ -73,9 +73,9 @@ pub fn compiled_source(path: &str, ptx: &str) -> (String, String) {
     let found = [Path::new(path), &beside]
         .into_iter()
         .filter(|path| path.is_file())
-        .find_map(|path| files::read_bytes(path).ok());
+        .find_map(|path| files::read_text(path).ok());
     match found {
-        Some(bytes) => (path.to_owned(), String::from_utf8_lossy(&bytes).into_owned()),
+        Some(text) => (path.to_owned(), text),
         None => (format!("{path}, which is not here"), String::new()),
     }
 }

@@ -1,6 +1,6 @@
 //! Opens a trace file, and checks all of it that is not steps.
 
-use std::{fs::File, path::Path, sync::Arc};
+use std::{path::Path, sync::Arc};
 
 use super::{
     frames::{FrameReader, Input, unreadable},
@@ -10,6 +10,7 @@ use super::{
 };
 use crate::{
     diagnostic::{Diagnostic, Result},
+    files::{self, FileKind},
     isa::Program,
 };
 
@@ -26,7 +27,8 @@ pub struct Trace {
 impl Trace {
     pub fn open(path: &Path) -> Result<Self> {
         let name = path.display().to_string();
-        Self::read(File::open(path).map_err(|error| unreadable(&name, error))?, &name)
+        let file = files::open(path).map_err(|error| unreadable(&name, error))?;
+        Self::read(file, &name).map_err(|error| FileKind::Trace.explain(path, error))
     }
 
     /// `name` is what messages call the input.

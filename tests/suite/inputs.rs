@@ -10,46 +10,55 @@ const DESCRIPTION: &str = "extends = \"GTX480\"\n\n[sm]\ncount = 2\n";
 const SCRIPT: &str = "stepi 3\nprint count\n";
 
 /// What an editor might make of a text whose comments start with the second argument.
-const SAVINGS: [fn(&str, &str) -> String; 5] = [
-    |text, _| text.replace('\n', "\r\n"),
-    |text, _| format!("\u{feff}{text}"),
-    |text, _| text.replace(' ', "\t"),
-    |text, _| text.trim_end().to_owned(),
-    |text, comment| format!("{text}\n\n{comment} déjà vu, 测试 \n"),
+const SAVINGS: [fn(&str, &str) -> Vec<u8>; 8] = [
+    |text, _| text.replace('\n', "\r\n").into(),
+    |text, _| format!("\u{feff}{text}").into(),
+    |text, _| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
+    |text, _| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_be_bytes).collect(),
+    |text, _| text.replace(' ', "\t").into(),
+    |text, _| text.trim_end().into(),
+    |text, comment| format!("{text}\n\n{comment} déjà vu, 测试 \n").into(),
+    |text, comment| [text.as_bytes(), comment.as_bytes(), b" Latin-1 d\xe9j\xe0 vu\n"].concat(),
 ];
 
 #[test]
 fn however_the_files_were_saved_the_results_are_the_same() {
-    let results = |save: fn(&str, &str) -> String| {
-        let scratch = Scratch::with(&[
-            ("collatz.sass", &save(SOURCE, "//")),
-            ("collatz.toml", &save(LAUNCH, "#")),
-            ("gpu.toml", &save(DESCRIPTION, "#")),
-            ("script", &save(SCRIPT, "#")),
-        ]);
+    let results = |save: fn(&str, &str) -> Vec<u8>| {
+        let scratch = Scratch::with(&[]);
+        scratch.write("collatz.sass", save(SOURCE, "//"));
+        scratch.write("collatz.toml", save(LAUNCH, "#"));
+        scratch.write("gpu.toml", save(DESCRIPTION, "#"));
+        scratch.write("script", save(SCRIPT, "#"));
         let launch =
             scratch.warpsim(&["run", "collatz.toml", "--gpu", "gpu.toml", "--json", "-"]).json()["launches"][0].take();
         let session = scratch.warpsim(&["debug", "collatz.toml", "--batch", "-x", "script"]).success();
         (launch["cycles"].clone(), launch["metrics"].clone(), session.lines().last().unwrap().to_owned())
     };
-    let clean = results(|text, _| text.to_owned());
+    let clean = results(|text, _| text.into());
     SAVINGS.into_iter().enumerate().for_each(|(nth, save)| assert_eq!(results(save), clean, "saving {nth}"));
 }
 
 #[test]
-fn another_encoding_is_named_as_the_cause() {
-    let scratch = Scratch::with(&[("collatz.sass", SOURCE), ("collatz.toml", LAUNCH)]);
-    let utf16 = |text: &str| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
-    for (name, text, command) in [
-        ("wide.toml", LAUNCH, &["run"][..]),
-        ("wide.sass", SOURCE, &["asm"]),
-        ("wide-gpu.toml", DESCRIPTION, &["gpus"]),
-        ("wide-script", SCRIPT, &["debug", "collatz.toml", "--batch", "-x"]),
+fn the_wrong_kind_of_file_is_named_as_the_cause() {
+    let scratch = Scratch::with(&[("collatz.sass", SOURCE), ("collatz.toml", LAUNCH), ("gpu.toml", DESCRIPTION)]);
+    scratch.shell("warpsim emu collatz.toml --trace k.trace --json k.json --csv k.csv").success();
+    for command in [
+        "cfg collatz.toml",
+        "asm k.json",
+        "init k.csv -o -",
+        "run k.trace",
+        "run gpu.toml",
+        "test collatz.sass",
+        "replay collatz.toml",
+        "gpus collatz.sass",
+        "gpus collatz.toml",
+        "compare k.trace k.json",
+        "calibrate --from gpu.toml",
     ] {
-        scratch.write(name, utf16(text));
-        let refusal = scratch.warpsim(&[command, &[name]].concat()).failure(2);
-        assert!(refusal.contains(name) && refusal.contains("UTF-8"), "{refusal}");
+        let refusal = scratch.shell(&format!("warpsim {command} >&2")).failure(2);
+        assert!(refusal.contains("the wrong kind of file"), "{command}: {refusal}");
     }
+    assert!(scratch.shell("warpsim cfg collatz.sass -o a.PNG").failure(2).contains("writes no `.PNG` files"));
 }
 
 #[test]
@@ -151,6 +160,16 @@ fn a_kernel_that_never_ends_is_stopped_and_found() {
         assert!(stopped.contains("interrupted") && stopped.contains("k.ptx:5"), "{command:?}: {stopped}");
     }
     assert_eq!(fs::read_dir(scratch.path("")).unwrap().count(), 1, "no part of the trace is left");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn ctrl_c_ends_work_that_never_looks_for_it() {
+    let scratch = Scratch::with(&[]);
+    // Opening the pipe to write waits until warpsim has opened it to read, where it then blocks.
+    let blocked = "mkfifo k.ptx; warpsim asm k.ptx -o k.o & exec 3> k.ptx; kill -INT $!; wait $!";
+    assert!(scratch.shell(blocked).failure(130).contains("interrupted"));
+    assert_eq!(fs::read_dir(scratch.path("")).unwrap().count(), 1);
 }
 
 /// Presses Ctrl-C once the command has spent a tenth of a second, all but a little of it in the kernel.

@@ -153,7 +153,7 @@ fn a_source_means_the_same_however_it_was_saved() {
 
 #[test]
 fn what_is_not_ptx_is_named() {
-    let utf16: Vec<u8> = format!("\u{feff}{HEAD}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16: Vec<u8> = HEAD.encode_utf16().flat_map(u16::to_le_bytes).collect();
     let cubin = [&b"\x7fELF\x02\x01\x01\x33\x07\0\0\0\0\0\0\0\x02\0\xbe\0"[..], &[0; 44]].concat();
     for (bytes, what) in [
         (&cubin[..], "cubin"),

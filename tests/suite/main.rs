@@ -1,8 +1,8 @@
 //! The integration tests: one binary, with a module for each subject.
 
-mod ceremony;
 mod check;
 mod compare;
+mod cuda;
 mod debug;
 mod eval;
 mod generator;
@@ -10,6 +10,7 @@ mod gpus;
 mod hardware;
 mod inputs;
 mod language;
+mod launch_flags;
 mod library;
 mod machine_code;
 mod mechanisms;

@@ -69,9 +69,12 @@ fn an_input_is_never_written_over() {
     let scratch = inputs();
     let before = files(&scratch);
     for (command, input) in WRITERS {
-        let refusal = scratch.shell(&format!("ln -s {input} link; warpsim {command} ./link; s=$?; rm link; exit $s"));
-        assert!(refusal.failure(2).contains("one of this command's inputs"), "{command}");
+        for link in ["ln -s", "ln"] {
+            let line = format!("{link} {input} link; warpsim {command} ./link; s=$?; rm link; exit $s");
+            assert!(scratch.shell(&line).failure(2).contains("one of this command's inputs"), "{line}");
+        }
     }
+    assert!(scratch.shell("warpsim calibrate -o mine.toml").failure(2).contains("it exists"));
     assert!(scratch.shell("warpsim init sum.ptx").failure(2).contains("it exists"));
     assert!(scratch.shell("warpsim run sum.toml --json old --html ./old").failure(2).contains("two outputs"));
     assert_eq!(files(&scratch), before);
@@ -123,8 +126,9 @@ fn a_closed_pipe_ends_quietly_and_a_full_one_does_not() {
 }
 
 #[test]
-fn standard_output_by_its_path_is_not_replaced() {
+fn a_standard_stream_by_its_path_is_not_replaced() {
     let scratch = inputs();
     scratch.shell("warpsim run sum.toml --json /dev/stdout >> old").success();
-    assert_eq!(scratch.read("old"), [b"precious".to_vec(), scratch.read("sum.json")].concat());
+    scratch.shell("warpsim run sum.toml --json /dev/stderr 2>> old").success();
+    assert_eq!(scratch.read("old"), [b"precious".to_vec(), scratch.read("sum.json").repeat(2)].concat());
 }

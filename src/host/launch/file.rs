@@ -10,7 +10,7 @@ use indexmap::IndexMap;
 use super::{Argument, Array, Contents, Expectation, VariableBuffers};
 use crate::{
     diagnostic::{Diagnostic, Error, Result, SourceFile, Span},
-    files,
+    files::{self, FileKind},
     isa::{Extent, LaunchShape},
 };
 
@@ -78,7 +78,8 @@ impl Launch {
 impl LaunchFile {
     pub fn read(path: &Path) -> Result<Self> {
         let text = SourceFile::new(path.display().to_string(), files::read_text_at_most(MAX_FILE_BYTES, path)?);
-        Self::parse(&text, path.parent().unwrap_or(Path::new("")))
+        let folder = path.parent().unwrap_or(Path::new(""));
+        Self::parse(&text, folder).map_err(|error| FileKind::LaunchFile.explain(path, error))
     }
 
     /// The files that it names.

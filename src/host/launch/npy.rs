@@ -9,7 +9,10 @@ use std::{
 use npyz::{DType, Endianness, TypeChar, TypeStr, WriteOptions, WriterBuilder};
 
 use super::Element;
-use crate::{diagnostic::Diagnostic, files::cannot_read};
+use crate::{
+    diagnostic::Diagnostic,
+    files::{self, cannot_read},
+};
 
 /// NumPy itself refuses headers a sixth as long.
 const MAX_HEADER_BYTES: u64 = 1 << 16;
@@ -35,7 +38,7 @@ impl NpyFile {
     }
 
     fn read_header(path: &Path) -> io::Result<Self> {
-        let file = File::open(path)?;
+        let file = files::open(path)?;
         let length = file.metadata()?.len();
         let (header, data_start) = header_text(file)?;
         let Header { kind, is_fortran, shape } =

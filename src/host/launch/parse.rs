@@ -44,6 +44,11 @@ impl LaunchFile {
         source: impl Fn(Table) -> Parsed<Located<PathBuf>>,
     ) -> Result<Self> {
         let file = read_document(text, |top| {
+            if top.get("extends").or(top.get("sm")).is_some() {
+                return Err(crate::files::FileKind::LaunchFile
+                    .mismatch(Path::new(&text.name), "a GPU description")
+                    .into());
+            }
             top.optional("version", version)?;
             top.only(&["version", "source", "gpu", "buffers", "symbols", "launch", "expect"])?;
             launch_file(top, text, folder, source(top)?)

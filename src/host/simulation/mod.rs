@@ -2,10 +2,9 @@
 
 mod emulate;
 mod module;
+mod nvcc;
 mod plan;
 mod time;
-
-use std::path::PathBuf;
 
 pub use emulate::Recording;
 pub use module::{Assembly, Module};
@@ -84,12 +83,6 @@ impl Simulation {
         let kernels = launched.iter().map(|kernel| kernel.name.clone()).collect();
         let assembled = module.assemble(&gpu, assembly, Some(kernels))?;
         Ok(Self { file, gpu, program: assembled.program, warnings: assembled.diagnostics, remarks: assembled.remarks })
-    }
-
-    /// The files that it was made from.
-    pub fn inputs(&self) -> Vec<PathBuf> {
-        let described = self.gpu.files.iter().cloned();
-        self.file.inputs().map(Into::into).chain([self.file.text.name.clone().into()]).chain(described).collect()
     }
 }
 

@@ -1,16 +1,12 @@
 //! A source of any kind, read and checked but not yet assembled for a GPU.
 
-use std::{
-    io,
-    path::Path,
-    process::{Command, Stdio},
-    sync::Arc,
-};
+use std::{path::Path, sync::Arc};
 
+use super::nvcc;
 use crate::{
     asm::{self, Assembled, Level, Unroll},
     diagnostic::{Diagnostic, Result, SourceFile},
-    files,
+    files::{self, FileKind},
     gpu::Gpu,
     host::launch::LaunchFile,
     isa::Program,
@@ -48,18 +44,27 @@ impl Module {
 
     /// An object is known by its contents, `.sass` and `.cu` by their names; all else is PTX.
     pub fn read(path: &Path) -> Result<Self> {
-        let (name, bytes) = (path.display().to_string(), files::read_bytes(path)?);
-        if Program::is_object(&bytes) {
-            return Ok(Self::assembled(Program::from_object(&name, &bytes)?, Vec::new()));
+        let module = Self::parse(path, &files::read_bytes(path)?);
+        let module = module.map_err(|error| FileKind::Source.explain(path, error))?;
+        // Listings quote the files that it was compiled from, which may have moved with it.
+        for compiled in module.program.files.values().map(Path::new) {
+            files::note_input(compiled);
+            files::note_input(&path.with_file_name(compiled.file_name().unwrap_or_default()));
         }
-        let text = |name, bytes: &[u8]| SourceFile::new(name, String::from_utf8_lossy(bytes));
-        match path.extension().map(|extension| extension.to_ascii_lowercase()) {
-            Some(extension) if extension == "cu" => Self::from_ptx(&text(format!("{name}.ptx"), &compile_cuda(path)?)),
-            Some(extension) if extension == "sass" => {
-                let (program, warnings) = asm::sass::assemble(&text(name, &bytes))?;
-                Ok(Self::assembled(program, warnings))
-            }
-            _ => Self::from_ptx(&text(name, &bytes)),
+        Ok(module)
+    }
+
+    fn parse(path: &Path, bytes: &[u8]) -> Result<Self> {
+        let name = path.display().to_string();
+        if Program::is_object(bytes) {
+            Ok(Self::assembled(Program::from_object(&name, bytes)?, Vec::new()))
+        } else if files::has_extension(path, &["cu"]) {
+            Self::from_ptx(&SourceFile::new(format!("{name}.ptx"), nvcc::compile(path, &["-lineinfo"])?))
+        } else if files::has_extension(path, &["sass"]) {
+            let (program, warnings) = asm::sass::assemble(&SourceFile::new(name, files::decode(bytes)))?;
+            Ok(Self::assembled(program, warnings))
+        } else {
+            Self::from_ptx(&SourceFile::new(name, files::decode(bytes)))
         }
     }
 
@@ -101,28 +106,4 @@ impl Module {
         }
         Ok(Assembled { program, diagnostics: warnings, remarks: Vec::new(), printed: String::new() })
     }
-}
-
-/// The PTX of a CUDA file, with its line numbers. `NVCC_APPEND_FLAGS` passes nvcc more options.
-fn compile_cuda(path: &Path) -> Result<Vec<u8>, Diagnostic> {
-    let failed = |error: io::Error| {
-        Diagnostic::error(format!("`{}` is CUDA source, and `nvcc` could not compile it: {error}", path.display()))
-    };
-    let folder = tempfile::tempdir().map_err(failed)?;
-    let ptx = folder.path().join("compiled.ptx");
-    let mut nvcc = Command::new("nvcc");
-    // An absolute path cannot be taken for an option.
-    nvcc.args(["-ptx", "-lineinfo", "-arch=compute_90", "-o"])
-        .arg(&ptx)
-        .arg(std::path::absolute(path).map_err(failed)?);
-    let output = nvcc.stdin(Stdio::null()).output().map_err(|error| {
-        let is_missing = error.kind() == io::ErrorKind::NotFound;
-        failed(if is_missing { io::Error::other("it is not on the PATH") } else { error })
-            .help("put `nvcc` on the PATH, or give the PTX that `nvcc -ptx -lineinfo` makes of it")
-    })?;
-    if !output.status.success() {
-        let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-        return Err(failed(io::Error::other(format!("\n{}", said.trim_end()))));
-    }
-    files::read_bytes(&ptx)
 }

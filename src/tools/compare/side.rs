@@ -42,7 +42,6 @@ pub struct Launch {
 impl Side {
     /// A report is known by its opening brace.
     pub fn parse(name: &str, text: &str) -> Result<Self, Diagnostic> {
-        let text = text.trim_start_matches('\u{feff}');
         let side = if text.trim_start().starts_with('{') { from_report(name, text) } else { from_profile(name, text) }?;
         if side.launches.is_empty() {
             let why = "it neither starts with `{`, nor has rows under a header with a column of kernel names";

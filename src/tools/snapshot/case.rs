@@ -35,11 +35,9 @@ pub struct Options<'a> {
     pub gpus: &'a [String],
     pub tolerance: Option<f64>,
     pub controls: Controls<'a>,
-    /// Writes a snapshot, sparing the files that the test read.
-    pub write: &'a Write<'a>,
+    /// Writes a snapshot.
+    pub write: fn(&Path, &str) -> Result<()>,
 }
-
-type Write<'a> = dyn Fn(&Path, &str, &[PathBuf]) -> Result<()> + Sync + 'a;
 
 pub enum Verdict {
     /// It agrees with its snapshot.
@@ -89,7 +87,7 @@ fn judge(path: &Path, options: &Options) -> Result<Verdict> {
         if stored.as_ref() == Some(&snapshot) {
             return Ok(Verdict::Passed);
         }
-        (options.write)(&snapshot_path, &snapshot.text(), &run.simulation.inputs())?;
+        (options.write)(&snapshot_path, &snapshot.text())?;
         return Ok(Verdict::Updated);
     }
     let differences = match &stored {

@@ -7,8 +7,7 @@ use std::{
 
 use indexmap::IndexMap;
 
-use super::file::Snapshot;
-use crate::{diagnostic::Diagnostic, files, host::launch::LaunchFile};
+use crate::{diagnostic::Diagnostic, files};
 
 /// Each file once, in the order of `paths` and then by name. A file that is named outright is always taken.
 pub fn discover(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Diagnostic> {
@@ -22,14 +21,6 @@ pub fn discover(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Diagnostic> {
         distinct.entry(resolved).or_insert_with(|| path.strip_prefix(".").unwrap_or(&path).to_owned());
     }
     Ok(distinct.into_values().collect())
-}
-
-/// Every file that these tests read.
-pub fn files_of(tests: &[PathBuf]) -> impl Iterator<Item = PathBuf> {
-    tests.iter().flat_map(|test| {
-        let named = LaunchFile::read(test).map(|file| file.inputs().map(Path::to_owned).collect::<Vec<_>>());
-        named.into_iter().flatten().chain([test.clone(), Snapshot::path_for(test)])
-    })
 }
 
 /// Leaves out hidden entries, caches such as Cargo's `target`, and links to folders, which could lead in a circle.
@@ -51,7 +42,7 @@ fn search(folder: &Path, found: &mut Vec<PathBuf>) -> Result<(), Diagnostic> {
 /// Judged by its lines, not by parsing, so that a launch file with a mistake fails rather than drops out of the run.
 fn is_launch_file(path: &Path) -> bool {
     let Ok(bytes) = files::read_bytes(path) else { return true };
-    let text = String::from_utf8_lossy(&bytes).replace([' ', '\t', '\u{feff}'], "");
+    let text = files::decode(&bytes).replace([' ', '\t'], "");
     let mut top_level = text.lines().take_while(|line| !line.starts_with('['));
     top_level.any(|line| line.starts_with("source=")) || text.lines().any(|line| line.starts_with("[[launch]]"))
 }

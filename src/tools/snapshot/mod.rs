@@ -7,5 +7,5 @@ mod file;
 mod junit;
 
 pub use case::{Case, Options, Verdict};
-pub use discover::{discover, files_of};
+pub use discover::discover;
 pub use junit::junit;

@@ -9,9 +9,8 @@ mod slurm;
 mod store;
 
 use std::{
-    collections::BTreeSet,
     ffi::OsString,
-    path::{Path, PathBuf},
+    path::Path,
     sync::atomic::{AtomicBool, Ordering::Relaxed},
 };
 
@@ -56,8 +55,6 @@ pub struct Sweep<'a> {
     store: Store,
     pending: Vec<Pending>,
     outcomes: Vec<Option<Outcome>>,
-    /// The descriptions that the points' GPUs were read from.
-    descriptions: BTreeSet<PathBuf>,
 }
 
 impl<'a> Sweep<'a> {
@@ -70,20 +67,17 @@ impl<'a> Sweep<'a> {
             let buffer_bytes = file.buffers.values().map(|buffer| buffer.value.bytes()).fold(0, u64::saturating_add);
             let prepared = study.machine(point).map(|(gpu, _)| {
                 let key = fingerprint.key(study, point, &gpu);
-                (Pending { point, key, blocks: file.blocks(), buffer_bytes }, gpu.files)
+                Pending { point, key, blocks: file.blocks(), buffer_bytes }
             });
             Ok((point, prepared))
         };
         let points: Vec<Result<_>> = (0..study.space.points).into_par_iter().filter(is_wanted).map(prepare).collect();
         let (store, outcomes) = (Store::new(store), vec![None; study.space.points]);
-        let mut sweep = Self { study, store, pending: Vec::new(), outcomes, descriptions: BTreeSet::new() };
+        let mut sweep = Self { study, store, pending: Vec::new(), outcomes };
         let mut first_refusal = None;
         for (point, prepared) in points.into_iter().collect::<Result<Vec<_>>>()? {
             match prepared {
-                Ok((pending, descriptions)) => {
-                    sweep.pending.push(pending);
-                    sweep.descriptions.extend(descriptions);
-                }
+                Ok(pending) => sweep.pending.push(pending),
                 Err(error) => {
                     sweep.outcomes[point] = Some(Err(Failure::from(&error)));
                     first_refusal.get_or_insert(error);
@@ -91,12 +85,6 @@ impl<'a> Sweep<'a> {
             }
         }
         first_refusal.filter(|_| sweep.pending.is_empty()).map_or(Ok(sweep), Err)
-    }
-
-    /// The files that it reads.
-    pub fn inputs(&self) -> impl Iterator<Item = &Path> {
-        let file = &self.study.file;
-        file.inputs().chain([Path::new(&file.text.name)]).chain(self.descriptions.iter().map(PathBuf::as_path))
     }
 
     /// Takes the points that an earlier run finished, and counts them.

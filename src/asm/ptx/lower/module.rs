@@ -174,7 +174,7 @@ impl<'a> Module<'a> {
     }
 
     pub fn name_file(&mut self, number: u64, name: &str) {
-        self.files.insert(number as u32, name.replace("\\\\", "\\"));
+        self.files.insert(number as u32, crate::files::unescape_path(name));
     }
 
     fn set_target(&mut self, word: Word) -> Outcome {

@@ -1,5 +1,8 @@
 //! Reading the user's files, with errors that name them.
 
+mod kind;
+mod ledger;
+
 use std::{
     fs::File,
     io::{self, Read},
@@ -7,6 +10,8 @@ use std::{
     sync::Arc,
 };
 
+pub use kind::{FileKind, has_extension};
+pub use ledger::{is_input, note_input, note_temporary, remove_temporaries};
 use toml::de::DeTable;
 
 use crate::diagnostic::{Diagnostic, SourceFile};
@@ -14,13 +19,19 @@ use crate::diagnostic::{Diagnostic, SourceFile};
 /// The size of the largest source or object. A million instructions of PTX take a fifth of it.
 const MAX_FILE_BYTES: u64 = 256 << 20;
 
+/// Opens an input, which no output may then replace.
+pub fn open(path: &Path) -> io::Result<File> {
+    note_input(path);
+    File::open(path)
+}
+
 pub fn read_bytes(path: &Path) -> Result<Vec<u8>, Diagnostic> {
     read_at_most(MAX_FILE_BYTES, path)
 }
 
 fn read_at_most(limit: u64, path: &Path) -> Result<Vec<u8>, Diagnostic> {
     let read = || {
-        let file = File::open(path)?;
+        let file = open(path)?;
         let mut bytes = Vec::with_capacity(file.metadata()?.len().min(limit) as usize);
         file.take(limit + 1).read_to_end(&mut bytes)?;
         if bytes.len() as u64 > limit {
@@ -36,8 +47,32 @@ pub fn read_text(path: &Path) -> Result<String, Diagnostic> {
 }
 
 pub fn read_text_at_most(limit: u64, path: &Path) -> Result<String, Diagnostic> {
-    String::from_utf8(read_at_most(limit, path)?)
-        .map_err(|error| cannot_read(path, format!("it is not UTF-8 text ({error})")))
+    Ok(decode(&read_at_most(limit, path)?))
+}
+
+/// UTF-8, or UTF-16 after its byte-order mark. Stray bytes, as in a Latin-1 comment, become U+FFFD.
+pub fn decode(bytes: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(bytes).0.into_owned()
+}
+
+/// A path as compilers quote it, with C's escapes. Any other backslash is a Windows separator, and stays.
+pub fn unescape_path(quoted: &str) -> String {
+    let mut path = Vec::new();
+    let mut rest = quoted.as_bytes();
+    loop {
+        let (byte, after) = match rest {
+            [] => return decode(&path),
+            [b'\\', byte @ (b'\\' | b'"'), after @ ..] => (*byte, after),
+            [b'\\', b'n', after @ ..] if quoted.starts_with('/') => (b'\n', after),
+            [b'\\', b't', after @ ..] if quoted.starts_with('/') => (b'\t', after),
+            [b'\\', high @ b'0'..=b'3', middle @ b'0'..=b'7', low @ b'0'..=b'7', after @ ..] => {
+                ((high & 7) << 6 | (middle & 7) << 3 | low & 7, after)
+            }
+            [byte, after @ ..] => (*byte, after),
+        };
+        path.push(byte);
+        rest = after;
+    }
 }
 
 /// TOML whose values know their places.

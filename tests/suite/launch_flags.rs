@@ -1,6 +1,6 @@
-//! Running a kernel with no launch file, drafting one, and starting from CUDA.
+//! Running a kernel with no launch file, and drafting one.
 
-use crate::support::{Finished, Scratch, command_in};
+use crate::support::Scratch;
 
 const SAXPY: &str = include_str!("../../examples/saxpy/saxpy.ptx");
 const ARGUMENTS: &str = "--grid 2 --block 2 --arg 4 --arg -2 --arg x=[4]:iota --arg y=f32:10,20,30,40 --print y";
@@ -68,30 +68,4 @@ fn a_draft_takes_its_types_from_the_signature_or_the_accesses() {
         }
         scratch.warpsim(&["emu", "k.toml"]).success();
     }
-}
-
-/// Runs `k.cu` with a script for `nvcc`, or with none.
-#[cfg(unix)]
-fn compiled_by(nvcc: Option<&str>) -> Finished {
-    let scratch = Scratch::with(&[("k.cu", ""), ("saxpy.ptx", SAXPY)]);
-    if let Some(script) = nvcc {
-        // A file that this process has just written may be busy in another thread's child, so `cp` makes the executable.
-        scratch.write("script", format!("#!/bin/sh\n{script}\n"));
-        let install = ["-c", "cp script nvcc && chmod +x nvcc"];
-        assert!(
-            std::process::Command::new("sh").args(install).current_dir(scratch.path("")).status().unwrap().success()
-        );
-    }
-    let mut command = command_in(&scratch.path(""), &words(&format!("emu k.cu {ARGUMENTS}")));
-    command.env("PATH", scratch.path(""));
-    Finished::of(command)
-}
-
-#[cfg(unix)]
-#[test]
-fn cuda_goes_through_the_nvcc_on_the_path() {
-    let copies = r#"while [ "$1" != -o ]; do shift; done; command -p cp saxpy.ptx "$2""#;
-    assert!(compiled_by(Some(copies)).success().ends_with(RESULT));
-    assert!(compiled_by(Some("echo 'k.cu(3): error: no' >&2; exit 1")).failure(2).contains("k.cu(3): error: no"));
-    assert!(compiled_by(None).failure(2).contains("it is not on the PATH"));
 }

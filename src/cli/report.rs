@@ -1,0 +1,89 @@
+//! The flags that say how a report is shown, and the writing of it.
+
+use std::{io, path::PathBuf};
+
+use super::{
+    output::{Output, stdout_is_claimed},
+    terminal,
+};
+use crate::{
+    diagnostic::Result,
+    isa::Program,
+    report::{LaunchReport, Listing, Report, Style, annotate},
+};
+
+pub const OUTPUT: &str = "Output";
+const FURTHER: &str = "\n--what-if tests the verdict, --annotate shows each line, --metrics every counter.\n";
+
+#[derive(clap::Args)]
+pub struct ReportFlags {
+    /// Write the report as JSON; `-` is standard output
+    #[arg(long, value_name = "FILE", help_heading = OUTPUT)]
+    json: Option<PathBuf>,
+    /// Write the metrics of each launch and each SM as CSV; `-` is standard output
+    #[arg(long, value_name = "FILE", help_heading = OUTPUT)]
+    csv: Option<PathBuf>,
+    /// List the code with what happened at each line
+    #[arg(long, value_name = "LISTING", num_args = 0..=1, default_missing_value = "source", help_heading = OUTPUT)]
+    annotate: Vec<Listing>,
+    /// Show every metric
+    #[arg(long, help_heading = OUTPUT)]
+    metrics: bool,
+    /// Show every launch, not only the longest of each kernel
+    #[arg(long, help_heading = OUTPUT)]
+    pub all_launches: bool,
+}
+
+/// The report's outputs, once they are known to be writable.
+pub struct ReportOutputs<'a> {
+    flags: &'a ReportFlags,
+    json: Option<Output>,
+    csv: Option<Output>,
+    /// Whether a file goes to standard output, so that all else must go to standard error.
+    pub stdout_is_taken: bool,
+}
+
+impl ReportFlags {
+    /// Whether anything shows metrics.
+    pub fn wants_counts(&self) -> bool {
+        self.json.is_some() || self.csv.is_some() || !self.annotate.is_empty() || self.metrics
+    }
+
+    /// Call it last, once every other output is claimed.
+    pub fn claim(&self) -> Result<ReportOutputs<'_>> {
+        let (json, csv) = (Output::claim_optional(&self.json)?, Output::claim_optional(&self.csv)?);
+        Ok(ReportOutputs { flags: self, json, csv, stdout_is_taken: stdout_is_claimed() })
+    }
+}
+
+impl ReportOutputs<'_> {
+    pub fn write(&self, report: &Report, program: &Program) -> Result<()> {
+        if let Some(json) = &self.json {
+            json.write(|out| report.write_json(out))?;
+        }
+        if let Some(csv) = &self.csv {
+            csv.write(|out| report.write_csv(out))?;
+        }
+        let ReportFlags { metrics, all_launches, ref annotate, .. } = *self.flags;
+        if !self.stdout_is_taken {
+            let colour = terminal::wants_colour(&io::stdout());
+            self.show(report.text(Style { colour, every_launch: all_launches, metrics }))?;
+            let is_plain = |launch: &LaunchReport| launch.timing.as_ref().is_some_and(|it| it.what_if.is_empty());
+            if annotate.is_empty() && !metrics && report.launches.iter().all(is_plain) {
+                self.show(FURTHER.into())?;
+            }
+        }
+        for (_, launch) in report.shown(all_launches) {
+            annotate.iter().try_for_each(|&listing| self.show(self::annotate(launch, program, listing)?))?;
+        }
+        Ok(())
+    }
+
+    pub fn show(&self, text: String) -> Result<()> {
+        if !self.stdout_is_taken {
+            return terminal::print(text);
+        }
+        terminal::note(text);
+        Ok(())
+    }
+}

@@ -1,0 +1,104 @@
+//! Compiles CUDA source with the `nvcc` on the `PATH`.
+//!
+//! nvcc pastes its paths into shell commands, where `$(…)` would run. So it is given only paths that we chose: a stub
+//! in a temporary folder, which includes the user's file. The current folder stays, for `NVCC_APPEND_FLAGS`.
+
+use std::{
+    collections::BTreeSet,
+    env, fs, io,
+    path::{self, Path},
+    process::{Command, Stdio},
+};
+
+use tempfile::TempDir;
+
+use crate::{diagnostic::Diagnostic, files};
+
+const STUB: &str = "warpsim.cu";
+
+/// nvcc names anonymous namespaces by a hash of the stub's path, this, and the module's first external symbol.
+const STUB_IN_NAMES: &str = "_10_warpsim_cu_";
+const PATH_HASH_DIGITS: usize = 8;
+
+/// In a module with no external symbol, nvcc would put its process id in those names.
+const EXTERNAL_SYMBOL: &str = "\nint warpsim_module;\n";
+
+/// The PTX of a CUDA file, the same each time.
+pub fn compile(source: &Path, options: &[&str]) -> Result<String, Diagnostic> {
+    let failed = |error: io::Error| {
+        Diagnostic::error(format!("`{}` is CUDA source, and `nvcc` could not compile it: {error}", source.display()))
+    };
+    let folder = folder_with_plain_path().map_err(failed)?;
+    let folder = folder.path();
+    files::note_temporary(folder);
+    let ptx = folder.join("warpsim.ptx");
+
+    let mut nvcc = Command::new("nvcc");
+    nvcc.args(["-ptx", "-arch=compute_90"]).args(options).arg("-o").arg(&ptx).arg(folder.join(STUB));
+    nvcc.args(["--keep", "--keep-dir"]).arg(folder).env("TMPDIR", folder).stdin(Stdio::null());
+    write_stub(source, folder, &mut nvcc).map_err(failed)?;
+    let output = nvcc.output().map_err(|error| {
+        let is_missing = error.kind() == io::ErrorKind::NotFound;
+        failed(if is_missing { io::Error::other("it is not on the PATH") } else { error })
+            .help("put `nvcc` on the PATH, or give the PTX that `nvcc -ptx -lineinfo` makes of it")
+    })?;
+    if !output.status.success() {
+        let messages = files::decode(&[output.stdout, output.stderr].concat());
+        return Err(failed(io::Error::other(format!("\n{}", messages.trim_end()))));
+    }
+    note_headers(folder).map_err(failed)?;
+    Ok(without_path_hashes(&files::read_text(&ptx)?))
+}
+
+/// In `TMPDIR`, unless a shell could take a part of that for code.
+fn folder_with_plain_path() -> io::Result<TempDir> {
+    let is_plain = |character: char| character.is_ascii_alphanumeric() || "/._-".contains(character);
+    match fs::canonicalize(env::temp_dir()) {
+        _ if cfg!(windows) => tempfile::tempdir(),
+        Ok(parent) if parent.to_string_lossy().chars().all(is_plain) => tempfile::tempdir_in(parent),
+        _ => tempfile::tempdir_in("/tmp"),
+    }
+}
+
+fn write_stub(source: &Path, folder: &Path, nvcc: &mut Command) -> io::Result<()> {
+    let source = path::absolute(source)?;
+    let source = source.as_os_str().as_encoded_bytes();
+    if !source.iter().any(|byte| b"\"\r\n".contains(byte)) {
+        return fs::write(folder.join(STUB), [b"#include \"", source, b"\"", EXTERNAL_SYMBOL.as_bytes()].concat());
+    }
+    // `#include` has no escapes, but the host compiler's response files have.
+    let mut arguments = b"-Xpreprocessor -include -Xpreprocessor ".to_vec();
+    arguments.extend(source.iter().flat_map(|&byte| [b'\\', byte]));
+    let response_file = folder.join("arguments");
+    fs::write(&response_file, arguments)?;
+    nvcc.arg(format!("-Xcompiler=@{}", response_file.display()));
+    // nvcc has ptxas check the PTX, and ptxas cannot read a `.file` with a quote in it. This makes it stop at once.
+    nvcc.arg("-Xptxas=--version");
+    fs::write(folder.join(STUB), EXTERNAL_SYMBOL)
+}
+
+/// The preprocessor's output marks the start of each file that it read with `# 1 "PATH"`.
+fn note_headers(folder: &Path) -> io::Result<()> {
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        if files::has_extension(&path, &["ii"]) {
+            let text = files::decode(&fs::read(path)?);
+            let markers = text.lines().filter_map(|line| line.strip_prefix("# 1 \"")?.rsplit_once('"'));
+            for header in markers.map(|(header, _flags)| header).collect::<BTreeSet<_>>() {
+                files::note_input(Path::new(&files::unescape_path(header)));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn without_path_hashes(ptx: &str) -> String {
+    let mut stable = ptx.to_owned();
+    for (end, _) in ptx.match_indices(STUB_IN_NAMES) {
+        let hash = end.saturating_sub(PATH_HASH_DIGITS)..end;
+        if ptx.as_bytes()[hash.clone()].iter().all(u8::is_ascii_hexdigit) {
+            stable.replace_range(hash.clone(), &"0".repeat(hash.len()));
+        }
+    }
+    stable
+}
