@@ -59,7 +59,7 @@ impl BufferOutputs<'_> {
         report.write(&finished.report, program)?;
         for name in self.printed {
             let (element, bytes) = finished.buffers.get(name)?;
-            report.show(listing(name, element, bytes))?;
+            terminal::show(listing(name, element, bytes))?;
         }
         finished.check()
     }

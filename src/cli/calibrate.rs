@@ -2,10 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{
-    output::{Output, stdout_is_claimed},
-    terminal,
-};
+use super::{output::Output, terminal};
 use crate::{
     diagnostic::Result,
     gpu::Gpu,
@@ -62,7 +59,7 @@ impl Arguments {
             let report = serde_json::json!({ "schema": 1, "device": measurements.device, "probes": comparisons });
             json.write_all(format!("{report:#}\n"))?;
         }
-        if stdout_is_claimed() {
+        if terminal::stdout_is_claimed() {
             return Ok(());
         }
         let written =

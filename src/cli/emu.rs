@@ -51,7 +51,7 @@ impl Arguments {
             blocks: simulation.file.blocks(),
             jobs: self.jobs.map_or_else(|| thread::available_parallelism().map_or(1, NonZeroUsize::get), usize::from),
             max_instructions: self.max_instructions,
-            prints_to_stderr: report.stdout_is_taken,
+            prints_to_stderr: terminal::stdout_is_claimed(),
         };
         let counts = self.report.wants_counts();
         let finished = supervisor.watch(|controls| match &trace {

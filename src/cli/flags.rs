@@ -6,6 +6,7 @@ use crate::{
     asm::{Level, Unroll},
     diagnostic::{Diagnostic, Result},
     files::has_extension,
+    gpu::parse_size,
     host::launch::{FlagLaunch, LaunchFile, ParameterKind, infer_parameters},
     host::simulation::{Assembly, Choices, Module, TimingOptions, kernel_named},
     isa::Extent,
@@ -30,8 +31,12 @@ pub struct LaunchFlags {
     #[arg(long, value_name = "NAME", help_heading = WITHOUT_FILE)]
     kernel: Option<String>,
     /// Dynamic shared memory for each block
-    #[arg(long, value_name = "BYTES", help_heading = WITHOUT_FILE)]
+    #[arg(long, value_name = "BYTES", value_parser = size, help_heading = WITHOUT_FILE)]
     shared_bytes: Option<u32>,
+}
+
+fn size(text: &str) -> Result<u32, &'static str> {
+    parse_size(text).and_then(|bytes| bytes.try_into().ok()).ok_or("expected a size below 4 GiB, such as 1024 or 16K")
 }
 
 const WITHOUT_FILE: &str = "Without a launch file";

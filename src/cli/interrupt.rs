@@ -19,7 +19,7 @@ pub const EXIT_STATUS: u8 = 130;
 const POLL: Duration = Duration::from_millis(100);
 
 /// How long a command has to stop by itself, or the debugger to clear the flag.
-const GRACE: Duration = Duration::from_millis(500);
+const GRACE: Duration = Duration::from_millis(700);
 
 static FLAG: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 

@@ -5,12 +5,15 @@ use std::{
     fs::{self, File},
     io::{self, BufWriter, Write},
     path::{Path, PathBuf},
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Mutex, PoisonError},
 };
 
 use tempfile::TempPath;
 
-use super::{interrupt, terminal::Stdout};
+use super::{
+    interrupt,
+    terminal::{self, Stdout},
+};
 use crate::{
     diagnostic::{Diagnostic, Error, Result},
     files,
@@ -28,7 +31,6 @@ pub struct Output {
     is_update: bool,
 }
 
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Target {
     Stdout,
     /// A device, a pipe or an open descriptor, which cannot be replaced.
@@ -37,14 +39,10 @@ enum Target {
     File(PathBuf),
 }
 
-fn claimed() -> MutexGuard<'static, BTreeSet<Target>> {
-    static CLAIMED: Mutex<BTreeSet<Target>> = Mutex::new(BTreeSet::new());
-    CLAIMED.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Whether an output goes to standard output, so that all else must go to standard error.
-pub fn stdout_is_claimed() -> bool {
-    claimed().contains(&Target::Stdout)
+/// Gives a file to one output. False if another has it.
+fn claim_file(file: &Path) -> bool {
+    static CLAIMED: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+    CLAIMED.lock().unwrap_or_else(PoisonError::into_inner).insert(file.to_owned())
 }
 
 impl Output {
@@ -85,11 +83,16 @@ impl Output {
         }
         let target = Target::of(path).map_err(|error| cannot_write(path, error))?;
         let output = Self { path: path.to_owned(), target, is_update };
-        if let Target::File(file) = &output.target {
-            output.spare_inputs(file)?;
-            draft_beside(file).map_err(|error| cannot_write(path, error))?;
-        }
-        if output.target != Target::Stream && !claimed().insert(output.target.clone()) {
+        let is_free = match &output.target {
+            Target::Stdout => terminal::claim_stdout(),
+            Target::Stream => true,
+            Target::File(file) => {
+                output.spare_inputs(file)?;
+                draft_beside(file).map_err(|error| cannot_write(path, error))?;
+                claim_file(file)
+            }
+        };
+        if !is_free {
             return Err(cannot_write(path, "two outputs would go there"));
         }
         Ok(output)

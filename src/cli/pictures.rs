@@ -2,7 +2,7 @@
 
 use std::{ops::Range, path::PathBuf};
 
-use super::{output::Output, report::ReportOutputs, terminal};
+use super::{output::Output, terminal};
 use crate::{
     diagnostic::{Diagnostic, Result},
     gpu::Gpu,
@@ -58,7 +58,7 @@ impl PictureFlags {
 }
 
 impl PictureOutputs<'_> {
-    pub fn write(&self, report: &Report, program: &Program, text: &ReportOutputs) -> Result<()> {
+    pub fn write(&self, report: &Report, program: &Program) -> Result<()> {
         let Some(timelines) = &self.timelines else { return Ok(()) };
         let pictures = Pictures { gpu: self.gpu, program, report, timelines };
         if let Some(html) = &self.html {
@@ -68,6 +68,6 @@ impl PictureOutputs<'_> {
             perfetto.write(|out| pictures.write_perfetto(out))?;
             terminal::explain(&pictures.caveats());
         }
-        if self.pipeline { text.show(pictures.pipeline_view()) } else { Ok(()) }
+        if self.pipeline { terminal::show(pictures.pipeline_view()) } else { Ok(()) }
     }
 }

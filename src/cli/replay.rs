@@ -50,6 +50,6 @@ impl Arguments {
             })?;
         }
         outputs.write(&report, &trace.program)?;
-        pictures.write(&report, &trace.program, &outputs)
+        pictures.write(&report, &trace.program)
     }
 }

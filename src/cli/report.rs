@@ -2,10 +2,7 @@
 
 use std::{io, path::PathBuf};
 
-use super::{
-    output::{Output, stdout_is_claimed},
-    terminal,
-};
+use super::{output::Output, terminal};
 use crate::{
     diagnostic::Result,
     isa::Program,
@@ -39,8 +36,6 @@ pub struct ReportOutputs<'a> {
     flags: &'a ReportFlags,
     json: Option<Output>,
     csv: Option<Output>,
-    /// Whether a file goes to standard output, so that all else must go to standard error.
-    pub stdout_is_taken: bool,
 }
 
 impl ReportFlags {
@@ -49,10 +44,12 @@ impl ReportFlags {
         self.json.is_some() || self.csv.is_some() || !self.annotate.is_empty() || self.metrics
     }
 
-    /// Call it last, once every other output is claimed.
     pub fn claim(&self) -> Result<ReportOutputs<'_>> {
-        let (json, csv) = (Output::claim_optional(&self.json)?, Output::claim_optional(&self.csv)?);
-        Ok(ReportOutputs { flags: self, json, csv, stdout_is_taken: stdout_is_claimed() })
+        Ok(ReportOutputs {
+            flags: self,
+            json: Output::claim_optional(&self.json)?,
+            csv: Output::claim_optional(&self.csv)?,
+        })
     }
 }
 
@@ -65,25 +62,17 @@ impl ReportOutputs<'_> {
             csv.write(|out| report.write_csv(out))?;
         }
         let ReportFlags { metrics, all_launches, ref annotate, .. } = *self.flags;
-        if !self.stdout_is_taken {
+        if !terminal::stdout_is_claimed() {
             let colour = terminal::wants_colour(&io::stdout());
-            self.show(report.text(Style { colour, every_launch: all_launches, metrics }))?;
+            terminal::show(report.text(Style { colour, every_launch: all_launches, metrics }))?;
             let is_plain = |launch: &LaunchReport| launch.timing.as_ref().is_some_and(|it| it.what_if.is_empty());
             if annotate.is_empty() && !metrics && report.launches.iter().all(is_plain) {
-                self.show(FURTHER.into())?;
+                terminal::show(FURTHER)?;
             }
         }
         for (_, launch) in report.shown(all_launches) {
-            annotate.iter().try_for_each(|&listing| self.show(self::annotate(launch, program, listing)?))?;
+            annotate.iter().try_for_each(|&listing| terminal::show(self::annotate(launch, program, listing)?))?;
         }
-        Ok(())
-    }
-
-    pub fn show(&self, text: String) -> Result<()> {
-        if !self.stdout_is_taken {
-            return terminal::print(text);
-        }
-        terminal::note(text);
         Ok(())
     }
 }

@@ -53,7 +53,7 @@ impl Arguments {
             blocks: simulation.file.blocks(),
             jobs: 1,
             max_instructions: self.max_instructions,
-            prints_to_stderr: report.stdout_is_taken,
+            prints_to_stderr: terminal::stdout_is_claimed(),
         };
         let mut finished = supervisor
             .watch(|controls| simulation.run_recording(controls, self.timing.options(), pictures.timelines.as_mut()))?;
@@ -62,6 +62,6 @@ impl Arguments {
             finished.report.try_reliefs(&simulation.gpu, self.report.all_launches, time)?;
         }
         let written = buffers.write(&finished, &simulation.program, &report);
-        pictures.write(&finished.report, &simulation.program, &report).and(written)
+        pictures.write(&finished.report, &simulation.program).and(written)
     }
 }

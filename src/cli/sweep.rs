@@ -117,7 +117,7 @@ impl Arguments {
             sweep.resume();
             return self.run_here(&mut sweep, NonZero::new(1));
         }
-        let [csv, json, svg] = [&self.csv, &self.json, &self.svg].map(|path| Output::claim_optional(path));
+        let [csv, json, svg] = [&self.csv, &self.json, &self.svg].map(Output::claim_optional);
         let (csv, json, svg) = (csv?, json?, svg?);
         self.complete(&mut sweep, study.space.points)?;
 

@@ -1,12 +1,12 @@
 //! The standard streams. Nothing here panics when one is closed or full, as `println!` would.
 
 use std::{
-    env,
-    io::{self, IsTerminal, Write},
-    path::Path,
+    io::{self, Write},
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
 };
 
-use super::output::cannot_write;
+use anstream::{AutoStream, ColorChoice, stream::RawStream};
+
 use crate::diagnostic::{Diagnostic, Result};
 
 /// Standard output. Once its reader has gone, as `head` does, it drops the rest.
@@ -28,7 +28,28 @@ impl Write for Stdout {
 
 /// Writes to standard output.
 pub fn print(text: impl AsRef<[u8]>) -> Result<()> {
-    Stdout.write_all(text.as_ref()).and_then(|()| Stdout.flush()).map_err(|error| cannot_write(Path::new("-"), error))
+    let written = Stdout.write_all(text.as_ref()).and_then(|()| Stdout.flush());
+    Ok(written.map_err(|error| Diagnostic::error(format!("cannot write standard output: {error}")))?)
+}
+
+static STDOUT_IS_CLAIMED: AtomicBool = AtomicBool::new(false);
+
+/// Gives standard output to one of the command's outputs. False if another has it.
+pub fn claim_stdout() -> bool {
+    !STDOUT_IS_CLAIMED.swap(true, Relaxed)
+}
+
+pub fn stdout_is_claimed() -> bool {
+    STDOUT_IS_CLAIMED.load(Relaxed)
+}
+
+/// Writes to standard output, or to standard error if an output has claimed that.
+pub fn show(text: impl AsRef<[u8]>) -> Result<()> {
+    if !stdout_is_claimed() {
+        return print(text);
+    }
+    note(text);
+    Ok(())
 }
 
 /// Writes to standard error, whose own failure has nowhere to be reported.
@@ -42,6 +63,6 @@ pub fn explain(diagnostics: &[Diagnostic]) {
     diagnostics.iter().for_each(|diagnostic| note(diagnostic.render(colour)));
 }
 
-pub fn wants_colour(stream: &impl IsTerminal) -> bool {
-    stream.is_terminal() && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+pub fn wants_colour(stream: &impl RawStream) -> bool {
+    AutoStream::choice(stream) != ColorChoice::Never
 }

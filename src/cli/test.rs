@@ -1,27 +1,17 @@
 //! `warpsim test`
 
 use std::{
-    collections::BTreeMap,
     io,
-    num::NonZeroUsize,
     path::PathBuf,
-    sync::{
-        atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
-        mpsc,
-    },
-    thread,
+    sync::{atomic::AtomicU64, mpsc},
 };
 
-use super::{
-    interrupt,
-    output::{Output, is_stdout},
-    terminal,
-};
+use super::{interrupt, output::Output, terminal};
 use crate::{
     diagnostic::{Diagnostic, Error, Result},
     emu::Controls,
     gpu::Gpu,
-    tools::snapshot::{self, Case, Options, Verdict},
+    tools::snapshot::{self, Case, Discovery, TestOptions, Verdict},
 };
 
 /// Run launch files as tests, against their expectations and snapshots
@@ -39,7 +29,7 @@ pub struct Arguments {
     /// Record or check cycles on this GPU; may be repeated [default: those in each snapshot]
     #[arg(long = "gpu", value_name = "GPU")]
     gpus: Vec<String>,
-    /// How far cycles may stray; --update keeps it in the snapshot [default: the snapshot's, or 2]
+    /// How far cycles may differ; --update keeps it in the snapshot [default: the snapshot's, or 2]
     #[arg(long, value_name = "PERCENT", value_parser = percentage)]
     tolerance: Option<f64>,
     /// Fail a launch file that has no snapshot
@@ -71,25 +61,23 @@ impl Arguments {
             return terminal::print(paths.iter().map(|path| format!("{}\n", path.display())).collect::<String>());
         }
         self.gpus.iter().try_for_each(|gpu| Gpu::load(gpu, &[]).map(drop))?;
-        let junit = self.junit.as_ref().map(|path| Output::claim(path)).transpose()?;
-        let stdout_is_taken = self.junit.as_deref().is_some_and(is_stdout);
-        let say = |text: String| match stdout_is_taken {
-            true => {
-                terminal::note(text);
-                Ok(())
-            }
-            false => terminal::print(text),
-        };
-        let colour = terminal::wants_colour(&io::stdout()) && !stdout_is_taken;
-        let cases = self.run_all(&paths, |case| say(describe(case, colour)))?;
-        say(summary(&cases, filtered_out))?;
-        junit.map(|junit| junit.write_all(snapshot::junit(&cases))).transpose()?;
+        let junit = Output::claim_optional(&self.junit)?;
+        let colour = terminal::wants_colour(&io::stdout()) && !terminal::stdout_is_claimed();
+        let cases = self.run_all(&paths, |case| terminal::show(describe(case, colour)))?;
+        terminal::show(summary(&cases, filtered_out))?;
+        if let Some(junit) = junit {
+            junit.write_all(snapshot::junit(&cases))?;
+        }
         conclude(&cases)
     }
 
     /// The tests to run, and how many the filters left out.
     fn select(&self) -> Result<(Vec<PathBuf>, usize)> {
-        let mut paths = snapshot::discover(&self.paths)?;
+        let Discovery { launch_files: mut paths, passed_over } = snapshot::discover(&self.paths)?;
+        for path in passed_over {
+            let why = if path.is_dir() { "a link to a folder" } else { "no `source` and no `[[launch]]`" };
+            terminal::note(format!("skipped {} ({why})\n", path.display()));
+        }
         let found = paths.len();
         paths.retain(|path| {
             self.filter.is_empty() || self.filter.iter().any(|text| path.to_string_lossy().contains(text))
@@ -106,8 +94,9 @@ impl Arguments {
 
     /// Runs the tests side by side, and announces them in order.
     fn run_all(&self, paths: &[PathBuf], announce: impl Fn(&Case) -> Result<()>) -> Result<Vec<Case>> {
-        let (blocks_done, max_instructions) = (&AtomicU64::new(0), self.max_instructions);
-        let options = &Options {
+        let blocks_done = &AtomicU64::new(0);
+        let max_instructions = self.max_instructions;
+        let options = &TestOptions {
             update: self.update,
             requires_snapshot: self.require_snapshots,
             gpus: &self.gpus,
@@ -121,24 +110,21 @@ impl Arguments {
             },
             write: |path, text| Output::claim_for_update(path)?.write_all(text),
         };
-        let jobs = self.jobs.map_or_else(|| thread::available_parallelism().map_or(1, NonZeroUsize::get), usize::from);
-        let next = &AtomicUsize::new(0);
-        thread::scope(|scope| {
-            let (sender, finished) = mpsc::channel();
-            for sender in std::iter::repeat_n(sender, jobs.min(paths.len())) {
-                let turns = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
-                let mut turns = turns.take_while(|&turn| turn < paths.len() && !interrupt::is_pending());
-                scope.spawn(move || turns.all(|turn| sender.send((turn, Case::run(&paths[turn], options))).is_ok()));
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.jobs.map_or(0, usize::from)).build();
+        let pool = pool.map_err(|error| Diagnostic::error(format!("cannot start threads: {error}")))?;
+        pool.in_place_scope_fifo(|scope| {
+            let mut receivers = Vec::new();
+            for path in paths {
+                let (sender, receiver) = mpsc::channel();
+                receivers.push(receiver);
+                scope.spawn_fifo(move |_| {
+                    if !interrupt::is_pending() {
+                        // Nobody receives once standard output has failed.
+                        let _ = sender.send(Case::run(path, options));
+                    }
+                });
             }
-            let (mut cases, mut early) = (Vec::new(), BTreeMap::new());
-            for (turn, case) in finished {
-                early.insert(turn, case);
-                while let Some(case) = early.remove(&cases.len()) {
-                    announce(&case)?;
-                    cases.push(case);
-                }
-            }
-            Ok(cases)
+            receivers.into_iter().flatten().map(|case| announce(&case).map(|()| case)).collect()
         })
     }
 }
@@ -171,14 +157,14 @@ fn summary(cases: &[Case], filtered_out: usize) -> String {
 }
 
 fn conclude(cases: &[Case]) -> Result<()> {
-    let unwell = || cases.iter().filter(|case| !case.verdict.problems().is_empty());
-    let names: String = unwell().map(|case| format!("\n  {}", case.path.display())).collect();
-    let message =
-        if interrupt::is_pending() { "interrupted".to_owned() } else { format!("these tests did not pass:{names}") };
-    let diagnostics = vec![Diagnostic::error(message)];
-    if unwell().any(|case| matches!(case.verdict, Verdict::Refused(_))) {
+    let failures = || cases.iter().filter(|case| !case.verdict.problems().is_empty());
+    let names: String = failures().map(|case| format!("\n  {}", case.path.display())).collect();
+    let diagnostics = vec![Diagnostic::error(format!("these tests did not pass:{names}"))];
+    if interrupt::is_pending() {
+        Err(interrupt::error().into())
+    } else if failures().any(|case| matches!(case.verdict, Verdict::Refused(_))) {
         Err(Error::refused(diagnostics))
-    } else if unwell().next().is_some() || interrupt::is_pending() {
+    } else if failures().next().is_some() {
         Err(Error::faulted(diagnostics))
     } else {
         Ok(())

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::{
     flags::{AssemblyFlags, GpuFlags, TimingFlags},
-    output::{Output, stdout_is_claimed},
+    output::Output,
     supervisor::Supervisor,
     terminal,
 };
@@ -46,7 +46,7 @@ impl Arguments {
         let card = Card::open()?;
         let (device, gpu) = (card.name()?, choices.load_gpu(Some(card.outline.capability))?);
         let json = Output::claim_optional(&self.json)?;
-        let stdout_is_taken = stdout_is_claimed();
+        let stdout_is_taken = terminal::stdout_is_claimed();
         let say = |text: String| if stdout_is_taken { Ok(()) } else { terminal::print(text) };
         say(format!("Real: {device}. Simulated: {} ({}).\n", gpu.name, gpu.about.title))?;
         let (mut reports, mut disagreements) = (Vec::new(), Vec::new());

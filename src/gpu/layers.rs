@@ -83,6 +83,9 @@ pub fn merge(document: Document, overrides: &[String]) -> Result<(Settings, Vec<
     while let Some(document) = next {
         let mut settings = parse(&document.file)?;
         next = settings.shift_remove("extends").map(|base| open_base(&base, &document, layers.len())).transpose()?;
+        if let Some(path) = &document.path {
+            add_own_about(&mut settings, path, &document.file);
+        }
         layers.push(settings);
         paths.extend(document.path);
     }
@@ -96,6 +99,15 @@ pub fn merge(document: Document, overrides: &[String]) -> Result<(Settings, Vec<
         merged.extend(settings.into_iter().map(|(key, setting)| (key, Setting { layer, ..setting })));
     }
     Ok((merged, paths))
+}
+
+/// A user's file inherits neither the name nor the calibration of the GPU that it extends.
+fn add_own_about(settings: &mut Settings, path: &Path, file: &Arc<SourceFile>) {
+    let title = path.file_name().unwrap_or_default().display().to_string();
+    for (key, value) in [("about.title", title.into()), ("about.provisional", true.into())] {
+        let setting = Setting { value, origin: Origin::Given, file: file.clone(), span: Span::default(), layer: 0 };
+        settings.entry(key.into()).or_insert(setting);
+    }
 }
 
 /// Finds a built-in description, or else a file, counting from `folder`.

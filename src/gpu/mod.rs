@@ -10,6 +10,7 @@ mod reader;
 mod recipe;
 mod rules;
 mod show;
+mod size;
 #[cfg(test)]
 mod tests;
 
@@ -19,3 +20,4 @@ pub use layers::Origin;
 pub use occupancy::{Limiter, Occupancy};
 pub use reader::Entry;
 pub use recipe::Recipe;
+pub use size::parse_size;

@@ -3,8 +3,11 @@
 use super::{Allocation, Gpu};
 use crate::{
     diagnostic::Diagnostic,
-    isa::{Extent, Kernel, LaunchShape, address},
+    isa::{Extent, Kernel, LaunchShape, Opcode, Value, address},
 };
+
+/// In one block, as PTX numbers them.
+const NAMED_BARRIERS: u64 = 16;
 
 /// The resource that runs out first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,6 +16,7 @@ pub enum Limiter {
     Blocks,
     Registers,
     SharedMemory,
+    Barriers,
 }
 
 impl Limiter {
@@ -22,6 +26,7 @@ impl Limiter {
             Self::Blocks => "blocks",
             Self::Registers => "registers",
             Self::SharedMemory => "shared memory",
+            Self::Barriers => "barriers",
         }
     }
 }
@@ -58,6 +63,7 @@ impl Gpu {
                 self.shared.bytes,
                 "shared.bytes",
             ),
+            Limiter::Barriers => (format!("{} barriers", barriers_used(kernel)), self.sm.barriers, "sm.barriers"),
             Limiter::Warps | Limiter::Blocks => (format!("{threads} threads"), self.sm.warps, "sm.warps"),
         };
         let message = format!("a block of {needs} exceeds the limit of an SM of {} (`{key}` is {limit})", self.name);
@@ -102,20 +108,33 @@ impl Gpu {
             (if warps > 1 || self.sm.counts_lone_warps { self.sm.blocks } else { u32::MAX }, Limiter::Blocks),
             (self.blocks_by_registers(kernel.registers, warps), Limiter::Registers),
             (by_shared, Limiter::SharedMemory),
+            (self.blocks_by_barriers(kernel), Limiter::Barriers),
         ]
         .into_iter()
         .min_by_key(|&(blocks, _)| blocks)
-        .expect("there are four limits");
+        .expect("the list is not empty");
         let warps_per_sm = blocks_per_sm * warps;
         let fraction = f64::from(warps_per_sm) / f64::from(self.sm.warps);
         let l1_bytes = self.l1_bytes(shared_share * u64::from(blocks_per_sm));
         Occupancy { blocks_per_sm, warps_per_sm, fraction, limiter, l1_bytes }
     }
 
-    /// How many blocks of so many warps the register file holds, at so many registers a thread.
+    fn blocks_by_barriers(&self, kernel: &Kernel) -> u32 {
+        match self.sm.barriers {
+            0 => u32::MAX,
+            barriers => barriers.checked_div(barriers_used(kernel)).unwrap_or(u32::MAX),
+        }
+    }
+
+    /// How many blocks of `warps` warps the register file holds, at `registers` for each thread.
     pub(crate) fn blocks_by_registers(&self, registers: u32, warps: u32) -> u32 {
-        let [file, unit, granularity, warps] =
-            [self.registers.per_sm, self.registers.unit, self.registers.warp_granularity, warps.max(1)].map(u64::from);
+        let file = u64::from(self.registers.per_sm);
+        let granularity = u64::from(self.registers.warp_granularity);
+        let warps = u64::from(warps.max(1));
+        let mut unit = u64::from(self.registers.unit);
+        if self.registers.double_unit_at.contains(&registers) {
+            unit *= 2;
+        }
         let per_warp = u64::from(registers.max(1)) * u64::from(self.sm.warp_width);
         let blocks = match self.registers.allocation {
             Allocation::PerBlock => file / (warps.next_multiple_of(granularity) * per_warp).next_multiple_of(unit),
@@ -143,6 +162,16 @@ impl Gpu {
         let spare = self.shared.bytes - sizes.fold(self.shared.bytes, u32::min);
         if self.l1.cache.bytes == 0 { 0 } else { self.l1.cache.bytes + spare }
     }
+}
+
+/// As ptxas counts them: up to the highest that the code names, and all if it computes a barrier's number.
+fn barriers_used(kernel: &Kernel) -> u32 {
+    let barriers = kernel.code.iter().filter(|instruction| instruction.opcode == Opcode::Bar);
+    let counts = barriers.map(|barrier| match barrier.sources[0].value {
+        Value::Imm(number @ ..NAMED_BARRIERS) => number + 1,
+        _ => NAMED_BARRIERS,
+    });
+    counts.max().unwrap_or(0) as u32
 }
 
 fn parameter_bytes(kernel: &Kernel) -> u64 {

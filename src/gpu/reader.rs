@@ -6,6 +6,7 @@ use toml::Value;
 
 use super::{
     layers::{Origin, Settings},
+    parse_size,
     rules::Broken,
 };
 use crate::diagnostic::{Diagnostic, Error, Result};
@@ -86,6 +87,17 @@ impl Parse for [u32; 3] {
     }
 }
 
+/// The units whose keys take sizes such as `"16K"`.
+const SIZE_UNITS: [&str; 2] = ["bytes", "registers"];
+
+fn with_sizes_expanded(value: &Value) -> Value {
+    if let Value::Array(items) = value {
+        return Value::Array(items.iter().map(with_sizes_expanded).collect());
+    }
+    let size = value.as_str().and_then(parse_size).and_then(|size| i64::try_from(size).ok());
+    size.map_or_else(|| value.clone(), Value::Integer)
+}
+
 pub struct Reader {
     settings: Settings,
     is_read: Vec<bool>,
@@ -105,14 +117,16 @@ impl Reader {
             return T::default();
         };
         self.is_read[index] = true;
-        let parsed = T::parse(&setting.value, &bounds).unwrap_or_else(|wanted| {
+        let value =
+            if SIZE_UNITS.contains(&unit) { with_sizes_expanded(&setting.value) } else { setting.value.clone() };
+        let parsed = T::parse(&value, &bounds).unwrap_or_else(|wanted| {
             self.errors
                 .push(setting.error(format!("`{key}` cannot be {}", setting.value), format!("expected {wanted}")));
             T::default()
         });
         self.entries.push(Entry {
             key,
-            value: setting.value.clone(),
+            value,
             is_whole: T::IS_WHOLE,
             unit,
             origin: setting.origin,

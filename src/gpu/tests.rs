@@ -104,6 +104,7 @@ fn occupancy_follows_each_generations_allocation() {
         ("8800gtx", 64, 8, 4096, 3, Limiter::SharedMemory),
         ("gtx480", 64, 16, 0, 8, Limiter::Blocks),
         ("gtx480", 256, 21, 0, 5, Limiter::Registers),
+        ("gtx480", 480, 22, 0, 2, Limiter::Registers),
         ("h100", 256, 33, 0, 6, Limiter::Registers),
         ("h100", 128, 32, 32768, 6, Limiter::SharedMemory),
         ("gcn3", 64, 8, 0, 40, Limiter::Warps),

@@ -141,7 +141,7 @@ impl<'a> Calibration<'a> {
         let settings: String = self.settings.iter().map(line).collect();
         format!(
             "# Written by `warpsim calibrate`. A key that is not here gave its probe's reading as it was, or has no probe.\n\
-             format = 1\nextends = {base}\n\nabout.title = {title}\nabout.chip = \"compute capability {major}.{minor}\"\n\n{settings}"
+             format = 1\nextends = {base}\n\nabout.title = {title}\nabout.provisional = false\nabout.chip = \"compute capability {major}.{minor}\"\n\n{settings}"
         )
     }
 

@@ -201,6 +201,7 @@ impl Case<'_> {
                 ("shared.bytes", format!("{} bytes of shared memory a block", grouped(self.launch.shared_bytes.into())))
             }
             Limiter::Blocks => ("sm.blocks", format!("blocks of {}", counted(self.launch.block.count(), "thread"))),
+            Limiter::Barriers => ("sm.barriers", "the named barriers that a block uses".into()),
             Limiter::Warps => ("sm.warps", format!("blocks of {}", counted(self.launch.block.count(), "thread"))),
         };
         let held = format!("with {need}, an SM holds {} of its {} warps", occupancy.warps_per_sm, self.gpu.sm.warps);

@@ -25,7 +25,7 @@ fn a_shown_description_has_units_peaks_and_origins_and_times_as_the_original() {
 
 #[test]
 fn mistakes_are_refused_by_name_and_all_at_once() {
-    let text = "extends = \"gtx480\"\n\n[sm]\ncuont = 30\nscheduling = \"gto\"\n\n[l2]\nbytes = \"1 MB\"\n";
+    let text = "extends = \"gtx480\"\n\n[sm]\ncuont = 30\nscheduling = \"gto\"\n\n[l2]\nbytes = \"1 MX\"\n";
     insta::assert_snapshot!(Scratch::with(&[("mine.toml", text)]).warpsim(&["gpus", "mine.toml"]).failure(2));
 }
 
@@ -33,6 +33,45 @@ fn mistakes_are_refused_by_name_and_all_at_once() {
 fn a_file_as_an_editor_on_windows_saves_it_loads() {
     let scratch = Scratch::with(&[("mine.toml", "\u{feff}extends = \"GTX480\"\r\n[sm]\r\ncount = 30\r\n")]);
     assert!(scratch.warpsim(&["gpus", "mine.toml"]).success().contains("\ncount = 30 "));
+}
+
+#[test]
+fn a_description_has_its_own_name_and_is_provisional_until_it_says_otherwise() {
+    let scratch = Scratch::with(&[
+        ("k.sass", ".kernel k {\n EXIT\n}"),
+        ("mine.toml", "extends = 'h100'"),
+        ("fitted.toml", "extends = 'mine.toml'\nabout = { title = 'Mine', provisional = false }"),
+    ]);
+    let about = |gpu| {
+        let report = scratch.warpsim(&["run", "k.sass", "--gpu", gpu, "--json", "-"]).json();
+        format!("{} {}", report["gpu_title"], report["provisional"])
+    };
+    assert_eq!(["mine.toml", "fitted.toml"].map(about), ["\"mine.toml\" true", "\"Mine\" false"]);
+}
+
+#[test]
+fn sizes_take_units() {
+    let description = "extends = 'gtx480'\nl2.bytes = '1.5 MiB'\nshared.carve_outs = ['8KB', 16384]";
+    let scratch = Scratch::with(&[("mine.toml", description)]);
+    let shown = scratch.warpsim(&["gpus", "mine.toml", "--set", "l1.bytes=32K"]).success();
+    for line in ["\nbytes = 1572864 ", "\ncarve_outs = [8192, 16384] ", "\nbytes = 32768 "] {
+        assert!(shown.contains(line), "{line}");
+    }
+    scratch.warpsim(&["gpus", "mine.toml", "--set", "l1.bytes=0.1K"]).failure(2);
+    let launch = root().join("tests/formats/sum.toml");
+    let sweep = ["sweep", launch.to_str().unwrap(), "--gpu", "gtx480", "--set", "l1.bytes=16K..32Kx2"];
+    assert!(scratch.warpsim(&sweep).success().contains("32768"));
+}
+
+#[test]
+fn named_barriers_limit_the_blocks_on_an_sm() {
+    let blocks = |barrier: u32| {
+        let source = format!(".version 8.0\n.target sm_90\n.entry k() {{ bar.sync {barrier}, 64; ret; }}");
+        let scratch = Scratch::with(&[("k.ptx", &source)]);
+        let report = scratch.warpsim(&["emu", "k.ptx", "--block", "64", "--json", "-"]).json();
+        report["launches"][0]["occupancy"]["blocks_per_sm"].as_u64().unwrap()
+    };
+    assert_eq!([1, 2, 15].map(blocks), [32, 21, 4]);
 }
 
 #[test]

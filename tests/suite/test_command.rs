@@ -138,6 +138,31 @@ fn a_run_filters_counts_and_writes_junit() {
 }
 
 #[test]
+fn no_launch_file_drops_out_of_a_run() {
+    let project = recorded(16, &[]);
+    let utf16: Vec<_> = format!("\u{feff}{}", launch(16)).encode_utf16().flat_map(u16::to_le_bytes).collect();
+    project.write("wide.toml", &utf16);
+    project.write("LOUD.TOML", launch(16));
+    project.write("gpu.toml", "extends = 'h100'\n[launch]\noverhead_ns = 0");
+    let run = project.warpsim(&["test"]);
+    assert_eq!(run.stderr, "skipped gpu.toml (no `source` and no `[[launch]]`)\n");
+    assert!(run.success().ends_with("3 passed, 0 failed\n"));
+
+    project.write("double.toml", "");
+    project.write("wide.toml", &utf16[2..]);
+    project.write("LOUD.TOML", launch(16).replace("source", "'sauce'").replace("[[launch]]", "[launch]"));
+    assert!(verdicts(&project, &[], 2).ends_with("0 passed, 0 failed, 3 could not run\n"));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_buffer_is_in_memory_only_once() {
+    let project = project(16);
+    edit(&project, "double.toml", "[[launch]]", "unused = { type = 'u8', count = 1_500_000_000 }\n[[launch]]");
+    project.shell("ulimit -v 2500000; warpsim test --update --gpu gtx480 && warpsim test").success();
+}
+
+#[test]
 fn a_run_of_nothing_is_refused() {
     assert!(Scratch::with(&[]).warpsim(&["test"]).failure(2).contains("no launch files"));
     assert!(project(16).warpsim(&["test", "--filter", "triple"]).failure(2).contains("leaves none"));

@@ -33,6 +33,8 @@ section! { Sm {
     blocks: u32 [1..=64],
     /// Whether a block of one warp, which needs no barrier, counts among those.
     counts_lone_warps: bool,
+    /// Named barriers for all resident blocks; 0 for no limit.
+    barriers: u32 [0..=1024],
     /// Warp schedulers; each owns every nth warp.
     schedulers: u32 [1..=8],
     /// How a scheduler picks among its ready warps.
@@ -81,6 +83,8 @@ section! { Registers {
     allocation: Allocation,
     /// What a share is rounded up to.
     unit: u32 [1..=65_536] = "registers",
+    /// The counts of registers a thread at which that unit is twice as large.
+    double_unit_at: Vec<u32> [1..=1024] = "registers",
     /// Warps get registers in groups of so many.
     warp_granularity: u32 [1..=64] = "warps",
 }}

@@ -51,6 +51,9 @@ pub fn more_warps(case: &Case) -> Option<Tip> {
         Limiter::Blocks => {
             format!("use blocks of {} threads or more", gpu.sm.warps.div_ceil(gpu.sm.blocks) * gpu.sm.warp_width)
         }
+        Limiter::Barriers => {
+            format!("number the barriers below {}: an SM then holds {blocks}", gpu.sm.barriers / wanted)
+        }
         Limiter::Warps => format!("use a block whose warps divide the SM's {}", gpu.sm.warps),
     }))
 }

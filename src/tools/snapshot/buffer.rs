@@ -4,7 +4,10 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::host::launch::{Element, Number, sha256};
+use crate::{
+    diagnostic::Diagnostic,
+    host::launch::{Element, Number, sha256},
+};
 
 /// A buffer of more elements is kept as a sample, with digests that still catch any change.
 const MOST_LISTED: usize = 4096;
@@ -18,12 +21,12 @@ const SHOWN: usize = 8;
 
 /// A buffer's elements.
 #[derive(Clone, Copy)]
-pub struct Contents<'a> {
+pub struct Elements<'a> {
     pub element: Element,
     pub bytes: &'a [u8],
 }
 
-impl Contents<'_> {
+impl Elements<'_> {
     fn count(self) -> usize {
         self.bytes.len() / self.element.bytes()
     }
@@ -32,17 +35,40 @@ impl Contents<'_> {
         self.element.load(self.bytes, index)
     }
 
-    /// The digest of each of so many runs of elements.
-    fn digests(self, parts: usize) -> Vec<(Range<usize>, String)> {
-        let length = self.count().div_ceil(parts).max(1);
+    /// The digest of each of the equal parts.
+    fn digests(self) -> Vec<(Range<usize>, String)> {
+        let length = self.count().div_ceil(PARTS).max(1);
         let runs = self.bytes.chunks(length * self.element.bytes()).zip((0..).step_by(length));
         runs.map(|(run, first)| (first..self.count().min(first + length), sha256(run)[..16].to_owned())).collect()
     }
 }
 
+/// What the launch file puts in a buffer, known without keeping a second copy of it.
+pub enum Initial {
+    /// These bits in every element.
+    Fill(u64),
+    Digest(String),
+}
+
+impl Initial {
+    pub fn of(bytes: &[u8]) -> Self {
+        Self::Digest(sha256(bytes))
+    }
+
+    fn is_still_in(&self, buffer: Elements) -> bool {
+        match self {
+            Self::Fill(bits) => {
+                let run = bits.to_le_bytes()[..buffer.element.bytes()].repeat(MOST_LISTED);
+                buffer.bytes.chunks(run.len()).all(|chunk| run.starts_with(chunk))
+            }
+            Self::Digest(digest) => *digest == sha256(buffer.bytes),
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Record {
+pub struct BufferRecord {
     #[serde(rename = "type")]
     element: String,
     count: usize,
@@ -54,20 +80,21 @@ pub struct Record {
     digests: Vec<String>,
 }
 
-impl Record {
-    pub fn of(left: Contents, initial: &[u8]) -> Self {
-        let (element, count) = (left.element, left.count());
+impl BufferRecord {
+    pub fn of(buffer: Elements, initial: &Initial) -> Self {
+        let element = buffer.element;
+        let count = buffer.count();
         let record = Self { element: element.to_string(), count, values: None, digests: Vec::new() };
-        if left.bytes == initial {
+        if initial.is_still_in(buffer) {
             return record;
         }
         let is_whole = count <= MOST_LISTED;
         let stride = if is_whole { VALUES_A_LINE } else { count.div_ceil(SAMPLES / VALUES_A_LINE) };
         let line = |first: usize| {
-            let values: Vec<_> = (first..count).take(VALUES_A_LINE).map(|at| show(element, left.at(at))).collect();
+            let values: Vec<_> = (first..count).take(VALUES_A_LINE).map(|at| show(element, buffer.at(at))).collect();
             format!("{first:>width$}: {}\n", values.join(" "), width = count.to_string().len())
         };
-        let digests = if is_whole { Vec::new() } else { left.digests(PARTS) };
+        let digests = if is_whole { Vec::new() } else { buffer.digests() };
         Self {
             values: Some((0..count).step_by(stride).map(line).collect()),
             digests: digests.into_iter().map(|(_, digest)| digest).collect(),
@@ -106,39 +133,45 @@ impl Record {
     }
 
     /// How the buffer differs from its record, if it does.
-    pub fn difference(&self, name: &str, left: Contents, initial: &[u8]) -> Option<String> {
-        let (element, count) = (left.element, left.count());
-        if (element.name(), count) != (&self.element, self.count) {
-            return Some(format!(
-                "buffer `{name}` is {count} of {element}, but was {} of {}",
-                self.count, self.element
-            ));
+    pub fn difference(
+        &self,
+        name: &str,
+        buffer: Elements,
+        initial: &Initial,
+        initial_bytes: impl FnOnce() -> Result<Vec<u8>, Diagnostic>,
+    ) -> Result<Option<String>, Diagnostic> {
+        let element = buffer.element;
+        let count = buffer.count();
+        if element.name() != self.element || count != self.count {
+            let was = format!("{} of {}", self.count, self.element);
+            return Ok(Some(format!("buffer `{name}` is {count} of {element}, but was {was}")));
         }
         if self.values.is_none() {
-            let before = (0..count).map(|index| (index, element.load(initial, index)));
-            let (changed, lines) = (left.bytes != initial).then(|| changes(name, left, before))?;
-            return Some(format!(
-                "buffer `{name}` used to be left alone, but {changed} of {count} elements change{lines}"
-            ));
+            if initial.is_still_in(buffer) {
+                return Ok(None);
+            }
+            let before = initial_bytes()?;
+            let (changed, lines) = changes(name, buffer, (0..count).map(|index| (index, element.load(&before, index))));
+            let change = format!("{changed} of {count} elements change{lines}");
+            return Ok(Some(format!("buffer `{name}` used to be left alone, but {change}")));
         }
-        let listed = self.listed().ok()?;
-        let (changed, lines) = changes(name, left, listed.iter().copied());
+        let listed = self.listed().map_err(Diagnostic::error)?;
+        let (changed, lines) = changes(name, buffer, listed.iter().copied());
         if self.digests.is_empty() {
-            return (changed > 0).then(|| format!("buffer `{name}`: {changed} of {count} elements differ{lines}"));
+            return Ok((changed > 0).then(|| format!("buffer `{name}`: {changed} of {count} elements differ{lines}")));
         }
-        let places = self.changed_ranges(left);
-        let within = if places.is_empty() { String::new() } else { format!(" within {}", places.join(", ")) };
-        (changed > 0 || !places.is_empty()).then(|| {
-            format!(
-                "buffer `{name}` differs{within}; of the {} sampled elements, {changed} differ{lines}",
-                listed.len()
-            )
-        })
+        let ranges = self.changed_ranges(buffer);
+        if changed == 0 && ranges.is_empty() {
+            return Ok(None);
+        }
+        let within = if ranges.is_empty() { String::new() } else { format!(" within {}", ranges.join(", ")) };
+        let sampled = listed.len();
+        Ok(Some(format!("buffer `{name}` differs{within}; of the {sampled} sampled elements, {changed} differ{lines}")))
     }
 
     /// The parts whose digests differ, with neighbours joined.
-    fn changed_ranges(&self, left: Contents) -> Vec<String> {
-        let parts = left.digests(PARTS).into_iter().enumerate();
+    fn changed_ranges(&self, buffer: Elements) -> Vec<String> {
+        let parts = buffer.digests().into_iter().enumerate();
         let changed: Vec<_> =
             parts.filter(|(at, (_, digest))| self.digests.get(*at) != Some(digest)).map(|(_, part)| part.0).collect();
         let runs = changed.chunk_by(|before, after| before.end == after.start);
@@ -147,14 +180,14 @@ impl Record {
 }
 
 /// How many of the listed elements are different now, and a line for each of the first few.
-fn changes(name: &str, left: Contents, listed: impl Iterator<Item = (usize, u64)>) -> (usize, String) {
-    let mut changed = listed.filter(|&(index, before)| left.at(index) != before);
+fn changes(name: &str, buffer: Elements, listed: impl Iterator<Item = (usize, u64)>) -> (usize, String) {
+    let mut changed = listed.filter(|&(index, before)| buffer.at(index) != before);
     let lines: Vec<_> = changed
         .by_ref()
         .take(SHOWN)
         .map(|(index, before)| {
-            let [was, is] = [before, left.at(index)].map(|bits| show(left.element, bits));
-            format!("\n  {name}[{index}] was {was}, is {is}{}", distance(left.element, before, left.at(index)))
+            let [was, is] = [before, buffer.at(index)].map(|bits| show(buffer.element, bits));
+            format!("\n  {name}[{index}] was {was}, is {is}{}", distance(buffer.element, before, buffer.at(index)))
         })
         .collect();
     let more = changed.count();
@@ -200,9 +233,12 @@ mod tests {
 
         #[test]
         fn a_change_of_any_one_element_is_caught(count in 1..3 * MOST_LISTED, place: prop::sample::Index) {
-            let (initial, mut bytes) = (vec![0; count], vec![1; count]);
-            let record = Record::of(Contents { element: Element::U8, bytes: &bytes }, &initial);
-            let difference = |bytes: &[u8]| record.difference("y", Contents { element: Element::U8, bytes }, &initial);
+            let initial = Initial::Fill(0);
+            let mut bytes = vec![1; count];
+            let record = BufferRecord::of(Elements { element: Element::U8, bytes: &bytes }, &initial);
+            let difference = |bytes: &[u8]| {
+                record.difference("y", Elements { element: Element::U8, bytes }, &initial, || Ok(vec![0; count])).unwrap()
+            };
             prop_assert_eq!((record.check(), difference(&bytes)), (Ok(()), None));
             bytes[place.index(count)] = 2;
             prop_assert!(difference(&bytes).is_some());

@@ -8,7 +8,7 @@ use std::{
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::buffer::Record;
+use super::buffer::BufferRecord;
 use crate::{
     diagnostic::{Diagnostic, SourceFile},
     files,
@@ -23,7 +23,7 @@ const HEADING: &str =
 #[serde(deny_unknown_fields)]
 pub struct Snapshot {
     format: u32,
-    /// How far cycles may stray, in percent.
+    /// How far cycles may differ, in percent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tolerance: Option<f64>,
     #[serde(default, skip_serializing_if = "String::is_empty")]
@@ -32,13 +32,18 @@ pub struct Snapshot {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub cycles: BTreeMap<String, Vec<u64>>,
     #[serde(default)]
-    pub buffers: IndexMap<String, Record>,
+    pub buffers: IndexMap<String, BufferRecord>,
 }
 
 impl Default for Snapshot {
     fn default() -> Self {
-        let (printed, cycles, buffers) = Default::default();
-        Self { format: FORMAT, tolerance: None, printed, cycles, buffers }
+        Self {
+            format: FORMAT,
+            tolerance: None,
+            printed: String::new(),
+            cycles: BTreeMap::new(),
+            buffers: IndexMap::new(),
+        }
     }
 }
 
@@ -56,7 +61,8 @@ impl Snapshot {
         if !path.exists() {
             return Ok(None);
         }
-        let (name, text) = (path.display().to_string(), files::read_text(path)?);
+        let name = path.display().to_string();
+        let text = files::read_text(path)?;
         let Version { format } = parse(&name, &text)?;
         if format != FORMAT {
             let message = format!("`{name}` is a snapshot of format {format}, but this warpsim reads format {FORMAT}");
@@ -87,5 +93,6 @@ fn parse<T: DeserializeOwned>(name: &str, text: &str) -> Result<T, Diagnostic> {
 }
 
 fn damaged(name: &str, why: &str) -> Diagnostic {
-    Diagnostic::error(format!("the snapshot `{name}` is damaged: {why}")).help("mend it, or delete it and record again")
+    Diagnostic::error(format!("the snapshot `{name}` is damaged: {why}"))
+        .help("repair it, or delete it and record again")
 }

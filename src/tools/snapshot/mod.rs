@@ -1,11 +1,13 @@
-//! Snapshot tests of launch files: finding them, running them, and holding what they leave against a stored record.
+//! Snapshot tests of launch files: finding them, running them, and comparing what they leave with a stored record.
 
 mod buffer;
 mod case;
+mod difference;
 mod discover;
+mod emulation;
 mod file;
 mod junit;
 
-pub use case::{Case, Options, Verdict};
-pub use discover::discover;
+pub use case::{Case, TestOptions, Verdict};
+pub use discover::{Discovery, discover};
 pub use junit::junit;

@@ -1,10 +1,9 @@
 //! What a sweep varies: lists of values as the command line gives them, and the points that they make together.
 
-use std::str::FromStr;
-
 use crate::{
     asm::{Level, Unroll},
     diagnostic::Diagnostic,
+    gpu::parse_size,
     isa::Extent,
 };
 
@@ -115,8 +114,9 @@ fn named<'a>(text: &'a str, what: &str) -> Parsed<(&'a str, &'a str)> {
     text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or_else(|| format!("expected {what}=LIST"))
 }
 
-fn whole<T: FromStr>(text: &str) -> Parsed<T> {
-    text.parse().map_err(|_| format!("`{text}` is not a whole number in range"))
+fn whole<T: TryFrom<u64>>(text: &str) -> Parsed<T> {
+    let number = parse_size(text).and_then(|number| number.try_into().ok());
+    number.ok_or_else(|| format!("`{text}` is not a whole number in range"))
 }
 
 /// Splits at commas, except inside brackets and quotes, where a description's value may have some.
@@ -132,7 +132,7 @@ fn items(list: &str) -> impl Iterator<Item = &str> {
 
 /// The values of `FIRST..LAST`, `FIRST..LAST+STEP` or `FIRST..LASTxFACTOR`, if the item starts like one of those.
 fn range(item: &str) -> Parsed<Option<Vec<String>>> {
-    let Some((Ok(first), rest)) = item.split_once("..").map(|(first, rest)| (first.parse::<u64>(), rest)) else {
+    let Some((Some(first), rest)) = item.split_once("..").map(|(first, rest)| (parse_size(first), rest)) else {
         return Ok(None);
     };
     let (last, step, factor) = match (rest.split_once('+'), rest.split_once('x')) {

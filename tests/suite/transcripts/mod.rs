@@ -41,7 +41,11 @@ fn settle(path: &Path, current: &str) -> String {
         fs::write(path, current).unwrap();
     }
     let (page, name) = (fs::read_to_string(path).unwrap(), path.display().to_string());
-    similar::TextDiff::from_lines(page.as_str(), current).unified_diff().header(&name, "now").to_string()
+    let input = imara_diff::InternedInput::new(page.as_str(), current);
+    let diff = imara_diff::Diff::compute(imara_diff::Algorithm::Histogram, &input);
+    let printer = imara_diff::BasicLineDiffPrinter(&input.interner);
+    let hunks = diff.unified_diff(&printer, Default::default(), &input).to_string();
+    if hunks.is_empty() { hunks } else { format!("--- {name}\n+++ now\n{hunks}") }
 }
 
 #[test]
