@@ -101,7 +101,7 @@ impl<'a> Context<'a> {
 
     /// The issue slots that an instruction takes on the GPU.
     pub fn slots(&self, instruction: &Instruction) -> u32 {
-        self.gpu.cost(instruction).recipe.slots()
+        self.gpu.cost(instruction).micro_ops.slots()
     }
 
     pub fn remark(&mut self, origin: Origin, message: String, label: &str) {

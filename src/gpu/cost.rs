@@ -1,11 +1,11 @@
 //! From an instruction to its class, and from the class to what it costs on a GPU.
 
-use super::{Gpu, Pipeline, Recipe};
+use super::{Gpu, MicroOpSequence, Pipeline};
 use crate::isa::{Effect, Instruction, Modifier, Opcode, Type, address::Space};
 
 macro_rules! classes {
     ($($variant:ident $key:literal $meaning:literal,)*) => {
-        /// Instructions that cost the same. Each class has a recipe under `[cost]`.
+        /// Instructions that cost the same. Each class has a micro-op sequence under `[cost]`.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum Class { $(#[doc = $meaning] $variant,)* }
 
@@ -27,7 +27,7 @@ classes! {
     Move "move" "A move, for each word.",
     Special "special" "Reading a special register.",
     Clock "clock" "Reading a clock.",
-    Uniform "uniform" "Each slot of work that is the same for all lanes, if there is a scalar pipeline.",
+    Uniform "uniform" "Each micro-op of work that is the same for all lanes, if there is a scalar pipeline.",
     Add "add" "An integer add, minimum, maximum or magnitude.",
     Add3 "add3" "Adding three integers.",
     Add64 "add64" "A 64-bit add.",
@@ -93,69 +93,69 @@ classes! {
     Service "service" "A call of printf, malloc, free or assert.",
     Nop "nop" "A fence, a wait, or nothing.",
     Branch "branch" "A branch, a call, a return or an exit.",
-    SetJoin "set_join" "Noting a reconvergence point.",
-    Join "join" "Reaching a reconvergence point.",
+    ReconvergenceSetup "set_join" "Noting a reconvergence point.",
+    Reconvergence "join" "Reaching a reconvergence point.",
 }
 
 /// What one instruction takes on a GPU.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Cost {
     pub class: Class,
-    /// The class's recipe, fitted to the instruction's width and hints.
-    pub recipe: Recipe,
-    /// From its first slot to a dependent instruction, on an idle SM; for a global load, from the nearest level beyond it.
+    /// The class's sequence, scaled to the instruction's width and hints.
+    pub micro_ops: MicroOpSequence,
+    /// From its first micro-op to a dependent instruction, on an idle SM; for a global load, from the nearest level beyond it.
     pub latency: u32,
 }
 
 impl Gpu {
     pub(crate) fn cost(&self, instruction: &Instruction) -> Cost {
         let (class, times) = classify(instruction);
-        let mut recipe = self.recipe(class).clone();
+        let mut sequence = self.micro_ops(class).clone();
         let scale = if class == Class::Matrix { matrix_scale(instruction) } else { 1.0 };
-        for part in &mut recipe.parts {
-            part.count *= times;
-            part.slowdown *= scale;
+        for group in &mut sequence.groups {
+            group.count *= times;
+            group.slowdown *= scale;
         }
         if needs_scaling(instruction, class) {
-            recipe = self.with_scaling(recipe);
+            sequence = self.with_scaling(sequence);
         }
         let is_pure = instruction.opcode.effect() == Effect::Pure;
         if is_pure && instruction.has(Modifier::Paired) {
-            recipe = Recipe::default();
+            sequence = MicroOpSequence::default();
         } else if (is_pure || class == Class::ConstantLoad) && instruction.has(Modifier::Uniform) {
-            recipe = self.on_scalar_unit(recipe);
+            sequence = self.on_scalar_unit(sequence);
         }
-        let latency = self.memory_latency(instruction).unwrap_or_else(|| self.latency_of(&recipe));
-        Cost { class, recipe, latency }
+        let latency = self.memory_latency(instruction).unwrap_or_else(|| self.latency_of(&sequence));
+        Cost { class, micro_ops: sequence, latency }
     }
 
     pub(crate) fn has_scalar_unit(&self) -> bool {
         self.pipeline(Pipeline::Scalar).lanes > 0.0
     }
 
-    fn with_scaling(&self, mut recipe: Recipe) -> Recipe {
-        let scaling = self.recipe(Class::SubnormalScaling);
+    fn with_scaling(&self, mut sequence: MicroOpSequence) -> MicroOpSequence {
+        let scaling = self.micro_ops(Class::SubnormalScaling);
         if scaling.slots() > 0 {
-            recipe.latency = Some(self.latency_of(&recipe) + self.latency_of(scaling));
-            recipe.parts.insert_many(0, scaling.parts.iter().copied());
+            sequence.latency = Some(self.latency_of(&sequence) + self.latency_of(scaling));
+            sequence.groups.insert_many(0, scaling.groups.iter().copied());
         }
-        recipe
+        sequence
     }
 
     /// Long sequences, such as division, have no scalar form.
-    fn on_scalar_unit(&self, recipe: Recipe) -> Recipe {
-        if !self.has_scalar_unit() || recipe.serial {
-            return recipe;
+    fn on_scalar_unit(&self, sequence: MicroOpSequence) -> MicroOpSequence {
+        if !self.has_scalar_unit() || sequence.serial {
+            return sequence;
         }
-        let mut scalar = self.recipe(Class::Uniform).clone();
-        scalar.parts.iter_mut().for_each(|part| part.count *= recipe.slots().min(4));
+        let mut scalar = self.micro_ops(Class::Uniform).clone();
+        scalar.groups.iter_mut().for_each(|group| group.count *= sequence.slots().min(4));
         scalar
     }
 
-    fn latency_of(&self, recipe: &Recipe) -> u32 {
-        let Some(last) = recipe.parts.last() else { return 0 };
-        let issuing = (recipe.slots() - 1) * self.sm.warp_interval;
-        recipe.latency.unwrap_or(issuing + self.pipeline(last.pipeline).latency)
+    fn latency_of(&self, sequence: &MicroOpSequence) -> u32 {
+        let Some(last) = sequence.groups.last() else { return 0 };
+        let issuing = (sequence.slots() - 1) * self.sm.warp_interval;
+        sequence.latency.unwrap_or(issuing + self.pipeline(last.pipeline).latency)
     }
 
     fn memory_latency(&self, instruction: &Instruction) -> Option<u32> {
@@ -169,7 +169,7 @@ impl Gpu {
     }
 }
 
-/// The class, and how many times its recipe is needed.
+/// The class, and how many times its sequence is needed.
 fn classify(instruction: &Instruction) -> (Class, u32) {
     use {Class::*, Opcode as Op};
     let ty = instruction.ty();
@@ -236,8 +236,8 @@ fn classify(instruction: &Instruction) -> (Class, u32) {
         Op::Service => Service,
         Op::Warpsync | Op::Ldgdepbar | Op::Depbar | Op::Membar | Op::Nanosleep | Op::Nop => Nop,
         Op::Bra | Op::Call | Op::Ret | Op::Exit | Op::Trap => Branch,
-        Op::Bssy => SetJoin,
-        Op::Bsync => Join,
+        Op::Bssy => ReconvergenceSetup,
+        Op::Bsync => Reconvergence,
     };
     (class, 1)
 }
@@ -252,7 +252,8 @@ fn needs_scaling(instruction: &Instruction, class: Class) -> bool {
 }
 
 fn classify_multiply(instruction: &Instruction) -> (Class, u32) {
-    let (ty, is_high) = (instruction.ty(), instruction.has(Modifier::Hi));
+    let ty = instruction.ty();
+    let is_high = instruction.has(Modifier::Hi);
     let class = match ty.bits() {
         64 => return (Class::Multiply64, 1 + u32::from(is_high)),
         bits if bits < 32 || instruction.has(Modifier::M24) => Class::Multiply24,

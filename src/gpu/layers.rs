@@ -181,7 +181,7 @@ fn flatten(table: DeTable, prefix: &str, file: &Arc<SourceFile>, settings: &mut 
     Ok(())
 }
 
-/// A value that is not TOML is a string, so that names and recipes need no quotes.
+/// A value that is not TOML is a string, so that names and micro-op sequences need no quotes.
 fn parse_override(text: &str) -> Result<Settings, Diagnostic> {
     let (file, span) = (SourceFile::new("--set", text), Span::from(0..text.len()));
     let Some((key, value)) = text.split_once('=') else {

@@ -4,20 +4,22 @@ mod catalogue;
 mod cost;
 mod description;
 mod layers;
+mod micro_ops;
 mod occupancy;
 mod peaks;
 mod reader;
-mod recipe;
 mod rules;
 mod show;
 mod size;
 #[cfg(test)]
 mod tests;
+mod ticks;
 
-pub use cost::{Class, Cost};
+pub use cost::Class;
 pub use description::*;
 pub use layers::Origin;
-pub use occupancy::{Limiter, Occupancy};
+pub use micro_ops::MicroOpSequence;
+pub use occupancy::{Limiter, Occupancy, SmResources};
 pub use reader::Entry;
-pub use recipe::Recipe;
 pub use size::parse_size;
+pub use ticks::Ticks;

@@ -40,6 +40,39 @@ pub struct Occupancy {
     pub limiter: Limiter,
     /// What is left for the L1 once shared memory has its part.
     pub l1_bytes: u32,
+    pub per_block: SmResources,
+}
+
+/// What resident blocks take of an SM.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct SmResources {
+    pub warps: u32,
+    pub blocks: u32,
+    pub barriers: u32,
+    pub registers: u64,
+    pub shared_bytes: u64,
+}
+
+impl SmResources {
+    pub fn checked_sub(self, other: Self) -> Option<Self> {
+        Some(Self {
+            warps: self.warps.checked_sub(other.warps)?,
+            blocks: self.blocks.checked_sub(other.blocks)?,
+            barriers: self.barriers.checked_sub(other.barriers)?,
+            registers: self.registers.checked_sub(other.registers)?,
+            shared_bytes: self.shared_bytes.checked_sub(other.shared_bytes)?,
+        })
+    }
+}
+
+impl std::ops::AddAssign for SmResources {
+    fn add_assign(&mut self, other: Self) {
+        self.warps += other.warps;
+        self.blocks += other.blocks;
+        self.barriers += other.barriers;
+        self.registers += other.registers;
+        self.shared_bytes += other.shared_bytes;
+    }
 }
 
 impl Gpu {
@@ -116,7 +149,37 @@ impl Gpu {
         let warps_per_sm = blocks_per_sm * warps;
         let fraction = f64::from(warps_per_sm) / f64::from(self.sm.warps);
         let l1_bytes = self.l1_bytes(shared_share * u64::from(blocks_per_sm));
-        Occupancy { blocks_per_sm, warps_per_sm, fraction, limiter, l1_bytes }
+        let per_block = SmResources {
+            warps,
+            blocks: u32::from(warps > 1 || self.sm.counts_lone_warps),
+            barriers: if self.sm.barriers == 0 { 0 } else { barriers_used(kernel) },
+            registers: self.registers_of_block(kernel.registers, warps),
+            shared_bytes: shared_share,
+        };
+        Occupancy { blocks_per_sm, warps_per_sm, fraction, limiter, l1_bytes, per_block }
+    }
+
+    /// All that an SM has.
+    pub(crate) fn sm_resources(&self) -> SmResources {
+        SmResources {
+            warps: self.sm.warps,
+            blocks: self.sm.blocks,
+            barriers: self.sm.barriers,
+            registers: self.registers.per_sm.into(),
+            shared_bytes: self.shared.bytes.into(),
+        }
+    }
+
+    fn registers_of_block(&self, registers: u32, warps: u32) -> u64 {
+        let unit = u64::from(self.registers.unit) << u32::from(self.registers.double_unit_at.contains(&registers));
+        let per_warp = u64::from(registers.max(1)) * u64::from(self.sm.warp_width);
+        match self.registers.allocation {
+            Allocation::PerWarp => u64::from(warps) * per_warp.next_multiple_of(unit),
+            Allocation::PerBlock => {
+                let warps = u64::from(warps).next_multiple_of(self.registers.warp_granularity.into());
+                (warps * per_warp).next_multiple_of(unit)
+            }
+        }
     }
 
     fn blocks_by_barriers(&self, kernel: &Kernel) -> u32 {
@@ -130,15 +193,12 @@ impl Gpu {
     pub(crate) fn blocks_by_registers(&self, registers: u32, warps: u32) -> u32 {
         let file = u64::from(self.registers.per_sm);
         let granularity = u64::from(self.registers.warp_granularity);
-        let warps = u64::from(warps.max(1));
-        let mut unit = u64::from(self.registers.unit);
-        if self.registers.double_unit_at.contains(&registers) {
-            unit *= 2;
-        }
-        let per_warp = u64::from(registers.max(1)) * u64::from(self.sm.warp_width);
+        let warps = warps.max(1);
         let blocks = match self.registers.allocation {
-            Allocation::PerBlock => file / (warps.next_multiple_of(granularity) * per_warp).next_multiple_of(unit),
-            Allocation::PerWarp => file / per_warp.next_multiple_of(unit) / granularity * granularity / warps,
+            Allocation::PerBlock => file / self.registers_of_block(registers, warps),
+            Allocation::PerWarp => {
+                file / self.registers_of_block(registers, 1) / granularity * granularity / u64::from(warps)
+            }
         };
         blocks as u32
     }

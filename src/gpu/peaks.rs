@@ -14,13 +14,13 @@ impl Gpu {
 
     /// Operations of one class a cycle on one SM, counted by lane.
     pub(crate) fn peak_lanes_per_cycle(&self, class: Class) -> f64 {
-        let recipe = self.recipe(class);
+        let sequence = self.micro_ops(class);
         let busy = |pipeline| {
-            let parts = recipe.parts.iter().filter(|part| part.pipeline == pipeline);
-            parts.map(|part| f64::from(part.count) * part.slowdown).sum::<f64>() / self.pipeline(pipeline).lanes
+            let groups = sequence.groups.iter().filter(|group| group.pipeline == pipeline);
+            groups.map(|group| f64::from(group.count) * group.slowdown).sum::<f64>() / self.pipeline(pipeline).lanes
         };
-        let issuing = f64::from(recipe.slots()) / f64::from(self.sm.warp_width) / self.peak_ipc();
-        1.0 / recipe.parts.iter().map(|part| busy(part.pipeline)).fold(issuing, f64::max)
+        let issuing = f64::from(sequence.slots()) / f64::from(self.sm.warp_width) / self.peak_ipc();
+        1.0 / sequence.groups.iter().map(|group| busy(group.pipeline)).fold(issuing, f64::max)
     }
 
     /// For `Class::Float` or `Class::Double`; a multiply-add counts as two.

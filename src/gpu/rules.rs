@@ -37,7 +37,7 @@ impl Rules {
 pub fn broken(gpu: &Gpu) -> Vec<Broken> {
     let mut rules = Rules::default();
     check_sm(gpu, &mut rules);
-    check_recipes(gpu, &mut rules);
+    check_costs(gpu, &mut rules);
     check_memory(gpu, &mut rules);
     check_fetch_and_translation(gpu, &mut rules);
     check_dram(gpu, &mut rules);
@@ -55,17 +55,18 @@ fn check_sm(gpu: &Gpu, rules: &mut Rules) {
     }
 }
 
-fn check_recipes(gpu: &Gpu, rules: &mut Rules) {
+fn check_costs(gpu: &Gpu, rules: &mut Rules) {
     use Class::*;
     for &class in Class::ALL.iter().filter(|&&class| class != Uniform || gpu.has_scalar_unit()) {
-        let (recipe, key) = (gpu.recipe(class), class.key());
-        let may_be_free = matches!(class, SetJoin | Join | Move | Special | ConvertInteger | SubnormalScaling);
-        rules.require(may_be_free || recipe.slots() > 0, &[&key], "this class must take a slot");
+        let (sequence, key) = (gpu.micro_ops(class), class.key());
+        let may_be_free =
+            matches!(class, ReconvergenceSetup | Reconvergence | Move | Special | ConvertInteger | SubnormalScaling);
+        rules.require(may_be_free || sequence.slots() > 0, &[&key], "this class must take a slot");
         if matches!(class, Access | SharedAtomic | GlobalAtomic | MatrixAccess | AsyncCopy | BarrierObject) {
-            let ends_in_lsu = recipe.parts.last().is_none_or(|part| part.pipeline == Pipeline::Lsu);
+            let ends_in_lsu = sequence.groups.last().is_none_or(|group| group.pipeline == Pipeline::Lsu);
             rules.require(ends_in_lsu, &[&key], "a memory access must end on `lsu`");
         }
-        if let Some(absent) = recipe.parts.iter().find(|part| gpu.pipeline(part.pipeline).lanes == 0.0) {
+        if let Some(absent) = sequence.groups.iter().find(|group| gpu.pipeline(group.pipeline).lanes == 0.0) {
             let lanes = format!("pipeline.{}.lanes", absent.pipeline);
             rules.require(false, &[&key, &lanes], &format!("`{key}` uses `{}`, which has no lanes", absent.pipeline));
         }

@@ -23,7 +23,7 @@ impl Gpu {
     }
 
     fn derived(&self) -> Vec<(&'static str, String)> {
-        let flops = |class| match self.recipe(class).emulated {
+        let flops = |class| match self.micro_ops(class).emulated {
             true => "none".into(),
             false => format!("{:.1} Gflop/s", self.peak_flops(class) / 1e9),
         };

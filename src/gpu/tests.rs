@@ -142,9 +142,9 @@ fn a_launch_past_a_limit_names_it() {
 fn costs_follow_type_and_hints() {
     let multiply = Instruction::new(Opcode::Imul, &[Type::U32], &[], &[]);
     let cost = load("gtx280").cost(&multiply);
-    assert_eq!((cost.class, cost.recipe.slots(), cost.latency), (Class::Multiply, 4, 96));
-    assert_eq!(load("gtx280").cost(&multiply.clone().with(Modifier::Paired)).recipe.slots(), 0);
+    assert_eq!((cost.class, cost.micro_ops.slots(), cost.latency), (Class::Multiply, 4, 96));
+    assert_eq!(load("gtx280").cost(&multiply.clone().with(Modifier::Paired)).micro_ops.slots(), 0);
     let uniform = multiply.with(Modifier::Uniform);
-    assert_eq!(load("gcn3").cost(&uniform).recipe.parts[0].pipeline, Pipeline::Scalar);
-    assert_eq!(load("gtx480").cost(&uniform).recipe.parts[0].pipeline, Pipeline::Alu);
+    assert_eq!(load("gcn3").cost(&uniform).micro_ops.groups[0].pipeline, Pipeline::Scalar);
+    assert_eq!(load("gtx480").cost(&uniform).micro_ops.groups[0].pipeline, Pipeline::Alu);
 }

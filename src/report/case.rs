@@ -76,7 +76,7 @@ impl Case<'_> {
     pub fn shares_of<K: Ord>(&self, unit: Unit, group: impl Fn(&Site) -> K) -> Vec<(K, f64)> {
         let mut work = BTreeMap::<K, f64>::new();
         for site in &self.launch.instructions {
-            let each = self.gpu.cost(self.instruction(site)).recipe.parts.into_iter().map(|part| match unit {
+            let each = self.gpu.cost(self.instruction(site)).micro_ops.groups.into_iter().map(|part| match unit {
                 Unit::Pipeline(pipeline) if pipeline == part.pipeline => f64::from(part.count) * part.slowdown,
                 Unit::Pipeline(_) => 0.0,
                 _ => part.count.into(),

@@ -5,7 +5,7 @@ use crate::{
     gpu::{Gpu, Pipeline},
     isa::{Kernel, LaunchShape},
     timing::{Issue, Observer, RequestCounter, WarpId},
-    trace::Steps,
+    trace::{MemoryOp, Steps},
 };
 
 pub struct Counter<'a> {
@@ -19,8 +19,9 @@ pub struct Counter<'a> {
 
 impl<'a> Counter<'a> {
     pub fn new(gpu: &'a Gpu, kernel: &'a Kernel) -> Self {
-        let slots = kernel.code.iter().map(|instruction| gpu.cost(instruction).recipe.slots()).collect();
-        Self { gpu, kernel, slots, requests: RequestCounter::new(gpu, kernel), profile: Profile::new(gpu, kernel) }
+        let slots = kernel.code.iter().map(|instruction| gpu.cost(instruction).micro_ops.slots()).collect();
+        let ops = kernel.code.iter().map(|instruction| MemoryOp::of(gpu, instruction)).collect();
+        Self { gpu, kernel, slots, requests: RequestCounter::new(gpu, ops), profile: Profile::new(gpu, kernel) }
     }
 
     pub fn count(&mut self, steps: &Steps) {

@@ -81,7 +81,6 @@ impl Profile {
 }
 
 impl Observer for Profile {
-    const TAKES_EMPTY_INTERVALS: bool = true;
     fn warp_started(&mut self, warp: WarpId, _block: u64, warp_in_block: u32, cycle: u64) {
         let SmCounts { counts, first_cycle } = &mut self.sms[warp.sm as usize];
         *first_cycle = Some(first_cycle.map_or(cycle, |first| first.min(cycle)));

@@ -273,8 +273,8 @@ impl Case<'_> {
         let Some(site) = self.launch.line(line) else { return Vec::new() };
         let instruction = self.instruction(site);
         let cost = self.gpu.cost(instruction);
-        let own = match cost.recipe.parts.last() {
-            Some(last) if cost.recipe.latency.is_none() => format!("pipeline.{}.latency", last.pipeline),
+        let own = match cost.micro_ops.groups.last() {
+            Some(last) if cost.micro_ops.latency.is_none() => format!("pipeline.{}.latency", last.pipeline),
             _ => cost.class.key(),
         };
         [own].into_iter().chain(instruction.preds_written().map(|_| "sm.guard_latency".into())).collect()

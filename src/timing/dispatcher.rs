@@ -1,67 +1,170 @@
-//! The block dispatcher: gives the grid's blocks, in order, to places on SMs as those come free.
+//! The block dispatcher: gives each grid's blocks, in order, to the SMs that have room. Older launches go first.
 
 use std::{cmp::Reverse, collections::BinaryHeap};
 
 use super::{
-    NEVER,
-    port::{Port, Ticks},
+    launch::{LaunchId, TimedLaunch},
+    mailbox::{BlockEnd, BlockStart, Placement, SmId},
+    observer::Unit,
+    port::{NEVER, Port},
+    usage::Usage,
+    warp_set::WarpSet,
 };
-use crate::gpu::Gpu;
+use crate::gpu::{Gpu, Occupancy, SmResources, Ticks};
 
-/// A block on its way to an SM. Place `n` is the `n / sm.count`th of SM `n % sm.count`, so first blocks spread out.
-#[derive(Clone, Copy, Debug)]
-pub struct Dispatch {
-    pub block: u64,
-    pub place: u32,
-    pub start: u64,
+/// What an SM has not given to any block.
+#[derive(Clone, Copy)]
+struct Room {
+    resources: SmResources,
+    warps: WarpSet,
 }
 
-pub struct Dispatcher {
-    /// By the cycle from which each is free.
-    free_places: BinaryHeap<Reverse<(u64, u32)>>,
+/// One launch's blocks.
+struct Grid {
+    launch: LaunchId,
+    occupancy: Occupancy,
+    /// When the launch's overhead is over.
+    opens: u64,
+    is_open: bool,
     blocks: u64,
     started: u64,
     ended: u64,
     last_end: u64,
+    /// By SM.
+    resident: Vec<u32>,
+    free_block_slots: Vec<u32>,
+}
+
+impl Grid {
+    /// Takes the room for the next block, if there is one and it fits.
+    fn place(&mut self, sm: SmId, room: &mut Room) -> Option<Placement> {
+        let resident = &mut self.resident[sm.index()];
+        if !self.is_open || self.started == self.blocks || *resident == self.occupancy.blocks_per_sm {
+            return None;
+        }
+        let needs = self.occupancy.per_block;
+        room.resources = room.resources.checked_sub(needs)?;
+        let warps = room.warps.iter().take(needs.warps as usize).collect();
+        room.warps -= warps;
+        let block_slot = self.free_block_slots.pop().unwrap_or((self.started - self.ended) as u32);
+        *resident += 1;
+        self.started += 1;
+        Some(Placement { launch: self.launch, block_slot, sm, warps })
+    }
+}
+
+pub struct Dispatcher {
+    /// Oldest first.
+    grids: Vec<Grid>,
+    /// By SM.
+    rooms: Vec<Room>,
+    /// Those whose room has not been taken back yet.
+    ends: BinaryHeap<Reverse<BlockEnd>>,
     latency: u64,
     interval: Ticks,
-    pub port: Port,
+    port: Port,
+    /// For the SMs to collect.
+    pub starts: Vec<BlockStart>,
 }
 
 impl Dispatcher {
-    pub fn new(gpu: &Gpu, blocks: u64, blocks_per_sm: u32, start: u64) -> Self {
-        let places = blocks.min((gpu.sm.count * blocks_per_sm).into()) as u32;
+    pub fn new(gpu: &Gpu) -> Self {
+        let room = Room { resources: gpu.sm_resources(), warps: WarpSet::range(0, gpu.sm.warps) };
         Self {
-            free_places: (0..places).map(|place| Reverse((start, place))).collect(),
-            blocks,
-            started: 0,
-            ended: 0,
-            last_end: start,
+            grids: Vec::new(),
+            rooms: vec![room; gpu.sm.count as usize],
+            ends: BinaryHeap::new(),
             latency: gpu.launch.block_latency.into(),
-            interval: Ticks::of(gpu.launch.block_interval),
+            interval: Ticks::from_cycles(gpu.launch.block_interval),
             port: Port::default(),
+            starts: Vec::new(),
         }
     }
 
+    pub fn add_launch(&mut self, id: LaunchId, launch: &TimedLaunch, opens: u64) {
+        self.grids.push(Grid {
+            launch: id,
+            occupancy: launch.occupancy,
+            opens,
+            is_open: false,
+            blocks: launch.shape.grid.count(),
+            started: 0,
+            ended: 0,
+            last_end: opens,
+            resident: vec![0; self.rooms.len()],
+            free_block_slots: Vec::new(),
+        });
+    }
+
+    pub fn remove_launch(&mut self, id: LaunchId) {
+        self.grids.retain(|grid| grid.launch != id);
+    }
+
+    pub fn post_end(&mut self, end: BlockEnd) {
+        self.ends.push(Reverse(end));
+    }
+
+    /// The end of a launch's last block, if all have ended.
+    pub fn finished_at(&self, id: LaunchId) -> Option<u64> {
+        let grid = self.grids.iter().find(|grid| grid.launch == id)?;
+        (grid.ended == grid.blocks).then_some(grid.last_end)
+    }
+
     pub fn next_event(&self) -> u64 {
-        self.free_places.peek().filter(|_| self.started < self.blocks).map_or(NEVER, |place| place.0.0)
+        let next_opening = self.grids.iter().find(|grid| !grid.is_open).map_or(NEVER, |grid| grid.opens);
+        let next_end = self.ends.peek().map_or(NEVER, |Reverse(end)| end.cycle);
+        next_opening.min(next_end)
     }
 
-    /// The next block, if a place has come free before `end`.
-    pub fn dispatch(&mut self, end: u64) -> Option<Dispatch> {
-        let Reverse((free, place)) = (self.next_event() < end).then(|| self.free_places.pop())??;
-        self.started += 1;
-        Some(Dispatch { block: self.started - 1, place, start: self.port.reserve(free, self.interval) + self.latency })
+    /// Starts the blocks for which there is room before `window_end`.
+    pub fn run(&mut self, window_end: u64) {
+        while self.next_event() < window_end {
+            let now = self.next_event();
+            if let Some(grid) = self.grids.iter().position(|grid| !grid.is_open && grid.opens == now) {
+                self.open(grid, now);
+            } else if let Some(Reverse(end)) = self.ends.pop() {
+                self.take_back(end);
+                for grid in 0..self.grids.len() {
+                    while self.start_block(grid, end.placement.sm, now) {}
+                }
+            }
+        }
     }
 
-    pub fn block_ends(&mut self, place: u32, cycle: u64) {
-        self.ended += 1;
-        self.last_end = self.last_end.max(cycle);
-        self.free_places.push(Reverse((cycle, place)));
+    /// A launch's first blocks go to the SMs round-robin.
+    fn open(&mut self, grid: usize, now: u64) {
+        self.grids[grid].is_open = true;
+        let mut has_placed = true;
+        while std::mem::take(&mut has_placed) {
+            for sm in 0..self.rooms.len() {
+                has_placed |= self.start_block(grid, SmId(sm as u16), now);
+            }
+        }
     }
 
-    /// The end of the last block, if all have ended.
-    pub fn finished_at(&self) -> Option<u64> {
-        (self.ended == self.blocks).then_some(self.last_end)
+    /// Returns whether the grid had a block that fits on the SM.
+    fn start_block(&mut self, grid: usize, sm: SmId, now: u64) -> bool {
+        let grid = &mut self.grids[grid];
+        let block = grid.started;
+        let Some(placement) = grid.place(sm, &mut self.rooms[sm.index()]) else { return false };
+        let cycle = self.port.reserve(now, self.interval) + self.latency;
+        self.starts.push(BlockStart { cycle, block, placement });
+        true
+    }
+
+    fn take_back(&mut self, BlockEnd { cycle, placement }: BlockEnd) {
+        let grid = self.grids.iter_mut().find(|grid| grid.launch == placement.launch);
+        let grid = grid.expect("a launch outlasts its blocks");
+        grid.ended += 1;
+        grid.last_end = grid.last_end.max(cycle);
+        grid.resident[placement.sm.index()] -= 1;
+        grid.free_block_slots.push(placement.block_slot);
+        let room = &mut self.rooms[placement.sm.index()];
+        room.resources += grid.occupancy.per_block;
+        room.warps |= placement.warps;
+    }
+
+    pub fn take_usage(&mut self, usage: &mut Usage) {
+        usage.add(Unit::BlockDispatch, 1, self.port.take_busy_cycles());
     }
 }

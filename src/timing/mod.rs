@@ -1,14 +1,17 @@
 //! The timing model: when each of a launch's steps issues, and why not sooner.
 //!
-//! Nothing here ticks. Each unit knows the next cycle at which it has work, and a port is the time at which it is next
-//! free. `device` advances the SMs, the memory system and the block dispatcher in turn, a window of cycles at a time.
+//! Nothing ticks. Each unit knows the next cycle at which it has work, and a port is the time at which it is next
+//! free. A [`Chip`] advances the SMs, the memory system and the block dispatcher in turn, a window of cycles at a time,
+//! and carries their messages between windows.
 
 mod cache;
-mod code;
-mod device;
+mod chip;
 mod dispatcher;
 mod dram;
 mod footprint;
+mod interleave;
+mod launch;
+mod mailbox;
 mod memory;
 mod observer;
 mod pool;
@@ -17,13 +20,9 @@ mod sm;
 #[cfg(test)]
 mod tests;
 mod usage;
+mod warp_set;
 
-pub use device::{Controls, Device, Launch};
+pub use chip::Chip;
 pub use footprint::RequestCounter;
+pub use launch::{Client, LaunchId, TimedLaunch};
 pub use observer::*;
-
-/// The time of something that is not going to happen, or not yet known to.
-const NEVER: u64 = u64::MAX;
-
-/// Cycles fit in so many bits, which leaves room to pack other things beside them.
-const CYCLE_BITS: u32 = 38;

@@ -1,13 +1,13 @@
 //! What the model announces while it runs, and what it gives back at the end. Listening cannot change the timing.
 
+pub use crate::trace::AccessKind;
 use crate::{
-    diagnostic::Diagnostic,
     gpu::{Occupancy, Pipeline},
     isa::{Pc, address::Space},
     trace::LaneMask,
 };
 
-/// A place for a warp: `index` is below `Occupancy::warps_per_sm`, and is used again when the warp's block ends.
+/// A warp slot of an SM. It is used again when the warp's block ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct WarpId {
     pub sm: u32,
@@ -75,7 +75,9 @@ pub struct Cause {
     pub level: Level,
 }
 
-/// Consecutive cycles of one warp, at least one. A warp's intervals come in order, and cover its stay exactly.
+/// Consecutive cycles of one warp. A warp's intervals come in order, and cover its stay exactly.
+///
+/// One with no cause may be empty: to add 0 costs the host less than a branch that it would mispredict.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Interval {
     pub warp: WarpId,
@@ -87,7 +89,7 @@ pub struct Interval {
     pub cause: Option<Cause>,
 }
 
-/// One warp instruction: a slot of its scheduler. An instruction with a recipe takes several, and a paired one none.
+/// One micro-op, which a profiler counts as a warp instruction. An instruction of ours may take several, or none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Issue {
     pub warp: WarpId,
@@ -97,15 +99,8 @@ pub struct Issue {
     pub active: LaneMask,
     /// The active lanes whose guard holds; a branch diverges where that is some but not all.
     pub enabled: LaneMask,
-    /// Whether this is the instruction's first slot, so that it counts as one execution.
+    /// Whether this is the instruction's first micro-op, so that it counts as one execution.
     pub is_first: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum AccessKind {
-    Load,
-    Store,
-    Atomic,
 }
 
 /// One request: what a warp instruction asks of one space. A generic access may make several.
@@ -120,7 +115,7 @@ pub struct Access {
     pub bytes: u32,
     /// Transactions; in shared memory, wavefronts; in constant memory, different addresses.
     pub passes: u32,
-    /// The fewest that so many bytes could take.
+    /// The fewest that `bytes` could take.
     pub ideal_passes: u32,
     /// Sectors that the transactions cover.
     pub sectors: u32,
@@ -155,8 +150,6 @@ pub struct Traffic {
 
 /// Calls are in order for each warp, but not between warps: SMs take turns at running ahead.
 pub trait Observer {
-    /// An observer that only sums can take intervals of no cycles, which spares the host branches that it mispredicts.
-    const TAKES_EMPTY_INTERVALS: bool = false;
     fn warp_started(&mut self, _warp: WarpId, _block: u64, _warp_in_block: u32, _cycle: u64) {}
 
     /// `cycle` is the end of its last interval.
@@ -176,29 +169,37 @@ pub trait Observer {
     fn dram_accessed(&mut self, _traffic: Traffic) {}
 }
 
-impl Observer for () {}
+macro_rules! forward {
+    ($($method:ident($($name:ident: $ty:ty),*);)*) => {
+        #[warn(clippy::missing_trait_methods)]
+        impl<A: Observer, B: Observer> Observer for (A, B) {$(
+            #[inline(always)]
+            fn $method(&mut self, $($name: $ty),*) {
+                self.0.$method($($name),*);
+                self.1.$method($($name),*);
+            }
+        )*}
 
-macro_rules! tell_both {
-    ($($method:ident($($name:ident: $ty:ty),*);)*) => {$(
-        fn $method(&mut self, $($name: $ty),*) {
-            self.0.$method($($name),*);
-            self.1.$method($($name),*);
-        }
-    )*};
+        impl<O: Observer> Observer for Option<O> {$(
+            #[inline(always)]
+            fn $method(&mut self, $($name: $ty),*) {
+                if let Some(observer) = self {
+                    observer.$method($($name),*);
+                }
+            }
+        )*}
+    };
 }
 
-#[warn(clippy::missing_trait_methods)]
-impl<A: Observer, B: Observer> Observer for (&mut A, &mut B) {
-    tell_both! {
-        warp_started(warp: WarpId, block: u64, warp_in_block: u32, cycle: u64);
-        warp_ended(warp: WarpId, cycle: u64);
-        spent(interval: Interval);
-        issued(issue: Issue);
-        accessed(access: Access);
-        loaded(load: Load);
-        l2_accessed(traffic: Traffic);
-        dram_accessed(traffic: Traffic);
-    }
+forward! {
+    warp_started(warp: WarpId, block: u64, warp_in_block: u32, cycle: u64);
+    warp_ended(warp: WarpId, cycle: u64);
+    spent(interval: Interval);
+    issued(issue: Issue);
+    accessed(access: Access);
+    loaded(load: Load);
+    l2_accessed(traffic: Traffic);
+    dram_accessed(traffic: Traffic);
 }
 
 /// Hardware that can be a launch's limit.
@@ -223,13 +224,13 @@ pub enum Unit {
     BlockDispatch,
 }
 
-/// How long the copies of a unit were at work, in SM cycles.
+/// How long the instances of a unit were at work, in SM cycles, for any launch in flight.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Busy {
     pub unit: Unit,
-    /// Over all the GPU's copies, idle ones too.
+    /// Over all the GPU's instances, idle ones too.
     pub mean_cycles: f64,
-    /// The busiest copy (of partitions, whichever was busiest at each time). Far above the mean, it shows camping
+    /// The busiest instance (of partitions, whichever was busiest at each time). Far above the mean, it shows camping
     /// or a small grid.
     pub max_cycles: f64,
 }
@@ -239,10 +240,9 @@ pub struct Busy {
 pub struct Timing {
     /// From the launch to its last store's arrival.
     pub cycles: u64,
-    /// The part of that before the first block starts.
+    /// The part of that before the first block starts and after the last ends.
     pub overhead_cycles: u64,
     pub occupancy: Occupancy,
     /// Every unit that the GPU has.
     pub busy: Vec<Busy>,
-    pub warnings: Vec<Diagnostic>,
 }

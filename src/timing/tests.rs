@@ -1,16 +1,16 @@
 //! The whole model on random descriptions, driven by made-up steps of a kernel that uses every kind of unit.
 
-use std::sync::atomic::AtomicBool;
+use std::sync::Arc;
 
 use proptest::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::{cache::stir, *};
+use super::{interleave::hash, *};
 use crate::{
     diagnostic::{Diagnostic, Error, Result},
     gpu::Gpu,
-    isa::{Address, Extent, Instruction, Kernel, LaunchShape, Modifier, Opcode, Operand, Program, Reg, Type, Value},
-    trace::{Detail, Next, Pattern, Step, StepSource, Steps, lanes_of},
+    isa::{Address, Extent, Instruction, Kernel, LaunchShape, Modifier, Opcode, Operand, Reg, Type, Value},
+    trace::{CodeTable, Detail, Next, Pattern, Step, StepSource, Steps, lanes_of},
 };
 
 const TRIPS: u32 = 3;
@@ -30,7 +30,7 @@ fn kernel() -> Kernel {
         op(Sts, &[], &[at, r(3)]),
         op(Ldgsts, &[], &[at, at]),
         op(Ldgdepbar, &[], &[]),
-        op(Bar, &[], &[]),
+        op(Bar, &[], &[Operand::imm(0)]),
         op(Lds, &[r(4)], &[at]),
         op(Ldc, &[r(5)], &[at]),
         op(Atomg, &[r(6)], &[at, r(4)]),
@@ -47,8 +47,8 @@ fn kernel() -> Kernel {
 }
 
 /// Gives each warp's steps `batch` at a time.
-struct Script<'a> {
-    kernel: &'a Kernel,
+struct Script {
+    kernel: Kernel,
     batch: usize,
     /// By slot: its block, and how many steps each warp has taken.
     slots: FxHashMap<usize, (u64, [u32; 8])>,
@@ -57,7 +57,7 @@ struct Script<'a> {
     last_ordered: u64,
 }
 
-impl Script<'_> {
+impl Script {
     fn pc(&self, taken: u32) -> Option<u32> {
         let body = self.kernel.code.len() as u32 - 1;
         (taken <= TRIPS * body).then(|| if taken == TRIPS * body { body } else { taken % body })
@@ -65,8 +65,8 @@ impl Script<'_> {
 
     fn step(&self, pc: u32, random: u64, steps: &mut Steps) -> Step {
         let instruction = &self.kernel.code[pc as usize];
-        let (base, lanes) =
-            (0x1000_0000 * u64::from(instruction.opcode != Opcode::Stl) + random % 4096 * 4, random | 1);
+        let base = 0x1000_0000 * u64::from(instruction.opcode != Opcode::Stl) + random % 4096 * 4;
+        let lanes = random | 1;
         let detail = match instruction.space() {
             None if instruction.opcode == Opcode::Bar => {
                 Detail::Barrier { barrier: 0, warps: 9 * u16::from(self.deadlocks) }
@@ -74,7 +74,7 @@ impl Script<'_> {
             None => Detail::None,
             Some(_) if random.is_multiple_of(3) => {
                 let start = steps.addresses.len() as u32;
-                steps.addresses.extend(lanes_of(lanes).map(|lane| base + stir(random + lane as u64) % 65_536 * 4));
+                steps.addresses.extend(lanes_of(lanes).map(|lane| base + hash(random + lane as u64) % 65_536 * 4));
                 Detail::Listed(start)
             }
             Some(_) => Detail::Pattern(Pattern::linear(base, [0, 4, 8, 132][random as usize / 3 % 4])),
@@ -83,7 +83,7 @@ impl Script<'_> {
     }
 }
 
-impl StepSource for Script<'_> {
+impl StepSource for Script {
     fn start_block(&mut self, slot: usize, block: u64, _: u32) -> Result<()> {
         self.slots.insert(slot, (block, [0; 8]));
         Ok(())
@@ -98,7 +98,7 @@ impl StepSource for Script<'_> {
         }
         steps.clear();
         while let Some(pc) = self.pc(*taken_here).filter(|_| steps.steps.len() < self.batch) {
-            let step = self.step(pc, stir(block << 20 | u64::from(warp << 16 | *taken_here)), steps);
+            let step = self.step(pc, hash(block << 20 | u64::from(warp << 16 | *taken_here)), steps);
             steps.steps.push(step);
             *taken_here += 1;
         }
@@ -116,6 +116,8 @@ impl StepSource for Script<'_> {
 #[derive(Debug, Default, PartialEq)]
 struct Audit {
     accounted: FxHashMap<WarpId, u64>,
+    /// Each warp's slot and the cycle of its start.
+    starts: Vec<(WarpId, u64)>,
     warps: u64,
     last_end: u64,
     cycles_by_reason: [u64; Reason::ALL.len()],
@@ -126,11 +128,13 @@ struct Audit {
 impl Observer for Audit {
     fn warp_started(&mut self, warp: WarpId, _: u64, _: u32, cycle: u64) {
         assert_eq!(self.accounted.insert(warp, cycle), None);
+        self.starts.push((warp, cycle));
     }
 
     fn warp_ended(&mut self, warp: WarpId, cycle: u64) {
         assert_eq!(self.accounted.remove(&warp), Some(cycle));
-        (self.warps, self.last_end) = (self.warps + 1, self.last_end.max(cycle));
+        self.warps += 1;
+        self.last_end = self.last_end.max(cycle);
     }
 
     fn spent(&mut self, interval: Interval) {
@@ -152,43 +156,149 @@ impl Observer for Audit {
     }
 }
 
+#[derive(Clone, Copy)]
 struct Trial {
     batch: usize,
+    /// The cycles that each call of `advance` may take.
+    stride: u64,
+    blocks: u32,
+    shared_bytes: u32,
     deadlocks: bool,
-    cold: bool,
     max_cycles: Option<u64>,
-    interrupted: bool,
 }
 
-const PLAIN: Trial = Trial { batch: 1, deadlocks: false, cold: false, max_cycles: None, interrupted: false };
-const SHAPE: LaunchShape = LaunchShape { grid: Extent([7, 1, 1]), block: Extent([192, 1, 1]), dynamic_shared_bytes: 0 };
+const PLAIN: Trial =
+    Trial { batch: 1, stride: 1 << 40, blocks: 7, shared_bytes: 0, deadlocks: false, max_cycles: None };
 
-fn time(device: &mut Device, trial: Trial) -> Result<(Timing, Audit)> {
-    let (kernel, mut audit) = (kernel(), Audit::default());
-    let Trial { batch, deadlocks, cold, max_cycles, interrupted } = trial;
-    let mut script = Script { kernel: &kernel, batch, slots: FxHashMap::default(), deadlocks, last_ordered: 0 };
-    let controls = Controls { cold, max_cycles, interrupted: &AtomicBool::new(interrupted) };
-    let launch = Launch { program: &Program::default(), kernel: &kernel, shape: SHAPE };
-    Ok((device.time(&launch, &controls, &mut script, &mut audit)?, audit))
+impl Trial {
+    fn shape(&self) -> LaunchShape {
+        let grid = Extent([self.blocks, 1, 1]);
+        LaunchShape { grid, block: Extent([192, 1, 1]), dynamic_shared_bytes: self.shared_bytes }
+    }
+}
+
+struct Bench {
+    gpu: Arc<Gpu>,
+    chip: Chip,
+    in_flight: Vec<(LaunchId, Script, Audit)>,
+}
+
+impl Bench {
+    fn new(name: &str, settings: &[String]) -> Self {
+        let gpu = Arc::new(Gpu::load(name, settings).unwrap());
+        Self { chip: Chip::new(gpu.clone()), gpu, in_flight: Vec::new() }
+    }
+
+    fn submit(&mut self, trial: Trial) {
+        let kernel = kernel();
+        let id = self.chip.submit(TimedLaunch {
+            code: Arc::new(CodeTable::new(&self.gpu, &kernel).unwrap()),
+            code_id: 0,
+            shape: trial.shape(),
+            occupancy: self.gpu.check_launch(&kernel, &trial.shape()).unwrap(),
+            max_cycles: trial.max_cycles,
+        });
+        let Trial { batch, deadlocks, .. } = trial;
+        let script = Script { kernel, batch, slots: FxHashMap::default(), deadlocks, last_ordered: 0 };
+        self.in_flight.push((id, script, Audit::default()));
+    }
+
+    fn advance(&mut self, cycles: u64) -> Result<Option<(Timing, Audit)>> {
+        let clients = self.in_flight.iter_mut().map(|(id, source, observer)| Client { launch: *id, source, observer });
+        let ended = self.chip.advance(self.chip.now() + cycles, &mut clients.rev().collect::<Vec<_>>())?;
+        Ok(ended.map(|(id, timing)| {
+            let index = self.in_flight.iter().position(|(launch, ..)| *launch == id).unwrap();
+            (timing, self.in_flight.remove(index).2)
+        }))
+    }
+
+    fn next_to_end(&mut self) -> (Timing, Audit) {
+        self.advance(PLAIN.stride).unwrap().unwrap()
+    }
+
+    fn time(&mut self, trial: Trial) -> Result<(Timing, Audit)> {
+        self.submit(trial);
+        loop {
+            if let Some(ended) = self.advance(trial.stride)? {
+                return Ok(ended);
+            }
+        }
+    }
 }
 
 #[test]
-fn caches_stay_warm_unless_the_launch_is_cold() {
-    let gpu = Gpu::load("gtx480", &[]).unwrap();
-    let mut device = Device::new(&gpu);
-    let [first, warm, cold] = [false, false, true].map(|cold| time(&mut device, Trial { cold, ..PLAIN }).unwrap());
-    assert!(warm.0.cycles < first.0.cycles && warm.1.dram_bytes < first.1.dram_bytes / 10);
-    assert_eq!((cold.0.cycles, cold.1), (first.0.cycles, first.1));
-    assert_eq!((first.0.warnings.len(), warm.0.warnings.len()), (1, 0), "an estimated cost is warned of once");
+fn caches_stay_warm_until_a_reset() {
+    let mut bench = Bench::new("gtx480", &[]);
+    let (first, first_audit) = bench.time(PLAIN).unwrap();
+    let (warm, warm_audit) = bench.time(PLAIN).unwrap();
+    assert!(warm.cycles < first.cycles && warm_audit.dram_bytes < first_audit.dram_bytes / 10);
+    assert_eq!(bench.chip.now(), first.cycles + warm.cycles);
+    bench.chip.reset();
+    let (cold, cold_audit) = bench.time(PLAIN).unwrap();
+    assert_eq!((cold.cycles, cold_audit), (first.cycles, first_audit));
 }
 
 #[test]
 fn a_launch_that_cannot_end_says_why() {
-    let gpu = Gpu::load("gtx480", &[]).unwrap();
-    let stop = |trial| time(&mut Device::new(&gpu), trial).unwrap_err().to_string();
+    let stop = |trial| Bench::new("gtx480", &[]).time(trial).unwrap_err().to_string();
     assert!(stop(Trial { deadlocks: true, ..PLAIN }).contains("deadlock"));
     assert!(stop(Trial { max_cycles: Some(6000), ..PLAIN }).contains("limit of 6000 cycles"));
-    assert!(stop(Trial { interrupted: true, ..PLAIN }).contains("interrupted"));
+}
+
+#[test]
+fn blocks_of_two_launches_share_an_sm() {
+    let one_sm = || Bench::new("h100", &["sm.count=1".into()]);
+    let alone = one_sm().time(Trial { blocks: 2, ..PLAIN }).unwrap().0;
+
+    let mut bench = one_sm();
+    bench.submit(Trial { blocks: 2, ..PLAIN });
+    assert!(bench.advance(1000).unwrap().is_none());
+    assert_eq!(bench.chip.now(), 1000);
+    bench.submit(Trial { blocks: 3, ..PLAIN });
+    let (_, first) = bench.next_to_end();
+    let (timing, second) = bench.next_to_end();
+
+    assert_eq!([first.warps, second.warps], [12, 18]);
+    assert_eq!([first.loads, second.loads], [12 * 15, 18 * 15]);
+    assert_eq!(second.starts[0].1, first.starts[0].1, "each launch counts cycles from its own submission");
+    assert!(second.starts.iter().all(|&(warp, start)| warp.index >= 12 && 1000 + start < first.last_end));
+    assert_eq!(bench.chip.now(), 1000 + timing.cycles);
+    assert!(bench.chip.now() < 2 * alone.cycles);
+}
+
+#[test]
+fn a_block_waits_for_the_shared_memory_of_another_launch() {
+    let mut bench = Bench::new("h100", &["sm.count=1".into()]);
+    bench.submit(Trial { blocks: 1, shared_bytes: 150_000, ..PLAIN });
+    bench.submit(Trial { blocks: 1, shared_bytes: 100_000, ..PLAIN });
+    let (_, first) = bench.next_to_end();
+    let (_, second) = bench.next_to_end();
+    assert!(second.starts[0].1 > first.last_end);
+}
+
+#[test]
+fn the_clock_outlasts_the_longest_launch() {
+    let slow = ["sm.clock_mhz=20000", "launch.overhead_ns=1000000"].map(String::from);
+    let mut bench = Bench::new("gtx480", &slow);
+    // Empty grids take only their overhead. They run until the clock needs more bits than a launch's cycles have.
+    let shape = Trial { blocks: 0, ..PLAIN }.shape();
+    let occupancy = bench.gpu.occupancy(&kernel(), &shape);
+    let code = Arc::new(CodeTable::new(&bench.gpu, &kernel()).unwrap());
+    while bench.chip.now() >> launch::LAUNCH_CYCLE_BITS == 0 {
+        let id = bench.chip.submit(TimedLaunch { code: code.clone(), code_id: 0, shape, occupancy, max_cycles: None });
+        let source = &mut Script {
+            kernel: Kernel::default(),
+            batch: 1,
+            slots: FxHashMap::default(),
+            deadlocks: false,
+            last_ordered: 0,
+        };
+        bench.chip.advance(u64::MAX, &mut [Client { launch: id, source, observer: &mut Audit::default() }]).unwrap();
+    }
+    let late = bench.time(PLAIN).unwrap().1;
+    let early = Bench::new("gtx480", &slow).time(PLAIN).unwrap().1;
+    let wait = Reason::Wait as usize;
+    assert_eq!((late.starts, late.cycles_by_reason[wait]), (early.starts, early.cycles_by_reason[wait]));
 }
 
 /// Any key, set to its type's edge values and to some between. Most of these descriptions are sound.
@@ -248,20 +358,22 @@ proptest! {
 
     #[test]
     fn any_accepted_description_times_a_launch_soundly((name, settings) in description(), batch in 2..40_usize) {
-        let gpu = Gpu::load(name, &settings).unwrap();
-        prop_assume!(gpu.check_launch(&kernel(), &SHAPE).is_ok());
-        let (timing, audit) = time(&mut Device::new(&gpu), PLAIN).unwrap();
+        let mut bench = Bench::new(name, &settings);
+        let gpu = bench.gpu.clone();
+        prop_assume!(gpu.check_launch(&kernel(), &PLAIN.shape()).is_ok());
+        let (timing, audit) = bench.time(PLAIN).unwrap();
 
-        let warps = SHAPE.grid.count() * u64::from(SHAPE.warps_per_block(gpu.sm.warp_width));
+        let warps = u64::from(PLAIN.blocks * PLAIN.shape().warps_per_block(gpu.sm.warp_width));
         prop_assert_eq!((audit.warps, audit.loads), (warps, warps * u64::from(TRIPS) * 5), "each load is answered once");
         prop_assert!(audit.last_end <= timing.cycles);
         let seconds = timing.cycles as f64 / gpu.cycles_per_second();
         prop_assert!(audit.dram_bytes as f64 / seconds <= gpu.peak_dram_bytes_per_second());
         for busy in &timing.busy {
-            prop_assert!(busy.max_cycles.max(busy.mean_cycles).floor() <= timing.cycles as f64, "{busy:?} passes its peak in {} cycles", timing.cycles);
+            prop_assert!(busy.mean_cycles.floor() <= timing.cycles as f64, "{busy:?} passes its peak in {} cycles", timing.cycles);
         }
 
-        let (batched_timing, batched_audit) = time(&mut Device::new(&gpu), Trial { batch, ..PLAIN }).unwrap();
-        prop_assert_eq!((batched_timing.cycles, batched_audit), (timing.cycles, audit), "batches must not matter");
+        bench.chip.reset();
+        let (batched_timing, batched_audit) = bench.time(Trial { batch, stride: timing.cycles / 97 + 1, ..PLAIN }).unwrap();
+        prop_assert_eq!((batched_timing.cycles, batched_audit), (timing.cycles, audit), "neither batches nor stops may matter");
     }
 }

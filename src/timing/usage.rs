@@ -1,83 +1,61 @@
 //! Sums up how busy each kind of unit was.
 
-use super::{Busy, Unit, dispatcher::Dispatcher, memory::MemorySystem, sm::Sm};
-use crate::gpu::Gpu;
+use super::observer::{Busy, Unit};
 
-/// The busy cycles of each copy of each unit, and how many copies the GPU has.
+/// The work that units did in some period.
 #[derive(Default)]
-pub struct Usage(Vec<(Unit, u32, f64)>);
+pub struct Usage(pub Vec<Busy>);
 
 impl Usage {
-    pub fn gather(
-        gpu: &Gpu,
-        sms: &[Sm],
-        memory: &MemorySystem,
-        dispatcher: &Dispatcher,
-        mut hot: HotSpots,
-        cycles: u64,
-    ) -> Vec<Busy> {
-        let mut usage = Self::default();
-        sms.iter().for_each(|sm| sm.report_usage(&mut usage));
-        usage.add(Unit::BlockDispatch, 1, dispatcher.port.busy.cycles());
-        hot.end_period(gpu, memory);
-        // Work counts in the period in which it starts, so the periods' greatest can add up to a little too much.
-        hot.sums.iter_mut().for_each(|busy| busy.max_cycles = busy.max_cycles.min(cycles as f64));
-        [usage.since(&Self::default()), hot.sums].concat()
+    /// Counts the busy cycles of one of the GPU's `instances` of a unit.
+    pub fn add(&mut self, unit: Unit, instances: u32, cycles: f64) {
+        let busy = self.of(unit);
+        busy.mean_cycles += cycles / f64::from(instances);
+        busy.max_cycles = busy.max_cycles.max(cycles);
     }
 
-    /// Notes the busy cycles of one of the GPU's `copies` of a unit.
-    pub fn add(&mut self, unit: Unit, copies: u32, cycles: f64) {
-        self.0.push((unit, copies, cycles));
-    }
-
-    /// The work that was done after an earlier count of the same copies.
-    fn since(&self, earlier: &Self) -> Vec<Busy> {
-        let mut units = Vec::<Busy>::new();
-        for (nth, &(unit, copies, total)) in self.0.iter().enumerate() {
-            let cycles = total - earlier.0.get(nth).map_or(0.0, |&(.., before)| before);
-            let index = units.iter().position(|busy| busy.unit == unit).unwrap_or_else(|| {
-                units.push(Busy { unit, mean_cycles: 0.0, max_cycles: 0.0 });
-                units.len() - 1
-            });
-            units[index].mean_cycles += cycles / f64::from(copies);
-            units[index].max_cycles = units[index].max_cycles.max(cycles);
+    /// Appends another period, in which the busiest instance may have been another one.
+    pub fn extend(&mut self, period: &Self) {
+        for later in &period.0 {
+            let busy = self.of(later.unit);
+            busy.mean_cycles += later.mean_cycles;
+            busy.max_cycles += later.max_cycles;
         }
-        units
+    }
+
+    fn of(&mut self, unit: Unit) -> &mut Busy {
+        let index = self.0.iter().position(|busy| busy.unit == unit).unwrap_or(self.0.len());
+        if index == self.0.len() {
+            self.0.push(Busy { unit, mean_cycles: 0.0, max_cycles: 0.0 });
+        }
+        &mut self.0[index]
     }
 }
 
-/// Follows the busiest memory partition from period to period. Blocks that camp on one partition after another load
-/// all of them equally in the end.
+/// Cuts time into the periods over which memory partitions are compared. Blocks that camp on one partition after
+/// another load all of them equally in the end, so totals would not show it.
 #[derive(Default)]
-pub struct HotSpots {
+pub struct Periods {
+    start: u64,
     windows: u32,
-    period_start: u64,
-    before: Usage,
-    sums: Vec<Busy>,
 }
 
-impl HotSpots {
+impl Periods {
     /// A period is long enough for chance to even out, and for its counting to cost next to nothing.
-    const LEAST_CYCLES: u64 = 2048;
-    const LEAST_WINDOWS: u32 = 32;
+    const MIN_CYCLES: u64 = 2048;
+    const MIN_WINDOWS: u32 = 32;
 
-    /// To be called for each window of cycles that is simulated.
-    pub fn watch(&mut self, cycle: u64, gpu: &Gpu, memory: &MemorySystem) {
-        self.windows += 1;
-        if self.windows >= Self::LEAST_WINDOWS && cycle >= self.period_start + Self::LEAST_CYCLES {
-            (self.windows, self.period_start) = (0, cycle);
-            self.end_period(gpu, memory);
-        }
+    pub fn starting_at(cycle: u64) -> Self {
+        Self { start: cycle, windows: 0 }
     }
 
-    fn end_period(&mut self, gpu: &Gpu, memory: &MemorySystem) {
-        let mut now = Usage(Vec::with_capacity(self.before.0.len()));
-        memory.report_usage(gpu, &mut now);
-        let mut sums = now.since(&self.before);
-        for (sum, earlier) in sums.iter_mut().zip(&self.sums) {
-            sum.mean_cycles += earlier.mean_cycles;
-            sum.max_cycles += earlier.max_cycles;
+    /// Counts a simulated window that starts at `cycle`, and says whether it ends a period.
+    pub fn count_window(&mut self, cycle: u64) -> bool {
+        self.windows += 1;
+        let is_over = self.windows >= Self::MIN_WINDOWS && cycle >= self.start + Self::MIN_CYCLES;
+        if is_over {
+            *self = Self::starting_at(cycle);
         }
-        (self.before, self.sums) = (now, sums);
+        is_over
     }
 }

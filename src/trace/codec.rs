@@ -5,7 +5,7 @@
 //! Addresses are differences from the same instruction's last, so that the trips of a loop are the same bytes, which the
 //! compressor then removes.
 
-use super::{Detail, LaneMask, Pattern, Step, Steps};
+use super::step::{Detail, LaneMask, Pattern, Step, Steps};
 use crate::isa::Pc;
 
 /// The step is not at the next pc; the distance follows.
@@ -33,7 +33,7 @@ const LISTED: u8 = 3 << 5;
 const BARRIER: u8 = 4 << 5;
 const SLEEP: u8 = 5 << 5;
 
-const LONGEST_RUN: u8 = 31;
+const MAX_RUN: u8 = 31;
 const BARRIERS: u8 = 16;
 
 /// How many instructions' last addresses a warp remembers. A prime, so that unrolled copies rarely collide.
@@ -65,11 +65,12 @@ impl History {
     }
 
     fn remember_access(&mut self, pc: Pc, pattern: Pattern) {
-        let place = pc as usize % REMEMBERED;
-        if self.accesses.len() <= place {
-            self.accesses.resize(place + 1, None);
+        let index = pc as usize % REMEMBERED;
+        if self.accesses.len() <= index {
+            self.accesses.resize(index + 1, None);
         }
-        (self.accesses[place], self.last_access) = (Some((pc, pattern)), pattern);
+        self.accesses[index] = Some((pc, pattern));
+        self.last_access = pattern;
     }
 }
 
@@ -85,7 +86,7 @@ impl Encoder {
         let history = &self.history;
         let is_plain = (step.pc, step.active, step.enabled) == (history.next_pc, history.active, history.active);
         match self.bytes.last_mut() {
-            Some(run) if is_plain && step.detail == Detail::None && *run < LONGEST_RUN => *run += 1,
+            Some(run) if is_plain && step.detail == Detail::None && *run < MAX_RUN => *run += 1,
             _ => {
                 let start = self.bytes.len();
                 self.bytes.push(0);
@@ -93,7 +94,9 @@ impl Encoder {
                 self.bytes.push(0);
             }
         }
-        (self.history.next_pc, self.history.active, self.history.enabled) = (step.pc + 1, step.active, step.enabled);
+        self.history.next_pc = step.pc + 1;
+        self.history.active = step.active;
+        self.history.enabled = step.enabled;
     }
 
     fn jump(&mut self, step: &Step) -> u8 {
@@ -162,7 +165,7 @@ impl Encoder {
         PATTERN_GIVEN
     }
 
-    /// The first address, then the steps from lane to lane, without the low zeros that they share.
+    /// The first address, then the gaps from lane to lane, without the low zeros that they share.
     fn list(&mut self, pc: Pc, addresses: &[u64]) -> u8 {
         let expected = self.history.expected_access(pc);
         self.history.remember_access(pc, Pattern { base: addresses[0], ..expected });
@@ -194,7 +197,7 @@ pub struct Bounds {
     pub lanes: LaneMask,
 }
 
-/// Its methods give `None` where the bytes are not steps within the bounds.
+/// Its methods return `None` where the bytes are not steps within the bounds.
 #[derive(Default)]
 pub struct Decoder {
     history: History,
@@ -225,8 +228,9 @@ impl Decoder {
         }
         steps.steps.push(Step { pc, active, enabled, detail });
         steps.steps.extend((pc + 1..end).map(|pc| Step { pc, active, enabled: active, detail: Detail::None }));
-        let history = &mut self.history;
-        (history.next_pc, history.active, history.enabled) = (end, active, if run == 0 { enabled } else { active });
+        self.history.next_pc = end;
+        self.history.active = active;
+        self.history.enabled = if run == 0 { enabled } else { active };
         Some(())
     }
 
@@ -280,7 +284,8 @@ impl Decoder {
 }
 
 fn read_list(bytes: &mut &[u8], mut address: u64, lanes: LaneMask, list: &mut Vec<u64>) -> Option<Detail> {
-    let (start, zeros) = (list.len() as u32, byte(bytes)?);
+    let start = list.len() as u32;
+    let zeros = byte(bytes)?;
     list.push(address);
     for _ in 1..lanes.count_ones() {
         address = address.wrapping_add_signed(signed(bytes)?.checked_shl(zeros.into())?);

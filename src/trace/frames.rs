@@ -13,7 +13,7 @@ use crate::{
 };
 
 const HEADER_BYTES: usize = 12;
-const LARGEST_FRAME: usize = 1 << 30;
+const MAX_FRAME_BYTES: usize = 1 << 30;
 
 pub struct FrameWriter<W> {
     output: W,
@@ -32,10 +32,10 @@ impl<W: Write> FrameWriter<W> {
         self.output.write_all(bytes).map_err(|error| self.failure(error))
     }
 
-    /// Gives the frame's offset.
+    /// Returns the frame's offset.
     pub fn write(&mut self, bytes: &[u8]) -> Result<u64> {
-        if bytes.len() > LARGEST_FRAME {
-            return Err(self.failure(format!("a part of it would have over {LARGEST_FRAME} bytes")));
+        if bytes.len() > MAX_FRAME_BYTES {
+            return Err(self.failure(format!("a part of it would have over {MAX_FRAME_BYTES} bytes")));
         }
         let stored = self.compressor.compress(bytes).map_err(|error| self.failure(error))?;
         let [stored_size, full_size] = [stored.len(), bytes.len()].map(|size| (size as u32).to_le_bytes());
@@ -101,7 +101,7 @@ impl FrameReader {
         let header: [[u8; 4]; 3] = bytemuck::pod_read_unaligned(self.read_raw(offset, HEADER_BYTES)?);
         let [checksum, stored_size, full_size] = header.map(u32::from_le_bytes);
         let frame = self.read_raw(offset, HEADER_BYTES + stored_size as usize)?;
-        if crc32fast::hash(&frame[4..]) != checksum || full_size as usize > LARGEST_FRAME {
+        if crc32fast::hash(&frame[4..]) != checksum || full_size as usize > MAX_FRAME_BYTES {
             return Err(self.damaged(format!("the checksum at byte {offset} is wrong")));
         }
         bytes.clear();

@@ -1,6 +1,6 @@
-//! A list of frame offsets of any length, written and read in order, of which only a few pieces are ever in memory.
+//! A list of frame offsets of any length, written and read in order, of which only a few nodes are ever in memory.
 //!
-//! It is a tree that grows from its leaves: a full piece goes to the file, and its offset joins the piece above.
+//! It is a tree that grows from its leaves: a full node goes to the file, and its offset joins the node above.
 
 use std::io::Write;
 
@@ -9,22 +9,22 @@ use serde::{Deserialize, Serialize};
 use super::frames::{FrameReader, FrameWriter};
 use crate::diagnostic::Result;
 
-const PIECE: usize = 256;
+const NODE_LENGTH: usize = 256;
 
-/// The pieces that are not in the file. The first holds offsets of the list itself, each later one those of pieces of
-/// the level before it. The list starts under the last piece and ends with the first.
+/// The nodes that are not in the file. The first holds offsets of the list itself, each later one those of nodes of
+/// the level before it. The list starts under the last node and ends with the first.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Index(Vec<Vec<u64>>);
 
 impl Index {
     pub fn push(&mut self, mut offset: u64, frames: &mut FrameWriter<impl Write>) -> Result<()> {
-        for piece in &mut self.0 {
-            piece.push(offset);
-            if piece.len() < PIECE {
+        for node in &mut self.0 {
+            node.push(offset);
+            if node.len() < NODE_LENGTH {
                 return Ok(());
             }
-            offset = frames.write_value(piece)?;
-            piece.clear();
+            offset = frames.write_value(node)?;
+            node.clear();
         }
         self.0.push(vec![offset]);
         Ok(())
@@ -35,22 +35,22 @@ impl Index {
     }
 }
 
-/// A stack of unread pieces, each with its level.
+/// A stack of unread nodes, each with its level.
 #[derive(Default)]
 pub struct Cursor(Vec<(usize, std::vec::IntoIter<u64>)>);
 
 impl Cursor {
     pub fn next(&mut self, frames: &mut FrameReader) -> Result<Option<u64>> {
-        while let Some((level, piece)) = self.0.last_mut() {
-            match (*level, piece.next()) {
+        while let Some((level, node)) = self.0.last_mut() {
+            match (*level, node.next()) {
                 (_, None) => drop(self.0.pop()),
                 (0, offset) => return Ok(offset),
                 (level, Some(offset)) => {
-                    let piece: Vec<u64> = frames.read_value(offset)?;
-                    if piece.is_empty() {
-                        return Err(frames.damaged("its index has an empty piece"));
+                    let node: Vec<u64> = frames.read_value(offset)?;
+                    if node.is_empty() {
+                        return Err(frames.damaged("its index has an empty node"));
                     }
-                    self.0.push((level - 1, piece.into_iter()));
+                    self.0.push((level - 1, node.into_iter()));
                 }
             }
         }
@@ -64,7 +64,7 @@ mod tests {
 
     #[test]
     fn gives_back_a_list_of_three_levels_in_order() {
-        let count = (PIECE * PIECE + 3 * PIECE + 5) as u64;
+        let count = (NODE_LENGTH * NODE_LENGTH + 3 * NODE_LENGTH + 5) as u64;
         let (mut index, mut frames) = (Index::default(), FrameWriter::new(Vec::new(), "index"));
         (0..count).for_each(|offset| index.push(offset, &mut frames).unwrap());
         assert_eq!(index.0.iter().map(Vec::len).collect::<Vec<_>>(), [5, 3, 1]);

@@ -1,5 +1,6 @@
-//! What warps did, as timing needs to know it, and the file that stores it.
+//! Timing's inputs, which are a table of the code and the steps that warps took, and the file that stores the steps.
 
+mod code;
 mod codec;
 mod frames;
 mod index;
@@ -11,6 +12,7 @@ mod step;
 mod tests;
 mod writer;
 
+pub use code::*;
 pub use layout::{Header, LaunchHeader};
 pub use reader::Trace;
 pub use step::{Detail, LaneMask, Next, Pattern, Recorder, Step, StepSource, Steps, lane_count, lanes_of};

@@ -14,8 +14,8 @@ use crate::{
     isa::Program,
 };
 
-const OPENING_BYTES: usize = MAGIC.len() + size_of::<u32>();
-const CLOSING_BYTES: usize = size_of::<u64>() + MAGIC.len();
+const HEADER_BYTES: usize = MAGIC.len() + size_of::<u32>();
+const TRAILER_BYTES: usize = size_of::<u64>() + MAGIC.len();
 
 pub struct Trace {
     pub program: Arc<Program>,
@@ -34,7 +34,7 @@ impl Trace {
     /// `name` is what messages call the input.
     pub fn read(input: impl Input + 'static, name: &str) -> Result<Self> {
         let mut frames = FrameReader::new(Box::new(input), name)?;
-        check_opening(&mut frames)?;
+        check_header(&mut frames)?;
         let Directory { header, program, launches } = read_directory(&mut frames)?;
         let mut object = Vec::new();
         frames.read(program, &mut object)?;
@@ -43,7 +43,7 @@ impl Trace {
             *kernel < program.kernels.len() && shape.grid.count() != 0 && shape.block.count() != 0
         };
         if !matches!(header.warp_width, 32 | 64) || !launches.iter().all(|(launch, _)| is_possible(launch)) {
-            return Err(frames.damaged("it records a launch that cannot be"));
+            return Err(frames.damaged("it records an impossible launch"));
         }
         Ok(Self { program, header, launches, frames })
     }
@@ -54,7 +54,8 @@ impl Trace {
 
     /// The steps of one launch, for a GPU whose warps have `warp_width` lanes.
     pub fn replay(&mut self, launch: usize, warp_width: u32) -> Result<Replay<'_>> {
-        let (name, recorded) = (self.frames.name(), self.header.warp_width);
+        let name = self.frames.name();
+        let recorded = self.header.warp_width;
         if warp_width != recorded {
             let message = format!("`{name}` records warps of {recorded} lanes, and this GPU's have {warp_width}");
             return Err(Diagnostic::error(message).help("record it again, giving `warpsim emu` this `--gpu`").into());
@@ -64,8 +65,8 @@ impl Trace {
     }
 }
 
-fn check_opening(frames: &mut FrameReader) -> Result<()> {
-    let count = frames.length().min(OPENING_BYTES as u64) as usize;
+fn check_header(frames: &mut FrameReader) -> Result<()> {
+    let count = frames.length().min(HEADER_BYTES as u64) as usize;
     let version = frames.read_raw(0, count)?.strip_prefix(MAGIC).map(|rest| rest.try_into().map(u32::from_le_bytes));
     let name = frames.name();
     let refusal = match version {
@@ -80,9 +81,9 @@ fn check_opening(frames: &mut FrameReader) -> Result<()> {
 }
 
 fn read_directory(frames: &mut FrameReader) -> Result<Directory> {
-    let count = frames.length().min(CLOSING_BYTES as u64);
-    let closing = frames.read_raw(frames.length() - count, count as usize)?;
-    match closing.strip_suffix(MAGIC).and_then(|offset| offset.try_into().ok()) {
+    let count = frames.length().min(TRAILER_BYTES as u64);
+    let trailer = frames.read_raw(frames.length() - count, count as usize)?;
+    match trailer.strip_suffix(MAGIC).and_then(|offset| offset.try_into().ok()) {
         Some(offset) => frames.read_value(u64::from_le_bytes(offset)),
         None => Err(frames.damaged("its end is missing, so it was cut short")),
     }

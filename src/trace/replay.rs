@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::{
-    LaneMask, Next, StepSource, Steps,
     codec::{Bounds, Decoder},
     frames::FrameReader,
     index::{Cursor, Index},
     layout::{LaunchHeader, Page, WarpEvents},
+    step::{LaneMask, Next, StepSource, Steps},
 };
 use crate::{
     diagnostic::{Diagnostic, Error, Result},
@@ -16,7 +16,7 @@ use crate::{
 
 /// Enough steps to spread the cost of a pull, and few enough for thousands of warps' to stay in the host's caches.
 const BATCH: usize = 16;
-const PLACES_SHOWN: usize = 8;
+const PCS_SHOWN: usize = 8;
 
 pub struct Replay<'a> {
     frames: &'a mut FrameReader,
@@ -28,18 +28,18 @@ pub struct Replay<'a> {
     /// Blocks that came in a page with an earlier one, and have not started.
     waiting: BTreeMap<u64, Vec<WarpEvents>>,
     /// By slot, and then by warp.
-    warps: Vec<Warp>,
+    warps: Vec<WarpReader>,
 }
 
 #[derive(Default)]
-struct Warp {
+struct WarpReader {
     decoder: Decoder,
     events: Vec<u8>,
     position: usize,
     chunks: Cursor,
     rest: Vec<u8>,
     /// Where the steps that it last yielded start, until it exits.
-    place: Option<Pc>,
+    pc: Option<Pc>,
 }
 
 impl<'a> Replay<'a> {
@@ -66,16 +66,20 @@ impl<'a> Replay<'a> {
 
 impl StepSource for Replay<'_> {
     fn start_block(&mut self, slot: usize, block: u64, _sm: u32) -> Result<()> {
-        if let Some(offset) = self.pages.next(self.frames)?.filter(|_| !self.waiting.contains_key(&block)) {
+        if let Some(offset) = self.pages.next(self.frames)?
+            && !self.waiting.contains_key(&block)
+        {
             self.waiting.extend(self.frames.read_value::<Page>(offset)?);
         }
         let stored = self.waiting.remove(&block).filter(|warps| warps.len() == self.warps_per_block);
         let stored = stored.ok_or_else(|| self.frames.damaged(format!("block {block} is missing")))?;
         let first = slot * self.warps_per_block;
-        self.warps.resize_with(self.warps.len().max(first + stored.len()), Warp::default);
+        self.warps.resize_with(self.warps.len().max(first + stored.len()), WarpReader::default);
         for (warp, WarpEvents { chunks, rest }) in self.warps[first..].iter_mut().zip(stored) {
             warp.decoder.restart();
-            (warp.chunks, warp.rest, warp.place) = (chunks.into_cursor(), rest, Some(0));
+            warp.chunks = chunks.into_cursor();
+            warp.rest = rest;
+            warp.pc = Some(0);
             warp.next_chunk(self.frames)?;
             if warp.decoder.peek(&warp.events, self.bounds) != Some(0) {
                 return Err(self.frames.damaged(format!("a warp of block {block} has no start")));
@@ -86,7 +90,7 @@ impl StepSource for Replay<'_> {
 
     fn pull(&mut self, slot: usize, warp: u32, _now: u64, steps: &mut Steps) -> Result<Next> {
         let warp = &mut self.warps[slot * self.warps_per_block + warp as usize];
-        let impossible = |frames: &FrameReader| frames.damaged("it records a step that cannot be");
+        let impossible = |frames: &FrameReader| frames.damaged("it records an impossible step");
         steps.clear();
         let mut events = &warp.events[warp.position..];
         while steps.steps.is_empty() || steps.steps.len() < BATCH && !events.is_empty() {
@@ -94,27 +98,31 @@ impl StepSource for Replay<'_> {
         }
         warp.position = warp.events.len() - events.len();
         if events.is_empty() && !warp.next_chunk(self.frames)? {
-            warp.place = None;
+            warp.pc = None;
             return Ok(Next::Exited);
         }
-        warp.place = Some(steps.steps[0].pc);
+        warp.pc = Some(steps.steps[0].pc);
         let next = warp.decoder.peek(&warp.events[warp.position..], self.bounds);
         next.map(Next::At).ok_or_else(|| impossible(self.frames))
     }
 
     fn explain_stop(&self, headline: &str) -> Error {
         let mut counts: BTreeMap<Pc, usize> = BTreeMap::new();
-        self.warps.iter().filter_map(|warp| warp.place).for_each(|pc| *counts.entry(pc).or_default() += 1);
+        for pc in self.warps.iter().filter_map(|warp| warp.pc) {
+            *counts.entry(pc).or_default() += 1;
+        }
         let code = &self.program.kernels[self.launch.kernel].code;
-        let places = counts.into_iter().take(PLACES_SHOWN);
-        Error::faulted(vec![places.fold(Diagnostic::error(headline), |diagnostic, (pc, count)| {
+        let mut diagnostic = Diagnostic::error(headline);
+        for (pc, count) in counts.into_iter().take(PCS_SHOWN) {
             let warps = if count == 1 { "1 warp is".into() } else { format!("{count} warps are") };
-            diagnostic.at(&self.program.source, code[pc as usize].origin.span, format!("{warps} here or just after"))
-        })])
+            let label = format!("{warps} here or just after");
+            diagnostic = diagnostic.at(&self.program.source, code[pc as usize].origin.span, label);
+        }
+        Error::faulted(vec![diagnostic])
     }
 }
 
-impl Warp {
+impl WarpReader {
     /// Moves on to its next events, and says whether there are any.
     fn next_chunk(&mut self, frames: &mut FrameReader) -> Result<bool> {
         self.position = 0;

@@ -5,7 +5,7 @@ use crate::{
     isa::Pc,
 };
 
-/// A bit a lane. A warp of 32 uses the low half.
+/// A bit for each lane. A warp of 32 uses the low half.
 pub type LaneMask = u64;
 
 pub fn lanes_of(mut mask: LaneMask) -> impl Iterator<Item = usize> {
@@ -26,7 +26,7 @@ pub fn lane_count(mask: LaneMask) -> u32 {
     if mask == LaneMask::from(u32::MAX) { 32 } else { count(mask) }
 }
 
-/// Addresses that rise evenly along rows of `1 << row_shift` lanes, and evenly from row to row.
+/// Affine addresses: one stride along rows of `1 << row_shift` lanes, and another from row to row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Pattern {
     /// The address of lane 0, whether or not it takes part.
@@ -43,7 +43,8 @@ impl Pattern {
     }
 
     pub fn address(&self, lane: usize) -> u64 {
-        let (row, column) = (lane as i64 >> self.row_shift, lane as i64 & ((1 << self.row_shift) - 1));
+        let row = lane as i64 >> self.row_shift;
+        let column = lane as i64 & ((1 << self.row_shift) - 1);
         self.base.wrapping_add_signed(row * i64::from(self.row_stride) + column * i64::from(self.stride))
     }
 }
@@ -113,15 +114,16 @@ pub enum Next {
 
 /// Where timing gets one launch's steps: the emulator, or a trace.
 ///
-/// A `slot` is a place for a resident block. Timing numbers them densely from 0, and uses one again when its block ends.
+/// A `slot` holds one resident block. Timing numbers them densely from 0, and uses one again when its block ends.
 pub trait StepSource {
     /// Blocks start in order. Each warp begins at pc 0.
     fn start_block(&mut self, slot: usize, block: u64, sm: u32) -> Result<()>;
 
     /// Replaces `steps` with the warp's next few, at least one.
     ///
-    /// Timing calls this in the cycle `now` at which it issues the first of them, and never for a warp that waits at a
-    /// barrier. So a source that ends each batch before an ordered instruction runs that instruction at its cycle.
+    /// Timing calls this in the cycle `now`, counted from the launch's submission, at which it issues the first of them,
+    /// and never for a warp that waits at a barrier. So a source that ends each batch before an ordered instruction runs
+    /// that instruction at its cycle.
     fn pull(&mut self, slot: usize, warp: u32, now: u64, steps: &mut Steps) -> Result<Next>;
 
     /// Says where the warps are, under the given headline, when timing has to give up: nothing can move any more, a limit

@@ -49,7 +49,10 @@ fn replay(file: Vec<u8>, warp_width: u32) -> Result<Vec<Vec<Whole>>> {
     let blocks = trace.launches()[0].shape.grid.count();
     let mut source = trace.replay(0, warp_width)?;
     let run_block = |block: u64| {
-        let (slot, mut all, mut steps, mut next) = (block as usize % 3, Vec::new(), Steps::default(), Next::At(0));
+        let slot = block as usize % 3;
+        let mut all = Vec::new();
+        let mut steps = Steps::default();
+        let mut next = Next::At(0);
         source.start_block(slot, block, 0)?;
         while let Next::At(pc) = next {
             next = source.pull(slot, 0, 0, &mut steps)?;
@@ -133,7 +136,8 @@ fn any_steps() -> impl Strategy<Value = Steps> {
         let mut steps = Steps { steps: Vec::new(), addresses: addresses.into_iter().map(|it| it << shift).collect() };
         for (jump, active, enabled, detail) in choices {
             let pc = steps.steps.last().map_or(0, |last| jump.unwrap_or((last.pc + 1) % INSTRUCTIONS));
-            let (active, enabled) = (active.max(1), active & enabled);
+            let enabled = active & enabled;
+            let active = active.max(1);
             steps.steps.push(Step { pc, active, enabled, detail: if enabled == 0 { Detail::None } else { detail } });
         }
         steps

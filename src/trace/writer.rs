@@ -3,11 +3,11 @@
 use std::{collections::BTreeMap, io::Write};
 
 use super::{
-    Recorder, Steps,
     codec::Encoder,
     frames::FrameWriter,
     index::Index,
     layout::{Directory, Header, LaunchHeader, MAGIC, Page, VERSION, WarpEvents},
+    step::{Recorder, Steps},
 };
 use crate::{diagnostic::Result, isa::Program};
 

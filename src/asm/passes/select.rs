@@ -24,7 +24,7 @@ pub fn run(cfg: &mut Cfg, context: &mut Context) {
     let mut bounds = Bounds { greatest: vec![u32::MAX; cfg.words as usize], limits: &context.gpu.limits };
     let price = |it: &Instruction| {
         let cost = context.gpu.cost(it);
-        (cost.recipe.slots(), cost.latency)
+        (cost.micro_ops.slots(), cost.latency)
     };
     for id in Dominators::new(&cfg.graph(), ENTRY).order {
         for site in cfg.code_sites(id) {

@@ -71,6 +71,8 @@ section! { Memory {
     replay_cycles: u32 [0..=1000] = "cycles",
     /// From one load or store of a scheduler to its next, in front of the unit that the schedulers share.
     address_cycles: f64 [PART_CYCLES] = "cycles",
+    /// Loads and stores of a scheduler that can wait for that before their warps stall.
+    address_queue: u32 [0..=1024] = "instructions",
     /// Memory partitions, each with a slice of the L2 and a DRAM channel.
     partitions: u32 [1..=512],
     /// Consecutive bytes that go to one partition.
@@ -122,6 +124,8 @@ section! { L1 {
     local_writes: WritePolicy,
     /// The last lines written in part, into which a store that follows at once is merged.
     merged_lines: u32 [0..=64] = "lines",
+    /// How long such a line waits for another store.
+    merge_cycles: u32 [CYCLES] = "cycles",
     /// Accesses that may wait for the cache or the crossbar before the next is refused.
     queue: u32 [0..=1024] = "instructions",
     /// Reads that an SM may have in flight, with or without a cache.

@@ -11,7 +11,7 @@ pub use memory::*;
 pub use sm::*;
 
 use super::{
-    Class, Entry, Recipe,
+    Class, Entry, MicroOpSequence,
     reader::{Reader, section},
 };
 
@@ -36,7 +36,7 @@ pub struct Gpu {
     pub(crate) launch: Launch,
     pub(crate) compiler: Compiler,
     pub(super) pipelines: Vec<PipelineSpec>,
-    pub(super) recipes: Vec<Recipe>,
+    pub(super) sequences: Vec<MicroOpSequence>,
     pub(crate) shared: Shared,
     pub(crate) memory: Memory,
     pub(crate) l1: L1,
@@ -62,7 +62,7 @@ impl Gpu {
             launch: Launch::read("launch", reader),
             compiler: Compiler::read("compiler", reader),
             pipelines: Pipeline::ALL.iter().map(|it| PipelineSpec::read(&format!("pipeline.{it}"), reader)).collect(),
-            recipes: Class::ALL.iter().map(|it| reader.read(it.key(), (), "", it.meaning())).collect(),
+            sequences: Class::ALL.iter().map(|it| reader.read(it.key(), (), "", it.meaning())).collect(),
             shared: Shared::read("shared", reader),
             memory: Memory::read("memory", reader),
             l1: L1::read("l1", reader),
@@ -84,8 +84,8 @@ impl Gpu {
         u64::from(nanoseconds) * u64::from(self.sm.clock_mhz) / 1000
     }
 
-    pub(crate) fn recipe(&self, class: Class) -> &Recipe {
-        &self.recipes[class as usize]
+    pub(crate) fn micro_ops(&self, class: Class) -> &MicroOpSequence {
+        &self.sequences[class as usize]
     }
 }
 

@@ -152,7 +152,7 @@ section! {
 }
 
 policy! {
-    /// The execution units of an SM. Recipes say which instructions use which.
+    /// The execution units of an SM. The `[cost]` table says which instructions use which.
     Pipeline {
         Alu "alu",
         Fma "fma",

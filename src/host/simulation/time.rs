@@ -1,15 +1,19 @@
 //! Timing: co-simulated with the emulator, or replayed from a trace.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+};
 
 use super::{Choices, Finished, Purpose, Simulation, plan::distinct};
 use crate::{
     diagnostic::{Diagnostic, Error, Result},
     emu::{Controls, Cosimulation},
     gpu::Gpu,
+    isa::{Kernel, LaunchShape, Program},
     report::{LaunchReport, Profile, Report, Timelines},
-    timing::{self, Device},
-    trace::{Next, StepSource, Steps, Trace},
+    timing::{Chip, Client, LaunchId, TimedLaunch},
+    trace::{CodeTable, Next, StepSource, Steps, Trace, warn_of_estimates},
 };
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -20,39 +24,77 @@ pub struct TimingOptions {
     pub max_cycles: Option<u64>,
 }
 
+/// Cycles between looks at whether the user has interrupted.
+const INTERRUPT_INTERVAL: u64 = 4096;
+
 /// Times one launch after another on the same GPU.
 struct Timer<'a> {
     gpu: &'a Gpu,
-    device: Device<'a>,
-    controls: timing::Controls<'a>,
+    chip: Chip,
+    options: TimingOptions,
+    interrupted: &'a AtomicBool,
+    /// By the kernel's name.
+    tables: indexmap::IndexMap<String, Arc<CodeTable>>,
+    has_warned_of_estimates: bool,
     reports: Vec<LaunchReport>,
     warnings: Vec<Diagnostic>,
 }
 
 impl<'a> Timer<'a> {
-    fn new(gpu: &'a Gpu, controls: &Controls<'a>, TimingOptions { cold, max_cycles }: TimingOptions) -> Self {
-        let controls = timing::Controls { cold, max_cycles, interrupted: controls.interrupted };
-        Self { gpu, device: Device::new(gpu), controls, reports: Vec::new(), warnings: Vec::new() }
+    fn new(gpu: &'a Gpu, controls: &Controls<'a>, options: TimingOptions) -> Self {
+        Self {
+            gpu,
+            chip: Chip::new(Arc::new(gpu.clone())),
+            options,
+            interrupted: controls.interrupted,
+            tables: Default::default(),
+            has_warned_of_estimates: false,
+            reports: Vec::new(),
+            warnings: Vec::new(),
+        }
     }
 
     fn time(
         &mut self,
-        launch: &timing::Launch,
+        program: &Program,
+        kernel: &Kernel,
+        shape: LaunchShape,
         source: &mut dyn StepSource,
         timelines: Option<&mut Timelines>,
     ) -> Result<()> {
-        let mut profile = Profile::new(self.gpu, launch.kernel);
-        let timing = match timelines {
-            None => self.device.time(launch, &self.controls, source, &mut profile)?,
-            Some(timelines) => {
-                let mut recorder = timelines.recorder();
-                let timing = self.device.time(launch, &self.controls, source, &mut (&mut profile, &mut recorder))?;
-                timelines.add(self.reports.len(), &launch.kernel.name, timing.cycles, recorder);
-                timing
+        let occupancy = self.gpu.check_launch(kernel, &shape)?;
+        if !self.tables.contains_key(&kernel.name) {
+            self.tables.insert(kernel.name.clone(), Arc::new(CodeTable::new(self.gpu, kernel)?));
+            if !self.has_warned_of_estimates
+                && let Some(warning) = warn_of_estimates(self.gpu, program, kernel)
+            {
+                self.has_warned_of_estimates = true;
+                self.warnings.push(warning);
+            }
+        }
+        let (code_id, _, code) = self.tables.get_full(&kernel.name).expect("it has just been made");
+        if self.options.cold {
+            self.chip.reset();
+        }
+        let submitted = self.chip.now();
+        let max_cycles = self.options.max_cycles;
+        let launch: LaunchId =
+            self.chip.submit(TimedLaunch { code: code.clone(), code_id: code_id as u32, shape, occupancy, max_cycles });
+        let mut observer = (Profile::new(self.gpu, kernel), timelines.as_ref().map(|timelines| timelines.recorder()));
+        let timing = loop {
+            if self.interrupted.load(Relaxed) {
+                return Err(source.explain_stop(&format!("interrupted at cycle {}", self.chip.now() - submitted)));
+            }
+            let client = Client { launch, source, observer: &mut observer };
+            if let Some((_, timing)) = self.chip.advance(self.chip.now() + INTERRUPT_INTERVAL, &mut [client])? {
+                break timing;
             }
         };
-        self.reports.push(profile.report(self.gpu, launch.kernel, &launch.shape, Some(&timing)));
-        self.warnings.extend(timing.warnings);
+        let (profile, recorder) = observer;
+        if let Some((timelines, recorder)) = timelines.zip(recorder) {
+            timelines.add(self.reports.len(), &kernel.name, timing.cycles, recorder);
+        }
+        self.reports.push(profile.report(self.gpu, kernel, &shape, Some(&timing)));
         Ok(())
     }
 }
@@ -74,11 +116,7 @@ impl Simulation {
         let mut timer = Timer::new(&self.gpu, controls, options);
         for (launch, machine) in plan.launches() {
             let mut source = Cosimulation::new(&launch, machine, controls, &mut memory)?;
-            timer.time(
-                &timing::Launch { program: launch.program, kernel: launch.kernel, shape: launch.shape },
-                &mut source,
-                timelines.as_deref_mut(),
-            )?;
+            timer.time(launch.program, launch.kernel, launch.shape, &mut source, timelines.as_deref_mut())?;
             timer.warnings.extend(source.finish());
         }
         plan.finish(memory, timer.reports, timer.warnings)
@@ -110,9 +148,8 @@ pub fn replay(
 ) -> Result<(Report, Vec<Diagnostic>)> {
     let (program, mut timer) = (trace.program.clone(), Timer::new(gpu, controls, options));
     for (index, header) in trace.launches().into_iter().enumerate() {
-        let launch = timing::Launch { program: &program, kernel: &program.kernels[header.kernel], shape: header.shape };
-        let source = trace.replay(index, gpu.sm.warp_width)?;
-        timer.time(&launch, &mut Progress { source, blocks: controls.blocks_done }, timelines.as_deref_mut())?;
+        let mut source = Progress { source: trace.replay(index, gpu.sm.warp_width)?, blocks: controls.blocks_done };
+        timer.time(&program, &program.kernels[header.kernel], header.shape, &mut source, timelines.as_deref_mut())?;
     }
     Ok((Report::new(gpu, &program, timer.reports), distinct(timer.warnings)))
 }

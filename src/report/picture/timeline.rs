@@ -152,7 +152,11 @@ impl Observer for Recorder {
         self.ended.extend(self.resident.remove(&warp).filter(|stay| !stay.intervals.is_empty()));
     }
 
+    #[inline(never)]
     fn spent(&mut self, interval: Interval) {
+        if interval.cycles == 0 {
+            return;
+        }
         let (end, window) = (interval.start + interval.cycles, &self.window.cycles);
         self.activity.add(interval.start..end, interval.reason);
         let (start, end) = (interval.start.max(window.start), end.min(window.end));
@@ -167,6 +171,7 @@ impl Observer for Recorder {
         }
     }
 
+    #[inline(never)]
     fn issued(&mut self, issue: Issue) {
         if self.window.cycles.contains(&issue.cycle)
             && let Some(stay) = self.resident.get_mut(&issue.warp)

@@ -1,34 +1,47 @@
-//! Holds the controller's commands against the datasheet, with a checker that shares nothing with the rule table.
+//! Checks the scheduler's commands against the datasheet, with a checker that shares nothing with the constraint table.
 
 use proptest::prelude::*;
 
-use super::{rules::Command::*, *};
-use crate::{gpu::Gpu, timing::cache::stir};
+use super::{
+    channel::{Completed, ScheduledCommand},
+    constraints::Command::*,
+    *,
+};
+use crate::{
+    gpu::{Dram, Gpu},
+    timing::{interleave::hash, port::NEVER},
+};
 
-/// Runs jobs that arrive at the given clocks, and gives every command and the jobs in the order of their ends.
-fn run(spec: &Dram, jobs: &[(u64, Job)]) -> (Vec<Planned>, Vec<Done>) {
-    let (mut channel, mut log, mut done) = (Channel::new(spec), Vec::new(), Vec::new());
-    for arrival in jobs.iter().map(Some).chain([None]) {
+/// Runs requests that arrive at the given clocks, and returns every command and the requests in the order of their ends.
+fn run(spec: &Dram, requests: &[(u64, DramRequest<u32>)]) -> (Vec<ScheduledCommand>, Vec<Completed<u32>>) {
+    let mut channel = Channel::new(spec);
+    let mut log = Vec::new();
+    let mut done = Vec::new();
+    for arrival in requests.iter().map(Some).chain([None]) {
         let until = arrival.map_or(NEVER, |&(clock, _)| clock);
-        while let Some(planned) = channel.plan().filter(|planned| planned.clock < until) {
-            log.push(planned);
+        while let Some(scheduled) = channel.next_command()
+            && scheduled.clock < until
+        {
+            log.push(scheduled);
             done.extend(channel.issue());
         }
-        arrival.into_iter().for_each(|&(clock, job)| channel.push(job, clock));
+        if let Some(&(clock, request)) = arrival {
+            channel.push(request, clock);
+        }
     }
     (log, done)
 }
 
-fn jobs(count: u32, mut each: impl FnMut(u64) -> (u64, u64, bool)) -> Vec<(u64, Job)> {
-    let job = |token: u32| {
-        let (clock, address, is_write) = each(token.into());
-        (clock, Job { token, address, bursts: 2, is_write })
+fn requests(count: u32, mut each: impl FnMut(u64) -> (u64, u64, bool)) -> Vec<(u64, DramRequest<u32>)> {
+    let request = |id: u32| {
+        let (clock, address, is_write) = each(id.into());
+        (clock, DramRequest { id, address, bursts: 2, is_write })
     };
-    (0..count).map(job).collect()
+    (0..count).map(request).collect()
 }
 
 /// Each datasheet parameter that the second command must keep from the first, with its value in clocks.
-fn spacings(spec: &Dram, first: &Planned, second: &Planned) -> Vec<(&'static str, u64)> {
+fn spacings(spec: &Dram, first: &ScheduledCommand, second: &ScheduledCommand) -> Vec<(&'static str, u64)> {
     let t = &spec.timing;
     let clocks = |quoted: u32| (f64::from(quoted) * f64::from(spec.clock_mhz) / f64::from(t.clock_mhz)).ceil() as u64;
     let burst = u64::from(spec.burst_length / spec.transfers_per_clock);
@@ -55,10 +68,12 @@ fn spacings(spec: &Dram, first: &Planned, second: &Planned) -> Vec<(&'static str
     all.into_iter().filter(|&(_, applies, _)| applies).map(|(name, _, least)| (name, least)).collect()
 }
 
-/// Panics at an illegal command. Gives the parameters that were at some time met with no clock to spare.
-fn check(spec: &Dram, log: &[Planned]) -> Vec<&'static str> {
+/// Panics at an illegal command. Returns the parameters that were at some time met with no clock to spare.
+fn check(spec: &Dram, log: &[ScheduledCommand]) -> Vec<&'static str> {
     let mut is_open = vec![false; spec.banks as usize];
-    let (mut tight, mut latest, mut activates) = (Vec::new(), Vec::<Planned>::new(), Vec::new());
+    let mut tight = Vec::new();
+    let mut latest = Vec::<ScheduledCommand>::new();
+    let mut activates = Vec::new();
     let window = (u64::from(spec.timing.faw) * u64::from(spec.clock_mhz)).div_ceil(spec.timing.clock_mhz.into());
     for command in log {
         match command.command {
@@ -79,7 +94,9 @@ fn check(spec: &Dram, log: &[Planned]) -> Vec<&'static str> {
         }
         for (name, earliest) in limits {
             assert!(command.clock >= earliest, "{command:?} breaks {name}");
-            tight.extend((command.clock == earliest && !tight.contains(&name)).then_some(name));
+            if command.clock == earliest && !tight.contains(&name) {
+                tight.push(name);
+            }
         }
         latest.retain(|first| (first.command, first.bank) != (command.command, command.bank));
         latest.push(*command);
@@ -96,8 +113,9 @@ fn every_constraint_is_kept_and_none_more_than_it_must_be() {
     for name in ["8800gtx", "gtx480", "gcn3"] {
         let spec = dram(name);
         // Near and far addresses, in bursts and in lulls.
-        let traffic =
-            jobs(3000, |n| (n / 100 * 1500, stir(n) % (128 << (n / 100 % 3 * 8)) * 128, stir(!n).is_multiple_of(3)));
+        let traffic = requests(3000, |n| {
+            (n / 100 * 1500, hash(n) % (128 << (n / 100 % 3 * 8)) * 128, hash(!n).is_multiple_of(3))
+        });
         let (log, done) = run(&spec, &traffic);
         let tight = check(&spec, &log);
         assert_eq!(done.len(), traffic.len());
@@ -114,19 +132,19 @@ fn every_constraint_is_kept_and_none_more_than_it_must_be() {
 #[test]
 fn a_stream_nearly_fills_the_bus_and_is_refreshed_on_time() {
     let spec = dram("8800gtx");
-    let (log, done) = run(&spec, &jobs(8000, |n| (0, n * 64, false)));
+    let (log, done) = run(&spec, &requests(8000, |n| (0, n * 64, false)));
     let clocks = done.last().unwrap().clock;
     assert!((8000 * 4..8000 * 4 * 105 / 100).contains(&clocks), "{clocks}");
     let interval = u64::from(spec.timing.refi * spec.clock_mhz / spec.timing.clock_mhz);
-    assert_eq!(log.iter().filter(|planned| planned.command == Refresh).count() as u64, clocks / interval);
+    assert_eq!(log.iter().filter(|scheduled| scheduled.command == Refresh).count() as u64, clocks / interval);
 }
 
 #[test]
 fn a_row_hit_passes_an_older_miss() {
     let spec = Dram { hashed: false, ..dram("8800gtx") };
     let other_row = u64::from(spec.row_bytes * spec.banks);
-    let (_, done) = run(&spec, &jobs(3, |n| (n, [0, other_row, 64][n as usize], false)));
-    let order: Vec<_> = done.iter().map(|done| (done.job.token, done.opened_row)).collect();
+    let (_, done) = run(&spec, &requests(3, |n| (n, [0, other_row, 64][n as usize], false)));
+    let order: Vec<_> = done.iter().map(|done| (done.id, done.is_row_miss)).collect();
     assert_eq!(order, [(0, true), (2, false), (1, true)]);
 }
 
@@ -134,16 +152,16 @@ proptest! {
     #![proptest_config(ProptestConfig::with_cases(48))]
 
     #[test]
-    fn any_table_is_obeyed_and_every_job_ends_once(times in prop::array::uniform16(1..60_u32), seed: u32) {
+    fn any_table_is_obeyed_and_every_request_ends_once(times in prop::array::uniform16(1..60_u32), seed: u32) {
         let keys = "cl wl rcd_read rcd_write rp ras rc rrd rrd_group faw ccd_group wr wtr rtp turnaround rfc".split(' ');
         let mut settings: Vec<_> = keys.zip(times).map(|(key, time)| format!("dram.timing.{key}={time}")).collect();
         settings.extend([format!("dram.timing.refi={}", 120 + seed % 900), format!("dram.queue={}", 1 + seed % 40)]);
         let spec = Gpu::load("gtx480", &settings).unwrap().dram;
-        let random = |n| stir(u64::from(seed) << 16 | n);
-        let (log, done) = run(&spec, &jobs(200, |n| (n * u64::from(seed % 150), random(n) % 4096 * 128, random(n) % 5 < 2)));
+        let random = |n| hash(u64::from(seed) << 16 | n);
+        let (log, done) = run(&spec, &requests(200, |n| (n * u64::from(seed % 150), random(n) % 4096 * 128, random(n) % 5 < 2)));
         check(&spec, &log);
-        let mut tokens: Vec<_> = done.iter().map(|done| done.job.token).collect();
-        tokens.sort_unstable();
-        prop_assert!(tokens.into_iter().eq(0..200));
+        let mut ids: Vec<_> = done.iter().map(|done| done.id).collect();
+        ids.sort_unstable();
+        prop_assert!(ids.into_iter().eq(0..200));
     }
 }

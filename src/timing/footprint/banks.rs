@@ -1,6 +1,6 @@
 //! Shared-memory banks: how many passes a warp's access takes, by each generation's rule.
 
-use super::Addresses;
+use super::addresses::Addresses;
 use crate::{
     gpu::BankRule,
     trace::{LaneMask, lanes_of},
@@ -39,22 +39,26 @@ impl Banks {
     }
 
     fn sum(&self, addresses: &Addresses, lanes_at_once: u32, passes: impl Fn(LaneMask) -> u32) -> Passes {
-        let add = |sum: Passes, lanes| Passes { taken: sum.taken + passes(lanes), ideal: sum.ideal + 1 };
-        addresses.groups(lanes_at_once).fold(Passes::default(), add)
+        let mut sum = Passes::default();
+        for lanes in addresses.groups(lanes_at_once) {
+            sum.taken += passes(lanes);
+            sum.ideal += 1;
+        }
+        sum
     }
 
     /// The most different values, each of `words`, that start in one bank.
     fn multicast(&self, addresses: &Addresses, lanes: LaneMask, words: u32) -> u32 {
         let value = |lane| addresses.of(lane) >> (WORD_BYTES * words).ilog2();
-        let places = u64::from((self.count / words).max(1));
-        // For each place in the banks, one lane for each value seen there.
+        let columns = u64::from((self.count / words).max(1));
+        // A column is the banks that one value spans. For each, one lane for each value seen there.
         let mut readers: [LaneMask; 64] = [0; _];
         let mut counts = [0; 64];
         for lane in lanes_of(lanes) {
-            let place = (value(lane) & (places - 1)) as usize % readers.len();
-            if lanes_of(readers[place]).all(|other| value(other) != value(lane)) {
-                readers[place] |= 1 << lane;
-                counts[place] += 1;
+            let column = (value(lane) & (columns - 1)) as usize % readers.len();
+            if lanes_of(readers[column]).all(|other| value(other) != value(lane)) {
+                readers[column] |= 1 << lane;
+                counts[column] += 1;
             }
         }
         counts.into_iter().fold(1, u8::max).into()

@@ -1,6 +1,6 @@
 //! Coalescing: from a warp's addresses to transactions, by each generation's rule.
 
-use super::Addresses;
+use super::addresses::Addresses;
 use crate::{
     gpu::{Coalescing, SECTOR_BYTES},
     timing::cache::Sectors,
@@ -37,7 +37,7 @@ impl Coalescer {
         }
     }
 
-    /// The fewest transactions that could serve so many bytes, at `lane_bytes` a lane.
+    /// The fewest transactions that could serve `bytes`, at `lane_bytes` a lane.
     pub fn fewest(&self, bytes: u32, lane_bytes: u32) -> u32 {
         let largest = match self.rule {
             Coalescing::InOrder | Coalescing::Segments => (self.line_bytes as u32).min(HALF_WARP * lane_bytes),
@@ -104,7 +104,8 @@ mod tests {
 
     /// The bytes of each transaction of a full warp of 32.
     fn sizes(rule: Coalescing, base: u64, stride: i32, bytes: u32) -> Vec<u32> {
-        let (addresses, mut out) = (Addresses::of_pattern(Pattern::linear(base, stride), u32::MAX.into()), Vec::new());
+        let addresses = Addresses::of_pattern(Pattern::linear(base, stride), u32::MAX.into());
+        let mut out = Vec::new();
         Coalescer { rule, line_bytes: 128 }.coalesce(&addresses, bytes, &mut out);
         out.iter().map(|transaction| transaction.sectors.count_ones() * SECTOR_BYTES).collect()
     }

@@ -1,11 +1,15 @@
 //! Counts requests, sectors and wavefronts from steps alone, for runs without timing.
 
-use super::{Addresses, Footprints, Shape, Transaction};
+use super::{
+    addresses::{AddressForm, Addresses},
+    coalesce::Transaction,
+    memo::Footprints,
+};
 use crate::{
     gpu::Gpu,
-    isa::{Kernel, address::Space},
-    timing::{Access, WarpId, code::MemoryOp},
-    trace::{Detail, Step, Steps},
+    isa::address::Space,
+    timing::observer::{Access, WarpId},
+    trace::{Detail, MemoryOp, Step, Steps},
 };
 
 pub struct RequestCounter {
@@ -16,8 +20,7 @@ pub struct RequestCounter {
 }
 
 impl RequestCounter {
-    pub fn new(gpu: &Gpu, kernel: &Kernel) -> Self {
-        let ops = kernel.code.iter().map(|instruction| MemoryOp::of(gpu, instruction)).collect();
+    pub fn new(gpu: &Gpu, ops: Vec<Option<MemoryOp>>) -> Self {
         Self { ops, footprints: Footprints::new(gpu), transactions: Vec::new() }
     }
 
@@ -27,20 +30,27 @@ impl RequestCounter {
             let Some(op) = self.ops[step.pc as usize] else { continue };
             match step.detail {
                 Detail::Pattern(pattern) if op.space != Space::Generic => {
-                    self.measure(step, op, op.space, Shape::Pattern(pattern, step.enabled), &mut accessed);
+                    self.measure(step, op, op.space, AddressForm::Pattern(pattern, step.enabled), &mut accessed);
                 }
                 _ => Addresses::collect(steps.accesses(step)).for_each_space(op.space, |space, addresses| {
-                    self.measure(step, op, space, Shape::Listed(addresses), &mut accessed);
+                    self.measure(step, op, space, AddressForm::Listed(addresses), &mut accessed);
                 }),
             }
         }
     }
 
-    fn measure(&mut self, step: &Step, op: MemoryOp, space: Space, shape: Shape, accessed: &mut impl FnMut(Access)) {
-        let access = shape.describe(WarpId { sm: 0, index: 0 }, step.pc, op, space);
+    fn measure(
+        &mut self,
+        step: &Step,
+        op: MemoryOp,
+        space: Space,
+        form: AddressForm,
+        accessed: &mut impl FnMut(Access),
+    ) {
+        let access = form.describe(WarpId { sm: 0, index: 0 }, step.pc, op, space);
         match space {
-            Space::Shared => accessed(self.footprints.in_banks(access, op, shape)),
-            Space::Global => accessed(self.footprints.in_lines(access, op, shape, &mut self.transactions)),
+            Space::Shared => accessed(self.footprints.in_banks(access, op, form)),
+            Space::Global => accessed(self.footprints.in_lines(access, op, form, &mut self.transactions)),
             _ => {}
         }
     }

@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, collections::BinaryHeap};
 
-use crate::timing::NEVER;
+use crate::timing::port::NEVER;
 
 const WORDS: usize = 32;
 const HORIZON: usize = 64 * WORDS;
@@ -39,7 +39,8 @@ impl<E: Copy + Ord> Calendar<E> {
     #[inline]
     pub fn schedule(&mut self, cycle: u64, event: E) {
         if cycle - self.now >= HORIZON as u64 {
-            return self.far.push(Reverse((cycle, event)));
+            self.far.push(Reverse((cycle, event)));
+            return;
         }
         let index = cycle as usize % HORIZON;
         let bucket = &mut self.buckets[index];
@@ -60,7 +61,8 @@ impl<E: Copy + Ord> Calendar<E> {
     #[inline]
     pub fn pop(&mut self, end: u64) -> Option<(u64, E)> {
         if self.taken == self.current.len() {
-            let (near, far) = (self.next_near(), self.next_far());
+            let near = self.next_near();
+            let far = self.next_far();
             self.now = near.min(far).min(end);
             if self.now == end {
                 return None;
@@ -73,9 +75,9 @@ impl<E: Copy + Ord> Calendar<E> {
         Some((self.now, self.current[self.taken - 1]))
     }
 
-    /// The event that comes after so many others, if that is in this cycle.
-    pub fn upcoming(&self, others: usize) -> Option<E> {
-        self.current.get(self.taken + others).copied()
+    /// The event that is `ahead` places after the next, if it is in this cycle.
+    pub fn upcoming(&self, ahead: usize) -> Option<E> {
+        self.current.get(self.taken + ahead).copied()
     }
 
     fn open_bucket(&mut self) {
@@ -84,11 +86,12 @@ impl<E: Copy + Ord> Calendar<E> {
         emptied.clear();
         self.spare.push(emptied);
         self.occupied[index / 64] &= !(1 << (index % 64));
-        (self.taken, self.filled_buckets) = (0, self.filled_buckets - 1);
+        self.filled_buckets -= 1;
+        self.taken = 0;
     }
 
     fn next_far(&self) -> u64 {
-        self.far.peek().map_or(NEVER, |event| event.0.0)
+        self.far.peek().map_or(NEVER, |&Reverse((cycle, _))| cycle)
     }
 
     fn next_near(&self) -> u64 {

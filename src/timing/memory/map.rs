@@ -1,87 +1,107 @@
 //! Where a line lives, and which way an SM's request for it goes.
-//!
-//! Slice `n` belongs to partition `n`. A private L2 adds a slice for each SM after those, and leaves them no cache.
 
-use super::Request;
 use crate::{
     gpu::{Gpu, Sharing},
-    timing::{AccessKind, cache::deal},
+    timing::{
+        interleave::interleave,
+        mailbox::{Request, SmId},
+    },
+    trace::AccessKind,
 };
 
+/// Slice `n` belongs to partition `n`, and also names it. A private L2 adds a slice for each SM after those, and
+/// leaves the partitions' slices no cache.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct SliceId(pub u16);
+
+impl SliceId {
+    pub fn index(self) -> usize {
+        self.0.into()
+    }
+}
+
+/// A line's place in DRAM.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Home {
-    pub partition: usize,
+    pub partition: SliceId,
     /// Counted within the partition.
     pub line: u64,
 }
 
-#[derive(Clone, Copy)]
-pub struct Map {
-    pub partitions: u32,
-    /// The logarithm of the lines that go to one partition at a time.
-    piece_shift: u32,
-    hashed: bool,
+pub struct AddressMap {
+    partitions: u16,
+    /// The logarithm of the consecutive lines that go to one partition.
+    chunk_shift: u32,
+    is_hashed: bool,
     pub sharing: Sharing,
 }
 
-impl Map {
+impl AddressMap {
     pub fn new(gpu: &Gpu) -> Self {
         let memory = &gpu.memory;
         Self {
-            partitions: memory.partitions,
-            piece_shift: (memory.interleave_bytes / memory.line_bytes).ilog2(),
-            hashed: memory.hashed,
+            partitions: memory.partitions as u16,
+            chunk_shift: (memory.interleave_bytes / memory.line_bytes).ilog2(),
+            is_hashed: memory.hashed,
             sharing: if gpu.l2.cache.bytes == 0 { Sharing::Shared } else { gpu.l2.sharing },
         }
     }
 
     pub fn home(&self, line: u64) -> Home {
-        let (partition, piece) = deal(line >> self.piece_shift, self.partitions, self.hashed);
-        Home { partition, line: piece << self.piece_shift | line & ((1 << self.piece_shift) - 1) }
+        let (partition, chunk) = interleave(line >> self.chunk_shift, self.partitions.into(), self.is_hashed);
+        let within_chunk = line & ((1 << self.chunk_shift) - 1);
+        Home { partition: SliceId(partition as u16), line: chunk << self.chunk_shift | within_chunk }
     }
 
     /// The slice that keeps this SM's copies of a partition's lines; the partition's own where that is near.
-    pub fn near_slice(&self, sm: u16, partition: usize) -> usize {
+    fn near_slice(&self, sm: SmId, partition: SliceId) -> SliceId {
         match self.sharing {
             Sharing::Shared => partition,
-            Sharing::Split => partition & !1 | usize::from(sm) & 1,
-            Sharing::Private => self.partitions as usize + usize::from(sm),
+            Sharing::Split => SliceId(partition.0 & !1 | sm.0 & 1),
+            Sharing::Private => SliceId(self.partitions + sm.0),
         }
     }
 
-    /// The slice that a request from an SM goes to, and whether that is a far one.
-    pub fn route(&self, request: &Request) -> (usize, bool) {
-        let home = self.home(request.line).partition;
-        let near = self.near_slice(request.sm, home);
-        if request.kind == AccessKind::Load && !request.is_coherent { (near, false) } else { (home, home != near) }
+    pub fn is_far(&self, sm: SmId, slice: SliceId) -> bool {
+        slice.0 < self.partitions && self.near_slice(sm, slice) != slice
+    }
+
+    /// The slice that a request from an SM goes to.
+    pub fn route(&self, request: &Request) -> SliceId {
+        let partition = self.home(request.line).partition;
+        let may_use_copy = request.kind == AccessKind::Load && !request.is_coherent;
+        if may_use_copy { self.near_slice(request.sm, partition) } else { partition }
     }
 
     /// In a split L2, the near slice that a write for a far one passes through.
-    pub fn slice_on_the_way(&self, request: &Request, slice: usize) -> Option<usize> {
-        let may_pass = self.sharing == Sharing::Split && request.kind != AccessKind::Load;
-        may_pass.then(|| self.near_slice(request.sm, slice)).filter(|&near| near != slice)
+    pub fn slice_on_the_way(&self, request: &Request, slice: SliceId) -> Option<SliceId> {
+        if self.sharing != Sharing::Split || request.kind == AccessKind::Load {
+            return None;
+        }
+        let near = self.near_slice(request.sm, slice);
+        (near != slice).then_some(near)
     }
 
     /// A slice that may hold a copy of what this SM writes to a partition.
-    pub fn stale_slice(&self, sm: u16, partition: usize) -> Option<usize> {
+    pub fn stale_slice(&self, sm: SmId, partition: SliceId) -> Option<SliceId> {
         match self.sharing {
             Sharing::Shared => None,
-            Sharing::Split => Some(partition ^ 1),
+            Sharing::Split => Some(SliceId(partition.0 ^ 1)),
             Sharing::Private => Some(self.near_slice(sm, partition)),
         }
     }
 
-    /// What slices' caches call a line: dense numbers, so that all sets are used.
+    /// A line's tag in the slices' caches. Tags are dense, so that all sets are used.
     pub fn tag(&self, line: u64, home: Home) -> u64 {
         match self.sharing {
             Sharing::Shared => home.line,
-            Sharing::Split => home.line << 1 | home.partition as u64 & 1,
+            Sharing::Split => home.line << 1 | u64::from(home.partition.0 & 1),
             Sharing::Private => line,
         }
     }
 
-    /// The line within its partition of a dirty tag; only a partition's own slice has those.
-    pub fn line_of_tag(&self, tag: u64) -> u64 {
-        tag >> u32::from(self.sharing == Sharing::Split)
+    /// The home of a line that is dirty in a slice. Only a partition's own slice has dirty lines.
+    pub fn home_of_dirty(&self, partition: SliceId, tag: u64) -> Home {
+        Home { partition, line: tag >> u32::from(self.sharing == Sharing::Split) }
     }
 }

@@ -1,137 +1,135 @@
-//! A resident block: its start, its barriers and its end.
+//! An SM's resident blocks, and their barriers.
 
-use super::{
-    Outside, Sm, WarpMask,
-    warp::{Awaiting, Warp},
-};
+use std::ops::{Index, IndexMut};
+
 use crate::{
-    diagnostic::Result,
-    timing::{Observer, Reason, dispatcher::Dispatch},
+    timing::{
+        mailbox::{BlockEnd, Placement},
+        pool::{Pool, pool_id},
+        warp_set::WarpSet,
+    },
     trace::lanes_of,
 };
 
+/// As many as PTX can name.
 const BARRIERS: usize = 16;
+
+pool_id! {
+    /// An SM's own number for a resident block.
+    ResidentBlockId
+}
 
 #[derive(Clone, Copy, Default)]
 struct Barrier {
-    /// 0 for all that have not exited.
+    /// 0 for all warps that have not exited.
     expected: u32,
     arrived: u32,
-    waiting: WarpMask,
+    waiting: WarpSet,
 }
 
-#[derive(Clone, Default)]
-pub struct Block {
+#[derive(Clone, Copy)]
+pub struct ResidentBlock {
+    placement: Placement,
     barriers: [Barrier; BARRIERS],
     /// A bit for each barrier that some warp has arrived at.
     barriers_in_use: u64,
-    /// Warps that have not exited, and those that have not ended.
-    live: u32,
-    resident: u32,
-    end: u64,
+    /// Warps that have not exited.
+    live_warps: u32,
+    /// Those, and the ones that are draining.
+    resident_warps: u32,
+    last_warp_end: u64,
 }
 
-impl Block {
-    /// Empties a barrier if it is full, and gives the warps that were waiting there.
-    fn open_if_full(&mut self, number: usize) -> WarpMask {
+impl ResidentBlock {
+    /// Counts a warp in, and adds `waiting` to those that wait there. Returns the warps that this releases.
+    pub fn arrive(&mut self, number: u8, expected: u32, waiting: WarpSet) -> WarpSet {
+        let number = usize::from(number) % BARRIERS;
         let barrier = &mut self.barriers[number];
-        if barrier.arrived < if barrier.expected == 0 { self.live } else { barrier.expected } {
-            return 0;
+        barrier.expected = expected;
+        barrier.arrived += 1;
+        barrier.waiting |= waiting;
+        self.barriers_in_use |= 1 << number;
+        self.release_if_complete(number)
+    }
+
+    /// A warp that has exited counts as arrived at every barrier. Returns the warps that this releases.
+    pub fn exit_warp(&mut self) -> WarpSet {
+        self.live_warps -= 1;
+        let mut released = WarpSet::EMPTY;
+        for number in lanes_of(self.barriers_in_use) {
+            released |= self.release_if_complete(number);
+        }
+        released
+    }
+
+    fn release_if_complete(&mut self, number: usize) -> WarpSet {
+        let barrier = &mut self.barriers[number];
+        let expected = if barrier.expected == 0 { self.live_warps } else { barrier.expected };
+        if barrier.arrived < expected {
+            return WarpSet::EMPTY;
         }
         self.barriers_in_use &= !(1 << number);
         std::mem::take(barrier).waiting
     }
 }
 
-impl Sm<'_> {
-    pub(super) fn start_block<O: Observer>(&mut self, dispatch: Dispatch, outside: &mut Outside<O>) -> Result<()> {
-        let (sm, count) = (&self.plan.gpu.sm, self.plan.warps_per_block);
-        let position = (dispatch.place / sm.count) as usize;
-        while self.blocks.len() <= position {
-            self.blocks.push(Block::default());
-        }
-        while self.warps.len() < self.blocks.len() * count {
-            self.warps.push(Warp::new(self.warp_id(self.warps.len()), sm.schedulers));
-        }
-        self.scoreboard.make_room(self.warps.len());
-        self.blocks[position] = Block { live: count as u32, resident: count as u32, ..Block::default() };
-        let warps = self.warps_of(position);
-        self.blocks_by_age.retain(|&block| block != warps);
-        self.blocks_by_age.push(warps);
-        for (number, index) in (0..).zip(lanes_of(warps)) {
-            let cycle = self.warp_launcher.reserve(self.now, self.plan.costs.warp_launch);
-            outside.observer.warp_started(self.warp_id(index), dispatch.block, number, cycle);
-            self.warps[index].start(dispatch.place, number, cycle);
-            self.resume(index, outside)?;
-        }
-        Ok(())
+#[derive(Default)]
+pub struct Blocks {
+    pool: Pool<ResidentBlockId, ResidentBlock>,
+    by_age: Vec<WarpSet>,
+    warps: WarpSet,
+}
+
+impl Blocks {
+    /// The warps of each block, oldest block first.
+    pub fn by_age(&self) -> &[WarpSet] {
+        &self.by_age
     }
 
-    /// A warp that is issuing arrives at a barrier. Gives what it then awaits.
-    pub(super) fn arrive<O: Observer>(
-        &mut self,
-        index: usize,
-        number: u8,
-        expected: u16,
-        waits: bool,
-        outside: &mut Outside<O>,
-    ) -> Result<Awaiting> {
-        let (block, number) = (&mut self.blocks[index / self.plan.warps_per_block], usize::from(number) % BARRIERS);
-        let barrier = &mut block.barriers[number];
-        (barrier.expected, barrier.arrived) = (expected.into(), barrier.arrived + 1);
-        barrier.waiting |= WarpMask::from(waits) << index;
-        block.barriers_in_use |= 1 << number;
-        let released = block.open_if_full(number);
-        self.release(released, outside)?;
-        Ok(if waits && released == 0 { Awaiting::Barrier } else { Awaiting::Operands })
+    /// The warps of all the blocks.
+    pub fn warps(&self) -> WarpSet {
+        self.warps
     }
 
-    /// The one among them that is issuing goes on by itself.
-    fn release<O: Observer>(&mut self, warps: WarpMask, outside: &mut Outside<O>) -> Result<()> {
-        let until = self.now + u64::from(self.plan.gpu.sm.barrier_latency);
-        for index in lanes_of(warps) {
-            let warp = &mut self.warps[index];
-            warp.spend(until, Reason::Barrier, None, outside.observer);
-            if warp.awaiting == Awaiting::Barrier {
-                warp.awaiting = Awaiting::Operands;
-                self.resume(index, outside)?;
-            }
-        }
-        Ok(())
+    pub fn start(&mut self, placement: Placement) -> ResidentBlockId {
+        self.by_age.push(placement.warps);
+        self.warps |= placement.warps;
+        let warps = placement.warps.iter().count() as u32;
+        self.pool.insert(ResidentBlock {
+            placement,
+            barriers: Default::default(),
+            barriers_in_use: 0,
+            live_warps: warps,
+            resident_warps: warps,
+            last_warp_end: 0,
+        })
     }
 
-    /// A warp has issued its last instruction, and counts as arrived at every barrier from now on.
-    pub(super) fn exit<O: Observer>(&mut self, index: usize, outside: &mut Outside<O>) -> Result<()> {
-        let position = index / self.plan.warps_per_block;
-        self.warps[index].awaiting = Awaiting::Drain;
-        self.blocks[position].live -= 1;
-        for number in lanes_of(self.blocks[position].barriers_in_use) {
-            let released = self.blocks[position].open_if_full(number);
-            self.release(released, outside)?;
+    /// Returns the block's end, if this was its last warp.
+    pub fn end_warp(&mut self, id: ResidentBlockId, cycle: u64) -> Option<BlockEnd> {
+        let block = &mut self.pool[id];
+        block.resident_warps -= 1;
+        block.last_warp_end = block.last_warp_end.max(cycle);
+        if block.resident_warps > 0 {
+            return None;
         }
-        self.end_warp_if_drained(index, outside);
-        Ok(())
+        let ResidentBlock { placement, last_warp_end, .. } = self.pool.remove(id);
+        self.by_age.retain(|&warps| warps != placement.warps);
+        self.warps -= placement.warps;
+        Some(BlockEnd { cycle: last_warp_end, placement })
     }
+}
 
-    pub(super) fn end_warp_if_drained<O: Observer>(&mut self, index: usize, outside: &mut Outside<O>) {
-        let warp = &mut self.warps[index];
-        if warp.loads_in_flight + warp.unsent_stores > 0 {
-            return;
-        }
-        let drained = self.now.max(warp.sent_by).max(warp.loaded_by);
-        warp.spend(drained + u64::from(self.plan.gpu.sm.exit_latency), Reason::Drain, None, outside.observer);
-        warp.awaiting = Awaiting::Block;
-        outside.observer.warp_ended(warp.id, warp.accounted);
-        self.scoreboard.clear(index);
-        let block = &mut self.blocks[index / self.plan.warps_per_block];
-        (block.resident, block.end) = (block.resident - 1, block.end.max(warp.accounted));
-        if block.resident == 0 {
-            outside.dispatcher.block_ends(warp.place, block.end);
-        }
+impl Index<ResidentBlockId> for Blocks {
+    type Output = ResidentBlock;
+
+    fn index(&self, id: ResidentBlockId) -> &ResidentBlock {
+        &self.pool[id]
     }
+}
 
-    fn warps_of(&self, position: usize) -> WarpMask {
-        let count = self.plan.warps_per_block;
-        (WarpMask::MAX >> (WarpMask::BITS as usize - count)) << (position * count)
+impl IndexMut<ResidentBlockId> for Blocks {
+    fn index_mut(&mut self, id: ResidentBlockId) -> &mut ResidentBlock {
+        &mut self.pool[id]
     }
 }

@@ -1,127 +1,175 @@
-//! A warp's turn: issuing a slot, and what its instruction then does.
+//! A warp's turn: issuing a micro-op, and what its instruction then does.
 
-use super::{Outside, Sm, scoreboard::Stamp, warp::Awaiting};
+use super::{context::LaunchContext, lsu::IssuedAccess, scoreboard::Completion, state::Sm, warp::WarpState};
 use crate::{
     diagnostic::Result,
+    gpu::Ticks,
     timing::{
-        Issue, Observer, Reason,
-        code::{Action, Op},
-        port::Ticks,
+        observer::{Issue, Observer, Reason},
+        warp_set::{WarpSet, WarpSlot},
     },
-    trace::{Detail, Next},
+    trace::{Action, Detail, MemoryOp, Next},
 };
 
 /// The longest sleep that PTX allows.
-const MOST_NANOSECONDS: u32 = 1_000_000;
+const MAX_SLEEP_NS: u32 = 1_000_000;
 
-impl Sm<'_> {
+impl Sm {
     #[inline(always)]
-    pub(super) fn take_turn<O: Observer>(&mut self, index: usize, outside: &mut Outside<O>) -> Result<()> {
-        let (sm, now) = (&self.plan.gpu.sm, self.now);
-        let warp = &mut self.warps[index];
-        self.ready &= !warp.bit();
-        self.schedulers[usize::from(warp.scheduler)].start_turn(index, now, sm.issue_interval.into());
-        let (throttled, reason) = self.pipelines.leave_queue(warp, now);
-        warp.spend_turn(now, throttled, reason, outside.observer);
-        warp.next_turn = now + u64::from(sm.warp_interval);
-        let mut may_pair = sm.dual_issue;
+    pub(super) fn take_turn<O: Observer>(&mut self, slot: WarpSlot, cx: &mut LaunchContext<O>) -> Result<()> {
+        let sm = &cx.gpu.sm;
+        let warp = &mut self.warps[slot];
+        self.ready -= WarpSet::only(slot);
+        self.schedulers[usize::from(warp.scheduler)].start_turn(slot, self.now, sm.issue_interval.into());
+        let (throttled, reason) = self.pipelines.leave_queue(warp, self.now);
+        warp.account_for_turn(self.now, throttled, reason, cx);
+        warp.next_turn = self.now + u64::from(sm.warp_interval);
+        let mut may_dual_issue = sm.dual_issue;
         loop {
-            match self.issue(index, outside)? {
-                Awaiting::Operands if std::mem::take(&mut may_pair) && self.find_pair(index) => {}
-                Awaiting::Operands => return self.advance(index, outside),
-                Awaiting::Turn => {
-                    self.warps[index].sleep_until_turn(&mut self.wheel, outside.observer);
+            match self.issue(slot, cx)? {
+                WarpState::AtNextInstruction => {
+                    if !may_dual_issue || !self.prepare_dual_issue(slot, cx) {
+                        return self.advance(slot, cx);
+                    }
+                    may_dual_issue = false;
+                }
+                WarpState::Scheduled => {
+                    self.warps[slot].sleep_until_turn(&mut self.wheel, cx);
                     return Ok(());
                 }
-                awaiting => {
-                    self.warps[index].awaiting = awaiting;
-                    return self.resume(index, outside);
+                waiting => {
+                    self.warps[slot].state = waiting;
+                    return self.resume(slot, cx);
                 }
             }
         }
     }
 
-    /// Moves the warp to its next instruction if that can issue in the same turn.
-    fn find_pair(&mut self, index: usize) -> bool {
-        let (warp, now) = (&mut self.warps[index], self.now);
+    /// Returns whether the warp's next instruction can issue in the same turn, and if so moves the warp to it.
+    fn prepare_dual_issue<O: Observer>(&mut self, slot: WarpSlot, cx: &LaunchContext<O>) -> bool {
+        let now = self.now;
+        let warp = &mut self.warps[slot];
         let Next::At(pc) = warp.next() else { return false };
-        let op = &self.plan.code.ops[pc as usize];
-        let Some(slot) = op.first.filter(|slot| !slot.may_leave_sm && !slot.is_ordered) else { return false };
-        if warp.accounted > now + 1 || !self.fetch.has(op, now) || self.scoreboard.latest(index, op).cycle() > now {
+        let instruction = &cx.code.instructions[pc as usize];
+        let Some(micro_op) = instruction.first_micro_op else { return false };
+        if micro_op.may_leave_sm
+            || micro_op.is_ordered
+            || warp.accounted > now + 1
+            || !self.fetch.has(cx.id, instruction, now)
+            || warp.scoreboard.latest(instruction).cycle() > cx.elapsed(now)
+        {
             return false;
         }
-        warp.slot = slot;
-        self.pipelines.join_queue(warp, now);
-        self.pipelines.leave_queue(warp, now);
-        (warp.pc, warp.rest, warp.began) = (pc, op.rest.clone(), None);
-        // The schedulers take turns to have first call on spare lanes, or one would get them all and finish early.
-        let sm = &self.plan.gpu.sm;
-        let must_yield = now / u64::from(sm.issue_interval) % u64::from(sm.schedulers) != u64::from(warp.scheduler);
-        self.pipelines.obstacle(warp, now - u64::from(must_yield)).is_none()
+        warp.pc = pc;
+        warp.begin_instruction(micro_op, instruction);
+        self.pipelines.select_unit(warp);
+        // The schedulers take turns to have priority on a shared pipeline, or one would always win and finish early.
+        let sm = &cx.gpu.sm;
+        let has_priority = now / u64::from(sm.issue_interval) % u64::from(sm.schedulers) == u64::from(warp.scheduler);
+        self.pipelines.backpressure(warp, now - u64::from(!has_priority)).is_none()
     }
 
-    /// Issues the warp's slot, and says what it awaits next: its turn, if the instruction has more slots.
+    /// Issues the warp's micro-op, and returns the state that this leaves it in.
     #[inline(always)]
-    fn issue<O: Observer>(&mut self, index: usize, outside: &mut Outside<O>) -> Result<Awaiting> {
-        let (warp, now) = (&mut self.warps[index], self.now);
-        let is_first = warp.began.is_none();
+    fn issue<O: Observer>(&mut self, slot: WarpSlot, cx: &mut LaunchContext<O>) -> Result<WarpState> {
+        let now = self.now;
+        let warp = &mut self.warps[slot];
+        let is_first = warp.first_issued.is_none();
         if is_first {
-            warp.take_step(outside.source, now)?;
+            warp.take_step(now, cx)?;
         }
-        let (began, pc, slot, step) = (*warp.began.get_or_insert(now), warp.pc, warp.slot, warp.step());
-        let (active, enabled, pipeline) = (step.active, step.enabled, slot.pipeline);
-        outside.observer.issued(Issue { warp: warp.id, pc, cycle: now, pipeline, active, enabled, is_first });
+        let first_issued = *warp.first_issued.get_or_insert(now);
+        let micro_op = warp.micro_op;
+        let step = warp.step();
+        let enabled = step.enabled;
+        cx.observer.issued(Issue {
+            warp: warp.id,
+            pc: warp.pc,
+            cycle: cx.elapsed(now),
+            pipeline: micro_op.pipeline,
+            active: step.active,
+            enabled,
+            is_first,
+        });
         let start = self.pipelines.start(warp, now);
-        if let Some(next) = warp.rest.next() {
-            self.pipelines.finish(warp, Ticks::default(), now);
-            warp.slot = self.plan.code.slots[next as usize];
-            warp.next_turn = warp.next_turn.max(now + u64::from(slot.latency));
-            return Ok(Awaiting::Turn);
+        if let Some(next) = warp.later_micro_ops.next() {
+            self.pipelines.finish(warp, Ticks::ZERO, now);
+            warp.micro_op = cx.code.micro_ops[next as usize];
+            warp.next_turn = warp.next_turn.max(now + u64::from(micro_op.latency));
+            return Ok(WarpState::Scheduled);
         }
-        let op = &self.plan.code.ops[pc as usize];
-        let done = (start + u64::from(slot.latency)).max(began + u64::from(op.latency));
-        if let Action::Memory(access) = op.action {
-            let work = if enabled == 0 { slot.work } else { self.access(index, access, start, done, outside) };
-            self.pipelines.finish(&self.warps[index], work.beyond(slot.work), now);
-            return Ok(Awaiting::Operands);
+        let instruction = &cx.code.instructions[warp.pc as usize];
+        let done = (start + u64::from(micro_op.latency)).max(first_issued + u64::from(instruction.latency));
+        if let Action::Memory(op) = instruction.action {
+            let work = if enabled == 0 { micro_op.work } else { self.access(slot, op, start, done, cx) };
+            self.pipelines.finish(&self.warps[slot], work.saturating_sub(micro_op.work), now);
+            return Ok(WarpState::AtNextInstruction);
         }
-        self.pipelines.finish(warp, Ticks::default(), now);
-        self.scoreboard.write(index, op, Stamp::computed(done, self.pipelines.is_decoupled(pipeline), pc));
-        if matches!(op.action, Action::Compute) { Ok(Awaiting::Operands) } else { self.control(index, op, outside) }
+        self.pipelines.finish(warp, Ticks::ZERO, now);
+        let is_decoupled = self.pipelines.is_decoupled(micro_op.pipeline);
+        warp.scoreboard.write(instruction, Completion::computed(cx.elapsed(done), is_decoupled, warp.pc));
+        match instruction.action {
+            Action::Compute => Ok(WarpState::AtNextInstruction),
+            action => self.control(slot, action, cx),
+        }
+    }
+
+    /// Returns the time that the access takes of its pipeline.
+    fn access<O: Observer>(
+        &mut self,
+        slot: WarpSlot,
+        op: MemoryOp,
+        start: u64,
+        pipeline_done: u64,
+        cx: &mut LaunchContext<O>,
+    ) -> Ticks {
+        let warp = &mut self.warps[slot];
+        let access = IssuedAccess { op, issued: self.now, start, pipeline_done };
+        let cost = self.lsu.execute(access, warp, &mut self.fetch, &mut self.outbox, cx);
+        // On some GPUs each further pass is the instruction issued again.
+        let replay_cycles = u64::from(cost.replays) * u64::from(cx.gpu.memory.replay_cycles);
+        self.schedulers[usize::from(warp.scheduler)].extend_turn(replay_cycles);
+        if cost.reached_l1 {
+            self.send_requests();
+        }
+        cost.work
     }
 
     /// What an instruction does to the warp's flow.
-    fn control<O: Observer>(&mut self, index: usize, op: &Op, outside: &mut Outside<O>) -> Result<Awaiting> {
-        let (sm, now, warp) = (&self.plan.gpu.sm, self.now, &mut self.warps[index]);
+    fn control<O: Observer>(&mut self, slot: WarpSlot, action: Action, cx: &mut LaunchContext<O>) -> Result<WarpState> {
+        let sm = &cx.gpu.sm;
+        let warp = &mut self.warps[slot];
         let step = *warp.step();
-        let (cycles, reason) = match (op.action, step.detail) {
+        match (action, step.detail) {
             (Action::Branch, _) => {
-                let split = if step.enabled != 0 && step.enabled != step.active { sm.divergence_latency } else { 0 };
-                match warp.next() {
-                    Next::Exited => (0, Reason::Drain),
-                    Next::At(next) if next == step.pc + 1 => {
-                        (sm.untaken_branch_latency + split, Reason::BranchResolving)
-                    }
-                    Next::At(_) => (sm.taken_branch_latency + split, Reason::BranchResolving),
+                if let Next::At(next) = warp.next() {
+                    let resolving =
+                        if next == step.pc + 1 { sm.untaken_branch_latency } else { sm.taken_branch_latency };
+                    let diverges = step.enabled != 0 && step.enabled != step.active;
+                    let splitting = if diverges { sm.divergence_latency } else { 0 };
+                    warp.stall_until(self.now + u64::from(resolving + splitting), Reason::BranchResolving, cx);
                 }
             }
-            (Action::Barrier { waits }, Detail::Barrier { barrier, warps }) => {
-                return self.arrive(index, barrier, warps, waits, outside);
+            (Action::Barrier { waits }, Detail::Barrier { barrier, warps: expected }) => {
+                let waiting = if waits { WarpSet::only(slot) } else { WarpSet::EMPTY };
+                let released = self.blocks[warp.block].arrive(barrier, expected.into(), waiting);
+                self.release_from_barrier(released, cx)?;
+                if waits && released.is_empty() {
+                    return Ok(WarpState::AtBarrier);
+                }
             }
-            _ if step.enabled == 0 => (0, Reason::Wait),
-            (Action::Fence { is_device_wide: true }, _) => return Ok(Awaiting::Fence),
-            (Action::Fence { is_device_wide: false }, _) => (sm.block_fence_latency, Reason::Membar),
-            (Action::AwaitCopies { pending }, _) => return Ok(Awaiting::Copies(pending)),
-            (Action::CommitCopies, _) => {
-                warp.commit_copies(now);
-                (0, Reason::Wait)
+            _ if step.enabled == 0 => {}
+            (Action::Fence { is_device_wide: true }, _) => return Ok(WarpState::AtFence),
+            (Action::Fence { is_device_wide: false }, _) => {
+                warp.stall_until(self.now + u64::from(sm.block_fence_latency), Reason::Membar, cx);
             }
+            (Action::CommitCopies, _) => warp.copies.commit(cx.elapsed(self.now)),
+            (Action::WaitForCopies { pending_groups }, _) => return Ok(WarpState::WaitingForCopies { pending_groups }),
             (Action::Sleep, Detail::Sleep { nanoseconds }) => {
-                (self.plan.gpu.cycles_in(nanoseconds.min(MOST_NANOSECONDS)) as u32, Reason::Sleeping)
+                warp.stall_until(self.now + cx.gpu.cycles_in(nanoseconds.min(MAX_SLEEP_NS)), Reason::Sleeping, cx);
             }
-            _ => (0, Reason::Wait),
-        };
-        warp.spend(now + u64::from(cycles), reason, None, outside.observer);
-        Ok(Awaiting::Operands)
+            _ => {}
+        }
+        Ok(WarpState::AtNextInstruction)
     }
 }

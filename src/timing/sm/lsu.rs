@@ -1,253 +1,362 @@
 //! The load/store unit: sends an access to shared memory, the constant cache or the L1, and says how long that held it.
 
-use super::{Outside, Sm, scoreboard::Stamp};
+use super::{
+    context::LaunchContext,
+    fetch::Fetch,
+    l1::L1,
+    loads::{LoadId, PendingLoads},
+    scoreboard::Completion,
+    warp::Warp,
+};
 use crate::{
-    gpu::SECTOR_BYTES,
+    gpu::{Gpu, SECTOR_BYTES, Ticks},
     isa::address::Space,
     timing::{
-        Access, AccessKind, Level, Observer, Reason,
-        code::{Form, MemoryOp, Update},
-        footprint::{Addresses, Shape},
-        port::Ticks,
+        footprint::{AddressForm, Addresses, Transaction},
+        mailbox::{Outbox, Reply, Request},
+        observer::{Access, Level, Observer, Reason, Unit},
+        port::Port,
+        usage::Usage,
+        warp_set::WarpSet,
     },
-    trace::{Detail, Pattern, lanes_of},
+    trace::{AccessForm, AccessKind, AtomicKind, Detail, MemoryOp, Pattern, lanes_of},
 };
 
-/// Where threads' stacks lie, as the caches and DRAM see them: far from any buffer.
+/// Where threads' stacks lie, as the caches and DRAM see them: far from any buffer, in a region for each launch.
 const LOCAL_MEMORY: u64 = 1 << 46;
+const LOCAL_REGION_BYTES: u64 = 1 << 42;
 
-/// Accesses that can wait for a scheduler's address unit (Huerta et al., 2025).
-const ADDRESS_QUEUE: u32 = 4;
+const WORD_BYTES: u32 = 4;
 
-/// An access on its way through the unit.
-pub struct Passing {
-    pub warp: usize,
+pub struct IssuedAccess {
     pub op: MemoryOp,
-    /// When the unit starts on it, and when a plain instruction in its slot would be done.
+    pub issued: u64,
+    /// When its pipeline starts on it, and when an instruction that accessed nothing would be done there.
     pub start: u64,
-    pub plain_done: u64,
-    pub work: Ticks,
-    /// How much of each of its sectors it covers, on average, if it is a store.
-    pub bytes_a_sector: u8,
-    /// The latest of the results so far.
-    pub done: Stamp,
-    /// Its record in the L1, if it has reached that and someone waits for it.
-    pub load: Option<u32>,
+    pub pipeline_done: u64,
 }
 
-impl Sm<'_> {
-    /// Acts on the warp's step, and gives the time that it takes of its pipeline.
-    pub(super) fn access<O: Observer>(
-        &mut self,
-        warp: usize,
-        op: MemoryOp,
-        start: u64,
-        plain_done: u64,
-        outside: &mut Outside<O>,
-    ) -> Ticks {
-        let start = if matches!(op.space, Space::Const | Space::Param) {
-            start
-        } else {
-            start.max(self.address(warp, outside.observer))
-        };
-        let mut passing = Passing {
-            warp,
-            op,
-            start,
-            plain_done,
-            work: Ticks::default(),
-            bytes_a_sector: SECTOR_BYTES as u8,
-            done: Stamp::default(),
-            load: None,
-        };
-        let step = *self.warps[warp].step();
-        match step.detail {
-            Detail::Pattern(pattern) if op.space != Space::Generic => {
-                self.access_space(&mut passing, op.space, Shape::Pattern(pattern, step.enabled), outside);
-            }
-            _ => self.access_listed(&mut passing, outside),
+#[derive(Default)]
+pub struct AccessCost {
+    /// The time that it takes of its pipeline.
+    pub work: Ticks,
+    /// Its passes beyond the ideal ones.
+    pub replays: u32,
+    pub reached_l1: bool,
+}
+
+pub struct LoadStoreUnit {
+    pub l1: L1,
+    loads: PendingLoads,
+    /// By scheduler.
+    address_units: Vec<Port>,
+    /// Those of the last access that reached the L1.
+    transactions: Vec<Transaction>,
+    shared_busy: Ticks,
+    l1_busy: Ticks,
+
+    // The description's rates, as the time that one item takes.
+    address: Ticks,
+    bank_pass: Ticks,
+    shared_atomic_round: Ticks,
+    transaction: Ticks,
+    /// Nothing in a banked L1, where it is the passes that count.
+    l1_sector: Ticks,
+}
+
+impl LoadStoreUnit {
+    pub fn new(gpu: &Gpu) -> Self {
+        Self {
+            l1: L1::new(gpu),
+            loads: PendingLoads::default(),
+            address_units: vec![Port::default(); gpu.sm.schedulers as usize],
+            transactions: Vec::new(),
+            shared_busy: Ticks::ZERO,
+            l1_busy: Ticks::ZERO,
+            address: Ticks::from_cycles(gpu.memory.address_cycles),
+            bank_pass: Ticks::from_cycles(gpu.shared.pass_cycles),
+            shared_atomic_round: Ticks::from_cycles(gpu.shared.atomic_cycles),
+            transaction: Ticks::from_cycles(gpu.memory.transaction_cycles),
+            l1_sector: if gpu.l1.banked { Ticks::ZERO } else { Ticks::to_move(SECTOR_BYTES, gpu.l1.bytes_per_cycle) },
         }
-        let code = &self.plan.code.ops[step.pc as usize];
-        match passing.load {
-            Some(load) => {
-                self.scoreboard.write(warp, code, Stamp::PENDING);
-                self.serve_load(load, passing.done, outside.observer);
-            }
-            None => self.scoreboard.write(warp, code, passing.done),
-        }
-        passing.work
     }
 
-    /// When the warp's scheduler has got to the addresses of its access.
+    /// Performs the access of the warp's last step.
+    pub fn execute<O: Observer>(
+        &mut self,
+        access: IssuedAccess,
+        warp: &mut Warp,
+        fetch: &mut Fetch,
+        outbox: &mut Outbox,
+        cx: &mut LaunchContext<O>,
+    ) -> AccessCost {
+        let IssuedAccess { op, issued, mut start, pipeline_done } = access;
+        if !matches!(op.space, Space::Const | Space::Param) {
+            start = start.max(self.compute_addresses(warp, issued, cx));
+        }
+        let step = *warp.step();
+        let mut execution = Execution {
+            access: IssuedAccess { op, issued, start, pipeline_done },
+            cost: AccessCost::default(),
+            done: (cx.submitted, Level::Pipeline),
+            load: None,
+            lsu: self,
+            warp,
+            fetch,
+            outbox,
+            cx,
+        };
+        match step.detail {
+            Detail::Pattern(pattern) if op.space != Space::Generic => {
+                execution.access_space(op.space, AddressForm::Pattern(pattern, step.enabled));
+            }
+            _ => execution.access_listed(),
+        }
+        execution.finish()
+    }
+
+    /// Returns the warps whose load or store this reply completes.
+    pub fn receive<O: Observer>(
+        &mut self,
+        reply: Reply,
+        warps: &mut [Warp],
+        contexts: &mut [LaunchContext<O>],
+    ) -> WarpSet {
+        if let Some(slot) = self.l1.receive(reply) {
+            warps[slot].stores_in_flight -= 1;
+            return WarpSet::only(slot);
+        }
+        let ready = self.l1.reply_ready_at();
+        let mut completed = WarpSet::EMPTY;
+        for id in self.l1.served.drain(..) {
+            if let Some(load) = self.loads.finish_part(id, ready, reply.level) {
+                completed |= WarpSet::only(load.warp);
+                let warp = &mut warps[load.warp];
+                load.finish(warp, LaunchContext::of(contexts, warp.placement.launch));
+            }
+        }
+        completed
+    }
+
+    pub fn is_l1_full(&self) -> bool {
+        self.l1.is_full(self.transactions.len())
+    }
+
+    pub fn take_usage(&mut self, sms: u32, usage: &mut Usage) {
+        usage.add(Unit::SharedBanks, sms, std::mem::take(&mut self.shared_busy).cycles());
+        usage.add(Unit::L1, sms, std::mem::take(&mut self.l1_busy).cycles());
+        usage.add(Unit::SmPorts, sms, self.l1.take_port_cycles());
+    }
+
+    /// Returns when the address unit of the warp's scheduler starts on the access. Its queue may stall the warp.
     #[inline]
-    fn address(&mut self, warp: usize, observer: &mut impl Observer) -> u64 {
-        let (warp, work) = (&mut self.warps[warp], self.plan.costs.address);
-        let start = self.schedulers[usize::from(warp.scheduler)].address_unit.reserve(self.now, work);
-        let reason = if warp.slot.may_leave_sm { Reason::LgThrottle } else { Reason::MioThrottle };
-        warp.spend(start.saturating_sub((work * ADDRESS_QUEUE).whole_cycles()), reason, None, observer);
+    fn compute_addresses<O: Observer>(&mut self, warp: &mut Warp, now: u64, cx: &mut LaunchContext<O>) -> u64 {
+        let start = self.address_units[usize::from(warp.scheduler)].reserve(now, self.address);
+        let queue_cycles = (self.address * cx.gpu.memory.address_queue).whole_cycles();
+        let reason = if warp.micro_op.may_leave_sm { Reason::LgThrottle } else { Reason::MioThrottle };
+        warp.stall_until(start.saturating_sub(queue_cycles), reason, cx);
         start
+    }
+}
+
+/// One access on its way through the unit.
+struct Execution<'a, 'c, O> {
+    access: IssuedAccess,
+    cost: AccessCost,
+    /// The latest of its results so far, and where that comes from.
+    done: (u64, Level),
+    /// Set once it has read the L1.
+    load: Option<LoadId>,
+    lsu: &'a mut LoadStoreUnit,
+    warp: &'a mut Warp,
+    fetch: &'a mut Fetch,
+    outbox: &'a mut Outbox,
+    cx: &'a mut LaunchContext<'c, O>,
+}
+
+impl<O: Observer> Execution<'_, '_, O> {
+    #[inline]
+    fn finish(self) -> AccessCost {
+        let Self { warp, cx, done: (cycle, level), .. } = self;
+        let instruction = &cx.code.instructions[warp.pc as usize];
+        let Some(id) = self.load else {
+            warp.scoreboard.write(instruction, Completion::loaded(cx.elapsed(cycle), level, warp.pc));
+            return self.cost;
+        };
+        warp.scoreboard.write(instruction, Completion::PENDING);
+        if let Some(load) = self.lsu.loads.finish_part(id, cycle, level) {
+            load.finish(warp, cx);
+        }
+        self.cost
     }
 
     #[inline(never)]
-    fn access_listed<O: Observer>(&mut self, passing: &mut Passing, outside: &mut Outside<O>) {
-        let warp = &self.warps[passing.warp];
-        Addresses::collect(warp.steps.accesses(warp.step())).for_each_space(passing.op.space, |space, addresses| {
-            self.access_space(passing, space, Shape::Listed(addresses), outside);
+    fn access_listed(&mut self) {
+        let addresses = Addresses::collect(self.warp.steps.accesses(self.warp.step()));
+        addresses.for_each_space(self.access.op.space, |space, addresses| {
+            self.access_space(space, AddressForm::Listed(addresses));
         });
     }
 
-    fn access_space<O: Observer>(
-        &mut self,
-        passing: &mut Passing,
-        space: Space,
-        shape: Shape,
-        outside: &mut Outside<O>,
-    ) {
+    fn access_space(&mut self, space: Space, addresses: AddressForm) {
         match space {
-            Space::Shared => self.access_shared(passing, shape, outside),
-            Space::Const | Space::Param => self.access_constants(passing, space, shape, outside),
-            Space::Local => self.access_local(passing, shape, outside),
-            Space::Global | Space::Generic => self.access_l1(passing, Space::Global, shape, outside),
+            Space::Shared => self.access_shared(addresses),
+            Space::Const | Space::Param => self.access_constants(space, addresses),
+            Space::Local => self.access_local(addresses),
+            Space::Global | Space::Generic => self.access_l1(Space::Global, addresses),
         }
     }
 
-    fn access_shared<O: Observer>(&mut self, passing: &mut Passing, shape: Shape, outside: &mut Outside<O>) {
-        let (shared, costs, op) = (&self.plan.gpu.shared, &self.plan.costs, passing.op);
-        let access = outside.footprints.in_banks(self.describe(passing, Space::Shared, shape), op, shape);
-        let (mut taken, ideal, mut rounds) = (access.passes, access.ideal_passes, 0);
+    fn access_shared(&mut self, addresses: AddressForm) {
+        let gpu = self.cx.gpu;
+        let IssuedAccess { op, start, .. } = self.access;
+        let access = self.cx.footprints.in_banks(self.describe(Space::Shared, addresses), op, addresses);
+        let mut passes = access.passes;
+        // Where the banks cannot do an atomic, it is a loop in which one lane for each address succeeds.
+        let mut loop_trips = 0;
         if op.kind == AccessKind::Atomic {
-            match op.update {
-                Update::Count if shared.integer_atomics => {}
-                Update::Associative | Update::Integer if shared.integer_atomics => taken += self.rounds(op, shape) - 1,
-                _ => rounds = self.rounds(op, shape),
+            match op.atomic {
+                AtomicKind::Count if gpu.shared.integer_atomics => {}
+                AtomicKind::Integer if gpu.shared.integer_atomics => passes += atomic_rounds(op, addresses) - 1,
+                _ => loop_trips = atomic_rounds(op, addresses),
             }
         }
-        let atomic_work = costs.shared_atomic_round * rounds;
-        let work = costs.bank_pass * taken + atomic_work;
-        // The latency is that of a warp's words; wider values and conflicts add to it.
-        let for_words = self.plan.gpu.sm.warp_width >> shared.banks.ilog2();
-        let latency = self.latency_of_passes(taken - ideal, ideal.saturating_sub(for_words), atomic_work);
-        let warp = &mut self.warps[passing.warp];
-        let done = passing.start + u64::from(shared.latency) + latency;
-        passing.done = passing.done.max(Stamp::loaded(done, Level::Shared, warp.pc));
-        if rounds * shared.atomic_latency > 0 {
-            let looped = passing.start + u64::from(rounds * shared.atomic_latency);
-            warp.wait_for(Stamp::loaded(looped, Level::Shared, warp.pc), outside.observer);
+        let conflicts = passes - access.ideal_passes;
+        // `shared.latency` is that of one word for each lane.
+        let wide_passes = access.ideal_passes.saturating_sub(gpu.sm.warp_width >> gpu.shared.banks.ilog2());
+        let loop_work = self.lsu.shared_atomic_round * loop_trips;
+        let latency = u64::from(gpu.shared.latency) + self.latency_of_passes(conflicts, wide_passes, loop_work);
+        self.done = self.done.max((start + latency, Level::Shared));
+        let loop_cycles = u64::from(loop_trips * gpu.shared.atomic_latency);
+        if loop_cycles > 0 {
+            let loop_end = Completion::loaded(self.cx.elapsed(start + loop_cycles), Level::Shared, self.warp.pc);
+            self.warp.wait_for(loop_end, self.cx);
         }
-        passing.work += work;
-        self.shared_banks_busy += work;
-        self.replay(passing.warp, taken - ideal + rounds.saturating_sub(1));
-        outside.observer.accessed(access);
+        self.occupy_shared_banks(self.lsu.bank_pass * passes + loop_work);
+        self.cost.replays += conflicts + loop_trips.saturating_sub(1);
+        self.cx.observer.accessed(access);
+    }
+
+    fn occupy_shared_banks(&mut self, work: Ticks) {
+        self.cost.work += work;
+        self.lsu.shared_busy += work;
     }
 
     /// What passes beyond the first add to an access's latency: those for conflicts, and those for wide values.
-    fn latency_of_passes(&self, conflicts: u32, wide: u32, other_work: Ticks) -> u64 {
-        let shared = &self.plan.gpu.shared;
-        let streaming = (self.plan.costs.bank_pass * wide + other_work).whole_cycles();
-        u64::from(conflicts * shared.conflict_latency + wide * shared.wide_latency) + streaming
+    fn latency_of_passes(&self, conflicts: u32, wide_passes: u32, other_work: Ticks) -> u64 {
+        let shared = &self.cx.gpu.shared;
+        let streaming = (self.lsu.bank_pass * wide_passes + other_work).whole_cycles();
+        u64::from(conflicts * shared.conflict_latency + wide_passes * shared.wide_latency) + streaming
     }
 
     /// The cache serves one address at a time.
-    fn access_constants<O: Observer>(
-        &mut self,
-        passing: &mut Passing,
-        space: Space,
-        shape: Shape,
-        outside: &mut Outside<O>,
-    ) {
-        let (gpu, start) = (self.plan.gpu, passing.start);
-        let (mut passes, mut arrival) = (0, start);
+    fn access_constants(&mut self, space: Space, addresses: AddressForm) {
+        let IssuedAccess { start, pipeline_done, .. } = self.access;
+        let mut passes = 0;
+        let mut arrival = start;
         let mut read = |address| {
             passes += 1;
-            arrival = arrival.max(self.fetch.read_constant(gpu, space, address, start, &mut outside.caches));
+            arrival = arrival.max(self.fetch.read_constant(space, address, start, self.outbox, self.cx));
         };
-        match shape {
-            Shape::Pattern(Pattern { base, stride: 0, row_stride: 0, .. }, _) => read(base),
-            _ => shape.with_addresses(|addresses| addresses.distinct().for_each(|(address, _)| read(address))),
+        match addresses.uniform() {
+            Some(address) => read(address),
+            None => addresses.with_list(|list| list.distinct().for_each(|(address, _)| read(address))),
         }
-        let warp = &self.warps[passing.warp];
-        let done = passing.plain_done + (arrival - passing.start) + (warp.slot.work * (passes - 1)).whole_cycles();
-        passing.done = passing.done.max(Stamp::loaded(done, Level::Constant, warp.pc));
-        passing.work += warp.slot.work * passes;
-        outside.observer.accessed(Access { passes, ..self.describe(passing, Space::Const, shape) });
+        let pass = self.warp.micro_op.work;
+        let done = pipeline_done + (arrival - start) + (pass * (passes - 1)).whole_cycles();
+        self.done = self.done.max((done, Level::Constant));
+        self.cost.work += pass * passes;
+        self.cx.observer.accessed(Access { passes, ..self.describe(Space::Const, addresses) });
     }
 
     /// The stacks of a warp's threads are interleaved, so that lanes at the same offset coalesce.
-    fn access_local<O: Observer>(&mut self, passing: &mut Passing, shape: Shape, outside: &mut Outside<O>) {
-        let sm = &self.plan.gpu.sm;
-        let (width, piece) = (u64::from(sm.warp_width), u64::from(passing.op.bytes).max(4));
-        let stack_bytes = self.plan.code.stack_bytes.next_multiple_of(16).max(16) * width;
-        let base = LOCAL_MEMORY + (u64::from(self.id * sm.warps) + passing.warp as u64) * stack_bytes;
-        let place = |offset: u64| base + (u64::from(offset as u32) & !(piece - 1)) * width;
-        if let Shape::Pattern(Pattern { base: offset, stride: 0, row_stride: 0, .. }, lanes) = shape {
-            let shape = Shape::Pattern(Pattern::linear(place(offset), piece as i32), lanes);
-            return self.access_l1(passing, Space::Local, shape, outside);
+    fn access_local(&mut self, offsets: AddressForm) {
+        let sm = &self.cx.gpu.sm;
+        let width = u64::from(sm.warp_width);
+        let element = u64::from(u32::from(self.access.op.bytes_per_lane).max(WORD_BYTES));
+        let region = LOCAL_MEMORY + self.cx.id.index() as u64 * LOCAL_REGION_BYTES;
+        let warp_in_chip = u64::from(self.warp.id.sm * sm.warps + self.warp.id.index);
+        let stacks = region + warp_in_chip * self.cx.code.stack_bytes * width;
+        let address = |lane: usize, offset: u64| {
+            let aligned = u64::from(offset as u32) & !(element - 1);
+            stacks + aligned * width + lane as u64 * element
+        };
+        if let Some(offset) = offsets.uniform() {
+            let pattern = Pattern::linear(address(0, offset), element as i32);
+            self.access_l1(Space::Local, AddressForm::Pattern(pattern, offsets.lanes()));
+        } else {
+            let addresses = offsets.with_list(|offsets| {
+                Addresses::collect(lanes_of(offsets.lanes).map(|lane| (lane, address(lane, offsets.of(lane)))))
+            });
+            self.access_l1(Space::Local, AddressForm::Listed(&addresses));
         }
-        let placed = shape.with_addresses(|offsets| {
-            Addresses::collect(
-                lanes_of(offsets.lanes).map(|lane| (lane, place(offsets.of(lane)) + lane as u64 * piece)),
-            )
-        });
-        self.access_l1(passing, Space::Local, Shape::Listed(&placed), outside);
     }
 
-    fn access_l1<O: Observer>(&mut self, passing: &mut Passing, space: Space, shape: Shape, outside: &mut Outside<O>) {
-        let (gpu, costs, op) = (self.plan.gpu, &self.plan.costs, passing.op);
-        let mut transactions = std::mem::take(&mut self.l1.transactions);
-        let mut access =
-            outside.footprints.in_lines(self.describe(passing, space, shape), op, shape, &mut transactions);
-        let rounds = if op.kind == AccessKind::Atomic { self.rounds(op, shape) } else { 1 };
-        if op.kind == AccessKind::Store && access.bytes < access.sectors * SECTOR_BYTES {
-            passing.bytes_a_sector = (access.bytes / access.sectors) as u8;
+    fn access_l1(&mut self, space: Space, addresses: AddressForm) {
+        let gpu = self.cx.gpu;
+        let IssuedAccess { op, start, .. } = self.access;
+        let access = self.describe(space, addresses);
+        let mut access = self.cx.footprints.in_lines(access, op, addresses, &mut self.lsu.transactions);
+        let is_partial = op.kind == AccessKind::Store && access.bytes < access.sectors * SECTOR_BYTES;
+        let mut request = Request {
+            line: 0,
+            sectors: 0,
+            kind: op.kind,
+            returns_data: op.kind == AccessKind::Load || op.has_result,
+            is_coherent: op.is_coherent,
+            bytes_per_sector: if is_partial { access.bytes / access.sectors } else { SECTOR_BYTES } as u8,
+            rounds: if op.kind == AccessKind::Atomic { atomic_rounds(op, addresses) as u8 } else { 1 },
+            is_float: op.atomic == AtomicKind::Float,
+            launch: self.cx.id,
+            sm: self.warp.placement.sm,
+            pc: self.warp.pc,
+        };
+        let mut work = Ticks::ZERO;
+        for index in 0..self.lsu.transactions.len() {
+            Transaction { line: request.line, sectors: request.sectors } = self.lsu.transactions[index];
+            let cycle = start + (self.cost.work + work).whole_cycles();
+            if request.returns_data {
+                access.l1_hit_sectors += self.read_l1(request, space, cycle);
+            } else {
+                self.lsu.l1.write(request, space, self.warp, cycle);
+            }
+            work += self.lsu.transaction.max(self.lsu.l1_sector * request.sectors.count_ones());
         }
-        let mut work = Ticks::default();
-        for &transaction in &transactions {
-            let cycle = passing.start + (passing.work + work).whole_cycles();
-            access.l1_hit_sectors += self.transact(passing, space, transaction, rounds as u8, cycle).count_ones();
-            work += costs.transaction.max(costs.l1_sector * transaction.sectors.count_ones());
-        }
-        self.l1.transactions = transactions;
         if gpu.l1.banked {
-            let Access { passes, ideal_passes, .. } = outside.footprints.in_banks(access, op, shape);
-            work = work.max(costs.bank_pass * passes);
-            let latency = self.latency_of_passes(passes - ideal_passes, ideal_passes - 1, Ticks::default());
-            let pc = self.warps[passing.warp].pc;
-            passing.done =
-                passing.done.max(Stamp::loaded(passing.start + u64::from(gpu.l1.latency) + latency, Level::L1, pc));
-        }
-        self.l1.busy += work;
-        passing.work += work;
-        self.replay(passing.warp, access.passes - access.ideal_passes);
-        self.send_requests(outside);
-        outside.observer.accessed(access);
-        if op.form == Form::Copy && !gpu.l1.banked {
+            let Access { passes, ideal_passes, .. } = self.cx.footprints.in_banks(access, op, addresses);
+            work = work.max(self.lsu.bank_pass * passes);
+            let latency = self.latency_of_passes(passes - ideal_passes, ideal_passes - 1, Ticks::ZERO);
+            self.done = self.done.max((start + u64::from(gpu.l1.latency) + latency, Level::L1));
+        } else if op.form == AccessForm::AsyncCopy {
             // Its shared addresses are not recorded, and are taken not to conflict.
-            let passes = access.bytes.div_ceil(gpu.shared.banks * 4);
-            self.shared_banks_busy += costs.bank_pass * passes;
-            passing.work += costs.bank_pass * passes;
+            self.occupy_shared_banks(self.lsu.bank_pass * access.bytes.div_ceil(gpu.shared.banks * WORD_BYTES));
         }
+        self.lsu.l1_busy += work;
+        self.cost.work += work;
+        self.cost.replays += access.passes - access.ideal_passes;
+        self.cost.reached_l1 = true;
+        self.cx.observer.accessed(access);
     }
 
-    /// The turns that an atomic's lanes take on the address that most of them name.
-    fn rounds(&self, op: MemoryOp, shape: Shape) -> u32 {
-        let most = shape.with_addresses(most_on_one_address);
-        let combines =
-            self.plan.gpu.compiler.combines_atomics && matches!(op.update, Update::Count | Update::Associative);
-        if combines && most == shape.lanes().count_ones() { 1 } else { most }
+    /// Returns how many sectors hit.
+    fn read_l1(&mut self, request: Request, space: Space, cycle: u64) -> u32 {
+        let IssuedAccess { op, issued, .. } = self.access;
+        let load = *self.load.get_or_insert_with(|| self.lsu.loads.start(self.warp, space, op.form, issued));
+        let lookup = self.lsu.l1.read(request, op.uses_l1 || space == Space::Local, load, cycle);
+        if lookup.must_wait {
+            self.lsu.loads.add_part(load);
+        }
+        self.done = self.done.max((cycle + u64::from(self.cx.gpu.l1.latency), Level::L1));
+        lookup.hit_sectors.count_ones()
     }
 
-    /// On some GPUs each further pass is the instruction issued again.
-    fn replay(&mut self, warp: usize, times: u32) {
-        let cycles = u64::from(times) * u64::from(self.plan.gpu.memory.replay_cycles);
-        self.schedulers[usize::from(self.warps[warp].scheduler)].extend_turn(cycles);
-    }
-
-    fn describe(&self, passing: &Passing, space: Space, shape: Shape) -> Access {
-        let warp = &self.warps[passing.warp];
-        shape.describe(warp.id, warp.pc, passing.op, space)
+    fn describe(&self, space: Space, addresses: AddressForm) -> Access {
+        addresses.describe(self.warp.id, self.warp.pc, self.access.op, space)
     }
 }
 
-fn most_on_one_address(addresses: &Addresses) -> u32 {
-    addresses.distinct().map(|(_, lanes)| lanes).max().unwrap_or(1)
+/// The turns that an atomic's lanes take on the address that most of them name.
+fn atomic_rounds(op: MemoryOp, addresses: AddressForm) -> u32 {
+    let most = addresses.with_list(|list| list.distinct().map(|(_, lanes)| lanes).max().unwrap_or(1));
+    if op.is_warp_aggregated && most == addresses.lanes().count_ones() { 1 } else { most }
 }

@@ -1,174 +1,193 @@
-//! The pipelines, each behind a gate that is shut while it has too much to do.
+//! The execution units, each of which refuses micro-ops while it has too much to do.
 //!
-//! A gate counts the cycles for which it has been shut. A warp reads the count when it becomes ready and again when it
-//! issues, and so learns how much of its wait was the pipeline's doing and how much the scheduler's.
+//! A unit counts the cycles for which it has refused. A warp reads the count when it becomes ready and again when it
+//! issues, and so learns how much of its wait was the unit's doing and how much the scheduler's.
 
 use std::hint::select_unpredictable;
 
-use super::{WarpMask, warp::Warp};
+use super::warp::Warp;
 use crate::{
-    gpu::{Gpu, Pipeline},
+    gpu::{Gpu, Pipeline, Ticks},
     timing::{
-        Reason, Unit,
-        port::{Port, Ticks},
+        observer::{Reason, Unit},
+        port::{NEVER, Port},
         usage::Usage,
+        warp_set::WarpSet,
     },
 };
 
 #[derive(Clone, Copy, Default)]
-struct Gate {
-    /// The last time that it was shut.
-    shut_from: u64,
-    opens: u64,
-    /// Before that.
-    shut_cycles: u64,
-    /// The ready warps that want to pass.
-    queue: WarpMask,
+pub struct Backpressure {
+    /// The last time for which it applied.
+    from: u64,
+    pub until: u64,
+    /// The cycles for which it applied before that.
+    earlier_cycles: u64,
+    /// The ready warps that it applies to.
+    pub waiting: WarpSet,
 }
 
-impl Gate {
-    fn shut_cycles_by(&self, now: u64) -> u64 {
-        let end = select_unpredictable(now < self.opens, now, self.opens);
-        self.shut_cycles + select_unpredictable(end > self.shut_from, end.wrapping_sub(self.shut_from), 0)
+impl Backpressure {
+    fn cycles_by(&self, now: u64) -> u64 {
+        let end = select_unpredictable(now < self.until, now, self.until);
+        self.earlier_cycles + select_unpredictable(end > self.from, end.wrapping_sub(self.from), 0)
     }
 
-    fn shut(&mut self, from: u64, until: u64) {
-        self.shut_cycles += self.opens.saturating_sub(self.shut_from);
-        (self.shut_from, self.opens) = (from, until);
+    fn apply(&mut self, from: u64, until: u64) {
+        self.earlier_cycles += self.until.saturating_sub(self.from);
+        self.from = from;
+        self.until = until;
     }
 }
 
+/// One instance of a pipeline.
 #[derive(Clone, Copy, Default)]
-struct Lanes {
+struct ExecutionUnit {
     port: Port,
-    gate: Gate,
+    backpressure: Backpressure,
 }
 
-#[derive(Clone, Copy, Default)]
-struct Kind {
-    /// Where its groups of lanes start.
-    first: u8,
-    /// Applied to a scheduler's number: all ones if each has a group to itself.
+#[derive(Clone, Copy)]
+struct PipelineLayout {
+    first_unit: u8,
+    /// Applied to a scheduler's number: all ones if each has a unit to itself, and 0 if they share one.
     scheduler_mask: u8,
     is_decoupled: bool,
     backlog: u32,
 }
 
-/// Room for a group of lanes of each pipeline for each of eight schedulers.
-const MOST_GROUPS: usize = (8 * Pipeline::ALL.len()).next_power_of_two();
+/// Room for a unit of each pipeline for each of eight schedulers.
+const MAX_UNITS: usize = (8 * Pipeline::ALL.len()).next_power_of_two();
 
-/// The remainder changes nothing, but spares a test of the bounds.
+/// The remainder changes nothing, but spares a bounds check.
 #[inline(always)]
-fn group_of(warp: &Warp) -> usize {
-    usize::from(warp.lanes) % MOST_GROUPS
+fn unit_of(warp: &Warp) -> usize {
+    usize::from(warp.unit) % MAX_UNITS
 }
 
 pub struct Pipelines {
-    kinds: [Kind; Pipeline::ALL.len()],
-    lanes: [Lanes; MOST_GROUPS],
-    /// Shut while the L1's queue is full of requests that it cannot send.
-    exit: Gate,
-    is_exit_shut: bool,
-    issue_interval: u64,
+    layouts: [PipelineLayout; Pipeline::ALL.len()],
+    units: [ExecutionUnit; MAX_UNITS],
+    units_in_use: usize,
+    /// Applies while the L1's queue is full of requests that it cannot send.
+    l1: Backpressure,
     l1_queue: u32,
+    issue_interval: u64,
 }
 
 impl Pipelines {
     pub fn new(gpu: &Gpu) -> Self {
-        let mut groups = 0;
-        let kinds = std::array::from_fn(|index| {
-            let (spec, first) = (gpu.pipeline(Pipeline::ALL[index]), groups);
-            groups += if spec.private { gpu.sm.schedulers as u8 } else { 1 };
+        let mut units = 0;
+        let layouts = std::array::from_fn(|index| {
+            let spec = gpu.pipeline(Pipeline::ALL[index]);
+            let first_unit = units;
+            units += if spec.private { gpu.sm.schedulers as u8 } else { 1 };
             let scheduler_mask = if spec.private { u8::MAX } else { 0 };
-            Kind { first, scheduler_mask, is_decoupled: spec.decoupled, backlog: spec.backlog }
+            PipelineLayout { first_unit, scheduler_mask, is_decoupled: spec.decoupled, backlog: spec.backlog }
         });
-        let (lanes, issue_interval) = ([Lanes::default(); MOST_GROUPS], gpu.sm.issue_interval.into());
-        Self { kinds, lanes, exit: Gate::default(), is_exit_shut: false, issue_interval, l1_queue: gpu.l1.queue }
+        Self {
+            layouts,
+            units: [ExecutionUnit::default(); MAX_UNITS],
+            units_in_use: units.into(),
+            l1: Backpressure::default(),
+            l1_queue: gpu.l1.queue,
+            issue_interval: gpu.sm.issue_interval.into(),
+        }
     }
 
     pub fn is_decoupled(&self, pipeline: Pipeline) -> bool {
-        self.kinds[pipeline as usize].is_decoupled
+        self.layouts[pipeline as usize].is_decoupled
     }
 
-    /// Notes that a warp is ready for its slot.
+    /// Notes in the warp which unit its micro-op goes to.
+    #[inline]
+    pub fn select_unit(&self, warp: &mut Warp) {
+        let layout = self.layouts[warp.micro_op.pipeline as usize];
+        warp.unit = layout.first_unit + (warp.scheduler & layout.scheduler_mask);
+    }
+
+    /// Notes that a warp is ready to issue its micro-op.
     #[inline]
     pub fn join_queue(&mut self, warp: &mut Warp, now: u64) {
-        let kind = self.kinds[warp.slot.pipeline as usize];
-        warp.lanes = kind.first + (warp.scheduler & kind.scheduler_mask);
-        self.lanes[group_of(warp)].gate.queue |= warp.bit();
-        self.exit.queue |= if warp.slot.may_leave_sm { warp.bit() } else { 0 };
-        warp.shut_cycles_seen = self.shut_cycles_by(warp, now);
+        self.select_unit(warp);
+        let only = WarpSet::only(warp.slot);
+        self.units[unit_of(warp)].backpressure.waiting |= only;
+        self.l1.waiting |= if warp.micro_op.may_leave_sm { only } else { WarpSet::EMPTY };
+        warp.throttled_before = self.throttled_cycles_by(warp, now);
     }
 
-    /// Takes a warp out of its queue, and says for how long it was throttled there, and under which name.
+    /// Takes a warp out of its queue. Returns for how long it was throttled there, and under which name.
     #[inline]
     pub fn leave_queue(&mut self, warp: &Warp, now: u64) -> (u64, Reason) {
-        self.lanes[group_of(warp)].gate.queue &= !warp.bit();
-        self.exit.queue &= !warp.bit();
-        let reason = match (warp.slot.may_leave_sm, self.is_decoupled(warp.slot.pipeline)) {
+        self.units[unit_of(warp)].backpressure.waiting -= WarpSet::only(warp.slot);
+        self.l1.waiting -= WarpSet::only(warp.slot);
+        let reason = match (warp.micro_op.may_leave_sm, self.is_decoupled(warp.micro_op.pipeline)) {
             (true, _) => Reason::LgThrottle,
             (false, true) => Reason::MioThrottle,
             (false, false) => Reason::MathPipeThrottle,
         };
-        (self.shut_cycles_by(warp, now).saturating_sub(warp.shut_cycles_seen), reason)
+        (self.throttled_cycles_by(warp, now).saturating_sub(warp.throttled_before), reason)
     }
 
     #[inline]
-    fn shut_cycles_by(&self, warp: &Warp, now: u64) -> u64 {
-        let exit = if warp.slot.may_leave_sm { self.exit.shut_cycles_by(now) } else { 0 };
-        self.lanes[group_of(warp)].gate.shut_cycles_by(now) + exit
+    fn throttled_cycles_by(&self, warp: &Warp, now: u64) -> u64 {
+        let by_l1 = if warp.micro_op.may_leave_sm { self.l1.cycles_by(now) } else { 0 };
+        self.units[unit_of(warp)].backpressure.cycles_by(now) + by_l1
     }
 
-    /// If a queued warp's gate is shut: when it opens, and all who wait there.
+    /// What keeps a warp's unit from taking its micro-op now, if anything.
     #[inline]
-    pub fn obstacle(&self, warp: &Warp, now: u64) -> Option<(u64, WarpMask)> {
-        let gate = &self.lanes[group_of(warp)].gate;
-        (gate.opens > now).then_some((gate.opens, gate.queue))
+    pub fn backpressure(&self, warp: &Warp, now: u64) -> Option<&Backpressure> {
+        let backpressure = &self.units[unit_of(warp)].backpressure;
+        (backpressure.until > now).then_some(backpressure)
     }
 
-    /// The warps that cannot go until the L1 has sent its requests.
-    pub fn held_back(&self) -> WarpMask {
-        if self.is_exit_shut { self.exit.queue } else { 0 }
+    /// The ready warps that cannot issue until the L1 has sent its requests.
+    pub fn waiting_for_l1(&self) -> WarpSet {
+        if self.l1.until == NEVER { self.l1.waiting } else { WarpSet::EMPTY }
     }
 
-    pub fn set_exit(&mut self, is_shut: bool, now: u64) {
-        match (std::mem::replace(&mut self.is_exit_shut, is_shut), is_shut) {
-            (false, true) => self.exit.shut(now, u64::MAX),
-            (true, false) => self.exit.opens = now,
-            _ => {}
+    pub fn set_l1_full(&mut self, is_full: bool, now: u64) {
+        let was_full = self.l1.until == NEVER;
+        if is_full && !was_full {
+            self.l1.apply(now, NEVER);
+        } else if was_full && !is_full {
+            self.l1.until = now;
         }
     }
 
-    /// Gives a pipeline the warp's slot, and says when it starts on it. `finish` must follow.
+    /// Gives a unit the warp's micro-op, and returns when it starts on it. `finish` must follow.
     #[inline]
     pub fn start(&mut self, warp: &Warp, now: u64) -> u64 {
-        self.lanes[group_of(warp)].port.reserve(now, warp.slot.work)
+        self.units[unit_of(warp)].port.reserve(now, warp.micro_op.work)
     }
 
-    /// Adds work that the slot turned out to need. The gate's count leaves out the turn, which is the scheduler's.
+    /// Adds work that the micro-op turned out to need. Backpressure starts after the turn, which is the scheduler's.
     #[inline]
     pub fn finish(&mut self, warp: &Warp, more_work: Ticks, now: u64) {
-        let lanes = &mut self.lanes[group_of(warp)];
-        lanes.port.extend(more_work);
-        let mut backlog = u64::from(self.kinds[warp.slot.pipeline as usize].backlog);
-        if warp.slot.may_leave_sm {
+        let unit = &mut self.units[unit_of(warp)];
+        unit.port.extend(more_work);
+        let mut backlog = u64::from(self.layouts[warp.micro_op.pipeline as usize].backlog);
+        if warp.micro_op.may_leave_sm {
             // As if all in the L1's queue were like this one.
-            backlog = backlog.max(((warp.slot.work + more_work) * self.l1_queue).whole_cycles());
+            backlog = backlog.max(((warp.micro_op.work + more_work) * self.l1_queue).whole_cycles());
         }
-        let opens = lanes.port.free_at().saturating_sub(backlog);
-        lanes.gate.shut(now + self.issue_interval, opens);
+        unit.backpressure.apply(now + self.issue_interval, unit.port.free_at().saturating_sub(backlog));
     }
 
     pub fn idle_at(&self) -> u64 {
-        self.lanes.iter().map(|lanes| lanes.port.free_at()).max().unwrap_or(0)
+        self.units[..self.units_in_use].iter().map(|unit| unit.port.free_at()).max().unwrap_or(0)
     }
 
-    pub fn report_usage(&self, gpu: &Gpu, usage: &mut Usage) {
-        for (&pipeline, kind) in Pipeline::ALL.iter().zip(&self.kinds).filter(|(it, _)| gpu.pipeline(**it).lanes > 0.0)
-        {
-            let groups = if kind.scheduler_mask == 0 { 1 } else { gpu.sm.schedulers };
-            for lanes in &self.lanes[kind.first.into()..][..groups as usize] {
-                usage.add(Unit::Pipeline(pipeline), gpu.sm.count * groups, lanes.port.busy.cycles());
+    pub fn take_usage(&mut self, gpu: &Gpu, usage: &mut Usage) {
+        for (&pipeline, layout) in Pipeline::ALL.iter().zip(&self.layouts) {
+            let spec = gpu.pipeline(pipeline);
+            if spec.lanes == 0.0 {
+                continue;
+            }
+            let count = if spec.private { gpu.sm.schedulers } else { 1 };
+            for unit in &mut self.units[layout.first_unit.into()..][..count as usize] {
+                usage.add(Unit::Pipeline(pipeline), gpu.sm.count * count, unit.port.take_busy_cycles());
             }
         }
     }

@@ -1,97 +1,132 @@
 //! From one instruction of a warp to the cycle at which its next could issue, with a reason for each cycle between.
 
-use super::{Outside, Sm, scoreboard::Stamp, warp::Awaiting};
+use super::{context::LaunchContext, scoreboard::Completion, state::Sm, warp::WarpState};
 use crate::{
     diagnostic::Result,
-    isa::Pc,
     timing::{
-        Observer, Reason,
-        code::{Action, Op},
+        observer::{Observer, Reason},
+        warp_set::{WarpSet, WarpSlot},
     },
-    trace::Next,
+    trace::{Action, Next, StaticInstruction},
 };
 
-impl Sm<'_> {
+impl Sm {
     /// Called when something that a warp may be waiting for has happened.
-    pub(super) fn resume<O: Observer>(&mut self, index: usize, outside: &mut Outside<O>) -> Result<()> {
-        let warp = &mut self.warps[index];
-        match warp.awaiting {
-            Awaiting::Turn | Awaiting::Barrier | Awaiting::Block => return Ok(()),
-            Awaiting::Drain => {
-                self.end_warp_if_drained(index, outside);
+    pub(super) fn resume<O: Observer>(&mut self, slot: WarpSlot, cx: &mut LaunchContext<O>) -> Result<()> {
+        let warp = &mut self.warps[slot];
+        match warp.state {
+            WarpState::Scheduled | WarpState::AtBarrier | WarpState::Vacant => return Ok(()),
+            WarpState::Draining => {
+                self.end_if_drained(slot, cx);
                 return Ok(());
             }
-            Awaiting::Operands => {}
-            Awaiting::Fence if warp.loads_in_flight + warp.stores_in_flight > 0 => return Ok(()),
-            Awaiting::Fence => {
-                let until = self.now.max(warp.loaded_by) + u64::from(self.plan.gpu.sm.device_fence_latency);
-                warp.spend(until, Reason::Membar, None, outside.observer);
+            WarpState::AtNextInstruction => {}
+            WarpState::AtFence if warp.has_accesses_in_flight() => return Ok(()),
+            WarpState::AtFence => {
+                let until = self.now.max(warp.loads_done) + u64::from(cx.gpu.sm.device_fence_latency);
+                warp.stall_until(until, Reason::Membar, cx);
             }
-            Awaiting::Copies(pending) => {
-                let Some(done) = warp.copies_done(pending) else { return Ok(()) };
-                warp.wait_for(done, outside.observer);
+            WarpState::WaitingForCopies { pending_groups } => {
+                let Some(completion) = warp.copies.completion(pending_groups) else { return Ok(()) };
+                warp.wait_for(completion, cx);
             }
         }
-        self.advance(index, outside)
+        self.advance(slot, cx)
     }
 
-    /// Moves a warp to its next instruction that takes a slot, and puts it on the wheel if that one's time is known.
+    /// Moves a warp to its next instruction that issues, and puts it on the wheel if that one's time is known.
     #[inline(always)]
-    pub(super) fn advance<O: Observer>(&mut self, index: usize, outside: &mut Outside<O>) -> Result<()> {
+    pub(super) fn advance<O: Observer>(&mut self, slot: WarpSlot, cx: &mut LaunchContext<O>) -> Result<()> {
         loop {
-            let warp = &mut self.warps[index];
-            let Next::At(pc) = warp.next() else { return self.exit(index, outside) };
-            let op = &self.plan.code.ops[pc as usize];
-            (warp.pc, warp.awaiting) = (pc, Awaiting::Operands);
-            if !self.fetch.has(op, warp.accounted) {
-                self.fetch.wait_for(self.plan, op, warp, &mut outside.caches, outside.observer);
+            let warp = &mut self.warps[slot];
+            let Next::At(pc) = warp.next() else { return self.exit(slot, cx) };
+            let instruction = &cx.code.instructions[pc as usize];
+            warp.pc = pc;
+            warp.state = WarpState::AtNextInstruction;
+            if !self.fetch.has(cx.id, instruction, warp.accounted) {
+                self.fetch.wait_for(instruction, warp, &mut self.outbox, cx);
             }
-            let operands = self.scoreboard.latest(index, op);
-            if operands == Stamp::PENDING {
+            let operands = warp.scoreboard.latest(instruction);
+            if operands == Completion::PENDING {
                 return Ok(());
             }
-            let Some(slot) = &op.first else {
-                self.pass_without_slot(index, pc, operands, outside)?;
+            let Some(micro_op) = &instruction.first_micro_op else {
+                self.skip_fused(slot, instruction, operands, cx)?;
                 continue;
             };
-            warp.wait_for(operands, outside.observer);
-            if slot.may_leave_sm && !self.may_access(index, op, outside.observer) {
-                return Ok(());
+            warp.wait_for(operands, cx);
+            if micro_op.may_leave_sm {
+                if !warp.may_start_access(instruction, cx.gpu.sm.scoreboard_entries) {
+                    return Ok(());
+                }
+                warp.stall_until(
+                    self.now,
+                    if instruction.is_release { Reason::Membar } else { Reason::LongScoreboard },
+                    cx,
+                );
             }
-            let warp = &mut self.warps[index];
-            (warp.slot, warp.rest, warp.began) = (*slot, op.rest.clone(), None);
-            warp.sleep_until_turn(&mut self.wheel, outside.observer);
+            warp.begin_instruction(*micro_op, instruction);
+            warp.sleep_until_turn(&mut self.wheel, cx);
             return Ok(());
         }
     }
 
-    /// Such an instruction is part of another, so its result is ready when its sources are.
-    fn pass_without_slot<O: Observer>(
+    /// An instruction with no micro-op is part of another, so its result is ready when its sources are.
+    fn skip_fused<O: Observer>(
         &mut self,
-        index: usize,
-        pc: Pc,
-        operands: Stamp,
-        outside: &mut Outside<O>,
+        slot: WarpSlot,
+        instruction: &StaticInstruction,
+        operands: Completion,
+        cx: &mut LaunchContext<O>,
     ) -> Result<()> {
-        let (warp, op) = (&mut self.warps[index], &self.plan.code.ops[pc as usize]);
-        warp.take_step(outside.source, self.now)?;
-        self.scoreboard.write(index, op, operands);
-        if matches!(op.action, Action::Branch) && warp.next() != Next::At(pc + 1) {
-            let until = warp.accounted + u64::from(self.plan.gpu.sm.taken_branch_latency);
-            warp.spend(until, Reason::BranchResolving, None, outside.observer);
+        let warp = &mut self.warps[slot];
+        warp.take_step(self.now, cx)?;
+        warp.scoreboard.write(instruction, operands);
+        if matches!(instruction.action, Action::Branch) && warp.next() != Next::At(warp.pc + 1) {
+            warp.stall_until(warp.accounted + u64::from(cx.gpu.sm.taken_branch_latency), Reason::BranchResolving, cx);
         }
         Ok(())
     }
 
-    /// Whether the warp's accesses in flight allow another: a load needs a scoreboard entry, and a release needs none.
-    fn may_access(&mut self, index: usize, op: &Op, observer: &mut impl Observer) -> bool {
-        let warp = &mut self.warps[index];
-        let has_result = matches!(op.action, Action::Memory(access) if access.has_result);
-        let lacks_entry = has_result && warp.loads_in_flight >= self.plan.gpu.sm.scoreboard_entries;
-        if lacks_entry || op.releases && warp.loads_in_flight + warp.stores_in_flight > 0 {
-            return false;
+    /// The warp that completed the barrier is still issuing, and goes on by itself.
+    pub(super) fn release_from_barrier<O: Observer>(
+        &mut self,
+        warps: WarpSet,
+        cx: &mut LaunchContext<O>,
+    ) -> Result<()> {
+        let until = self.now + u64::from(cx.gpu.sm.barrier_latency);
+        for slot in warps.iter() {
+            let warp = &mut self.warps[slot];
+            warp.stall_until(until, Reason::Barrier, cx);
+            if warp.state == WarpState::AtBarrier {
+                warp.state = WarpState::AtNextInstruction;
+                self.resume(slot, cx)?;
+            }
         }
-        warp.spend(self.now, if op.releases { Reason::Membar } else { Reason::LongScoreboard }, None, observer);
-        true
+        Ok(())
+    }
+
+    /// A warp has issued its last instruction.
+    fn exit<O: Observer>(&mut self, slot: WarpSlot, cx: &mut LaunchContext<O>) -> Result<()> {
+        let warp = &mut self.warps[slot];
+        warp.state = WarpState::Draining;
+        let released = self.blocks[warp.block].exit_warp();
+        self.release_from_barrier(released, cx)?;
+        self.end_if_drained(slot, cx);
+        Ok(())
+    }
+
+    fn end_if_drained<O: Observer>(&mut self, slot: WarpSlot, cx: &mut LaunchContext<O>) {
+        let warp = &mut self.warps[slot];
+        if warp.loads_in_flight + warp.unsent_stores > 0 {
+            return;
+        }
+        let drained = self.now.max(warp.stores_sent).max(warp.loads_done);
+        warp.stall_until(drained + u64::from(cx.gpu.sm.exit_latency), Reason::Drain, cx);
+        warp.state = WarpState::Vacant;
+        cx.observer.warp_ended(warp.id, cx.elapsed(warp.accounted));
+        if let Some(end) = self.blocks.end_warp(warp.block, warp.accounted) {
+            self.outbox.ended_blocks.push(end);
+        }
     }
 }

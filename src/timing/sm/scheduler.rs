@@ -1,36 +1,33 @@
 //! A warp scheduler: which of its ready warps goes next.
 
-use super::WarpMask;
 use crate::{
     gpu::{self, Scheduling},
-    timing::port::Port,
+    timing::warp_set::{WarpSet, WarpSlot},
 };
 
 pub struct Scheduler {
     /// Those that it owns.
-    pub warps: WarpMask,
+    pub warps: WarpSet,
     policy: Scheduling,
-    /// Under two-level scheduling, the span of warp numbers that holds one group.
-    group_span: u32,
-    last: u32,
+    /// Under two-level scheduling, the consecutive slots that hold one group of each scheduler.
+    group_slots: u32,
+    last: WarpSlot,
     free_at: u64,
-    pub busy_cycles: u64,
-    /// Works out the addresses of its warps' loads and stores.
-    pub address_unit: Port,
+    busy_cycles: u64,
 }
 
 impl Scheduler {
     pub fn new(sm: &gpu::Sm, index: u32) -> Self {
-        let warps = (index..WarpMask::BITS).step_by(sm.schedulers as usize).fold(0, |mask, warp| mask | 1 << warp);
-        let group_span = (sm.group_warps * sm.schedulers).min(WarpMask::BITS);
         Self {
-            warps,
+            warps: (index..WarpSet::CAPACITY)
+                .step_by(sm.schedulers as usize)
+                .map(|slot| WarpSlot(slot as u8))
+                .collect(),
             policy: sm.scheduling,
-            group_span,
-            last: WarpMask::BITS - 1,
+            group_slots: (sm.group_warps * sm.schedulers).min(WarpSet::CAPACITY),
+            last: WarpSlot(WarpSet::CAPACITY as u8 - 1),
             free_at: 0,
             busy_cycles: 0,
-            address_unit: Port::default(),
         }
     }
 
@@ -40,31 +37,35 @@ impl Scheduler {
 
     /// There must be a candidate.
     #[inline]
-    pub fn pick(&self, candidates: WarpMask, blocks_by_age: &[WarpMask]) -> usize {
-        let after_last =
-            |warps: WarpMask| (self.last + 1 + warps.rotate_right(self.last + 1).trailing_zeros()) % WarpMask::BITS;
-        let oldest = || blocks_by_age.iter().map(|block| block & candidates).find(|&warps| warps != 0);
-        let warp = match self.policy {
-            Scheduling::LooseRoundRobin => after_last(candidates),
-            Scheduling::GreedyThenOldest if candidates >> self.last & 1 != 0 => self.last,
-            Scheduling::GreedyThenOldest | Scheduling::Oldest => oldest().unwrap_or(candidates).trailing_zeros(),
-            Scheduling::TwoLevel => {
-                let group =
-                    (WarpMask::MAX >> (WarpMask::BITS - self.group_span)) << (self.last - self.last % self.group_span);
-                after_last(if candidates & group != 0 { candidates & group } else { candidates })
+    pub fn pick(&self, candidates: WarpSet, blocks_by_age: &[WarpSet]) -> WarpSlot {
+        match self.policy {
+            Scheduling::LooseRoundRobin => candidates.next_after(self.last),
+            Scheduling::GreedyThenOldest if candidates.contains(self.last) => self.last,
+            Scheduling::GreedyThenOldest | Scheduling::Oldest => {
+                let mut by_block = blocks_by_age.iter().map(|&block| block & candidates);
+                by_block.find(|warps| !warps.is_empty()).unwrap_or(candidates).first()
             }
-        };
-        warp as usize
+            Scheduling::TwoLevel => {
+                let group_start = u32::from(self.last.0) / self.group_slots * self.group_slots;
+                let in_group = candidates & WarpSet::range(group_start, self.group_slots);
+                if in_group.is_empty() { candidates.next_after(self.last) } else { in_group.next_after(self.last) }
+            }
+        }
     }
 
-    pub fn start_turn(&mut self, warp: usize, now: u64, cycles: u64) {
-        (self.last, self.free_at) = (warp as u32, now);
+    pub fn start_turn(&mut self, warp: WarpSlot, now: u64, cycles: u64) {
+        self.last = warp;
+        self.free_at = now;
         self.extend_turn(cycles);
     }
 
     pub fn extend_turn(&mut self, cycles: u64) {
         self.free_at += cycles;
         self.busy_cycles += cycles;
+    }
+
+    pub fn take_busy_cycles(&mut self) -> f64 {
+        std::mem::take(&mut self.busy_cycles) as f64
     }
 }
 
@@ -74,14 +75,14 @@ mod tests {
     use crate::gpu::Gpu;
 
     /// The picks from warps 0 to 3, of which 2 and 3 are older, where the warp just picked is ready again if `again`.
-    fn picks(policy: &str, again: bool) -> [usize; 5] {
+    fn picks(policy: &str, again: bool) -> [u8; 5] {
         let settings = [format!("sm.scheduling={policy}"), "sm.group_warps=2".into()];
         let mut scheduler = Scheduler::new(&Gpu::load("8800gtx", &settings).unwrap().sm, 0);
         std::array::from_fn(|_| {
-            let resting = if again { 0 } else { 1 << scheduler.last };
-            let warp = scheduler.pick(0b1111 & !resting, &[0b1100, 0b0011]);
+            let stalled = if again { WarpSet::EMPTY } else { WarpSet::only(scheduler.last) };
+            let warp = scheduler.pick(WarpSet::range(0, 4) - stalled, &[WarpSet::range(2, 2), WarpSet::range(0, 2)]);
             scheduler.start_turn(warp, 0, 1);
-            warp
+            warp.0
         })
     }
 

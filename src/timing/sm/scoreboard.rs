@@ -1,22 +1,25 @@
-//! The scoreboard: for each register of each warp, when its value is ready and what made it.
+//! A warp's scoreboard: for each register, when its value is ready and what produced it.
 
 use crate::{
     isa::Pc,
     simd::prefetch,
     timing::{
-        CYCLE_BITS, Cause, Level, Reason,
-        code::{Op, PC_BITS},
+        launch::LAUNCH_CYCLE_BITS,
+        observer::{Cause, Level, Reason},
     },
+    trace::{CodeTable, StaticInstruction, TrackedRegister},
 };
 
-/// A cycle, a reason and a cause in one word, so that the latest of several is one comparison each.
+/// When a result is ready, in the launch's cycles, with the kind and the pc of its producer. They share one word, so
+/// that finding the latest of several takes one comparison each.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Stamp(u64);
+pub struct Completion(u64);
 
-const CYCLE_SHIFT: u32 = u64::BITS - CYCLE_BITS;
+const CYCLE_SHIFT: u32 = u64::BITS - LAUNCH_CYCLE_BITS;
+const PRODUCER_SHIFT: u32 = CodeTable::PC_BITS;
 
-/// By the bits between cycle and pc: a fixed pipeline, and then each level, starting with a decoupled pipeline.
-const MAKERS: [(Reason, Level); 8] = [
+/// The kinds of producer: a fixed pipeline, a decoupled one, and then each level of memory.
+const PRODUCERS: [(Reason, Level); 8] = [
     (Reason::Wait, Level::Pipeline),
     (Reason::ShortScoreboard, Level::Pipeline),
     (Reason::ShortScoreboard, Level::Constant),
@@ -27,66 +30,69 @@ const MAKERS: [(Reason, Level); 8] = [
     (Reason::LongScoreboard, Level::Dram),
 ];
 
-impl Stamp {
-    /// A load that has not come back.
+impl Completion {
+    /// Of a load whose data has not come back.
     pub const PENDING: Self = Self(u64::MAX);
 
     pub fn computed(cycle: u64, is_decoupled: bool, pc: Pc) -> Self {
-        Self(cycle << CYCLE_SHIFT | u64::from(is_decoupled) << PC_BITS | u64::from(pc))
+        Self(cycle << CYCLE_SHIFT | u64::from(is_decoupled) << PRODUCER_SHIFT | u64::from(pc))
     }
 
     pub fn loaded(cycle: u64, level: Level, pc: Pc) -> Self {
-        Self(cycle << CYCLE_SHIFT | (level as u64 + 1) << PC_BITS | u64::from(pc))
+        Self(cycle << CYCLE_SHIFT | (level as u64 + 1) << PRODUCER_SHIFT | u64::from(pc))
     }
 
     pub fn cycle(self) -> u64 {
         self.0 >> CYCLE_SHIFT
     }
 
+    /// What a wait for it is charged to.
     pub fn blame(self) -> (Reason, Cause) {
-        let (reason, level) = MAKERS[(self.0 >> PC_BITS) as usize % MAKERS.len()];
-        (reason, Cause { pc: self.0 as Pc % (1 << PC_BITS), level })
+        let (reason, level) = PRODUCERS[(self.0 >> PRODUCER_SHIFT) as usize % PRODUCERS.len()];
+        (reason, Cause { pc: self.0 as Pc % (1 << PRODUCER_SHIFT), level })
     }
 }
 
-pub struct Scoreboard {
-    entries: usize,
-    stamps: Vec<Stamp>,
-}
+/// By [`TrackedRegister`].
+#[derive(Default)]
+pub struct Scoreboard(Vec<Completion>);
 
 impl Scoreboard {
-    pub fn new(entries: usize) -> Self {
-        Self { entries, stamps: Vec::new() }
-    }
-
-    pub fn make_room(&mut self, warps: usize) {
-        self.stamps.resize(warps * self.entries, Stamp::default());
+    /// Makes every register ready.
+    pub fn reset(&mut self, registers: usize) {
+        self.0.clear();
+        self.0.resize(registers, Completion::default());
     }
 
     /// Only if it is small enough for most of it to be needed soon.
     pub fn prefetch(&self) {
-        if self.stamps.len() <= 4096 {
-            prefetch(&self.stamps[..]);
+        if self.0.len() <= 64 {
+            prefetch(&self.0[..]);
         }
     }
 
-    pub fn clear(&mut self, warp: usize) {
-        self.stamps[warp * self.entries..][..self.entries].fill(Stamp::default());
-    }
-
-    /// The last of what an instruction waits for.
+    /// The last of an instruction's dependences.
     #[inline(always)]
-    pub fn latest(&self, warp: usize, op: &Op) -> Stamp {
-        let stamps = &self.stamps[warp * self.entries..];
-        let later = |latest: u64, &entry: &u16| latest.max(stamps[usize::from(entry)].0);
-        let guard = stamps[usize::from(op.guard.0)].0.saturating_add(u64::from(op.guard.1) << CYCLE_SHIFT);
-        Stamp(op.awaits.more.iter().fold(op.awaits.few.iter().fold(guard, later), later))
+    pub fn latest(&self, instruction: &StaticInstruction) -> Completion {
+        let of = |register: TrackedRegister| self.0[usize::from(register.0)].0;
+        let mut latest = of(instruction.guard).saturating_add(u64::from(instruction.guard_latency) << CYCLE_SHIFT);
+        for register in instruction.dependences.inline {
+            latest = latest.max(of(register));
+        }
+        for &register in &instruction.dependences.overflow {
+            latest = latest.max(of(register));
+        }
+        Completion(latest)
     }
 
     #[inline]
-    pub fn write(&mut self, warp: usize, op: &Op, stamp: Stamp) {
-        let stamps = &mut self.stamps[warp * self.entries..];
-        op.results.few.iter().for_each(|&entry| stamps[usize::from(entry)] = stamp);
-        op.results.more.iter().for_each(|&entry| stamps[usize::from(entry)] = stamp);
+    pub fn write(&mut self, instruction: &StaticInstruction, completion: Completion) {
+        let completions = &mut self.0[..];
+        for register in instruction.results.inline {
+            completions[usize::from(register.0)] = completion;
+        }
+        for register in &instruction.results.overflow {
+            completions[usize::from(register.0)] = completion;
+        }
     }
 }

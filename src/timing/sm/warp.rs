@@ -1,217 +1,234 @@
-//! A resident warp: its steps, its place in them, and the account of its cycles.
+//! A resident warp: its steps, its accesses in flight, and the account of its cycles.
 
-use std::{collections::VecDeque, ops::Range};
+use std::ops::{Index, IndexMut, Range};
 
-use super::{WarpMask, scoreboard::Stamp, wheel::Wheel};
+use super::{
+    block::ResidentBlockId,
+    context::LaunchContext,
+    copies::CopyGroups,
+    scoreboard::{Completion, Scoreboard},
+    wheel::Wheel,
+};
 use crate::{
     diagnostic::Result,
     isa::Pc,
     simd::prefetch,
-    timing::{Cause, Interval, Observer, Reason, WarpId, code::Slot},
-    trace::{Next, Step, StepSource, Steps},
+    timing::{
+        launch::LaunchId,
+        mailbox::{Placement, SmId},
+        observer::{Cause, Interval, Observer, Reason, WarpId},
+        pool::PoolId,
+        warp_set::{WarpSet, WarpSlot},
+    },
+    trace::{Action, CodeTable, MicroOp, Next, StaticInstruction, Step, Steps},
 };
 
-/// What must happen before a warp can go on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Awaiting {
-    /// It is on the wheel, ready, or issuing.
-    Turn,
-    /// Whatever its next instruction needs.
-    Operands,
-    Barrier,
-    /// Answers to all its accesses.
-    Fence,
-    /// All but the last so many groups of copies.
-    Copies(u32),
+pub enum WarpState {
+    /// On the wheel, ready, or issuing.
+    Scheduled,
+    /// It can go on as soon as that instruction's needs are met.
+    AtNextInstruction,
+    AtBarrier,
+    /// Waiting for the answers to all its accesses.
+    AtFence,
+    WaitingForCopies {
+        pending_groups: u32,
+    },
     /// It has exited, but has accesses in the SM.
-    Drain,
-    /// A block to take its place.
-    Block,
-}
-
-#[derive(Clone, Copy, Default)]
-pub struct CopyGroup {
-    pub in_flight: u32,
-    pub done: Stamp,
+    Draining,
+    /// The slot holds no warp.
+    Vacant,
 }
 
 pub struct Warp {
     pub id: WarpId,
+    pub slot: WarpSlot,
     pub scheduler: u8,
-    pub awaiting: Awaiting,
+    pub state: WarpState,
+    pub block: ResidentBlockId,
+    pub placement: Placement,
+    number_in_block: u32,
+
     /// Every cycle before this has been given its reason.
     pub accounted: u64,
     /// The earliest cycle of its next turn.
     pub next_turn: u64,
+    pub scoreboard: Scoreboard,
 
-    /// The instruction that it is at, the slot of that which is next, and those that follow.
+    /// The instruction that it is at, the micro-op of that which is next, and those that follow.
     pub pc: Pc,
-    pub slot: Slot,
-    pub rest: Range<u32>,
-    /// When the first slot issued, if it has.
-    pub began: Option<u64>,
-    /// The group of lanes that the slot needs, and that gate's count when the warp became ready.
-    pub lanes: u8,
-    pub shut_cycles_seen: u64,
+    pub micro_op: MicroOp,
+    pub later_micro_ops: Range<u32>,
+    /// When the instruction's first micro-op issued, if it has.
+    pub first_issued: Option<u64>,
+    /// The execution unit that the micro-op needs, and that unit's count of throttled cycles when the warp became ready.
+    pub unit: u8,
+    pub throttled_before: u64,
     /// The instruction-cache line that it last asked for.
-    pub line: Option<u32>,
+    pub fetched_line: Option<u32>,
 
     pub steps: Steps,
-    taken: usize,
+    steps_taken: usize,
     after_steps: Next,
-    /// How the source knows it.
-    pub place: u32,
-    pub number: u32,
 
     pub loads_in_flight: u32,
+    /// When the data of its answered loads is ready.
+    pub loads_done: u64,
     pub stores_in_flight: u32,
-    /// Stores that are still in the SM.
+    /// Those of them that are still in the SM, and when the others leave it.
     pub unsent_stores: u32,
-    /// When the others leave it.
-    pub sent_by: u64,
-    /// When its answered loads have their data.
-    pub loaded_by: u64,
-    /// The last is open; `first_copy_group` is the number of the first.
-    pub copy_groups: VecDeque<CopyGroup>,
-    pub first_copy_group: u32,
+    pub stores_sent: u64,
+    pub copies: CopyGroups,
 }
 
 impl Warp {
-    pub fn new(id: WarpId, schedulers: u32) -> Self {
+    pub fn new(sm: SmId, slot: WarpSlot, schedulers: u32) -> Self {
         Self {
-            id,
-            scheduler: (id.index % schedulers) as u8,
-            awaiting: Awaiting::Block,
+            id: WarpId { sm: sm.0.into(), index: slot.0.into() },
+            slot,
+            scheduler: slot.0 % schedulers as u8,
+            state: WarpState::Vacant,
+            block: ResidentBlockId::new(0),
+            placement: Placement { launch: LaunchId(0), block_slot: 0, sm, warps: WarpSet::EMPTY },
+            number_in_block: 0,
             accounted: 0,
             next_turn: 0,
+            scoreboard: Scoreboard::default(),
             pc: 0,
-            slot: Slot::default(),
-            rest: 0..0,
-            began: None,
-            lanes: 0,
-            shut_cycles_seen: 0,
-            line: None,
+            micro_op: MicroOp::default(),
+            later_micro_ops: 0..0,
+            first_issued: None,
+            unit: 0,
+            throttled_before: 0,
+            fetched_line: None,
             steps: Steps::default(),
-            taken: 0,
+            steps_taken: 0,
             after_steps: Next::Exited,
-            place: 0,
-            number: 0,
             loads_in_flight: 0,
+            loads_done: 0,
             stores_in_flight: 0,
             unsent_stores: 0,
-            sent_by: 0,
-            loaded_by: 0,
-            copy_groups: VecDeque::new(),
-            first_copy_group: 0,
+            stores_sent: 0,
+            copies: CopyGroups::default(),
         }
     }
 
-    pub fn start(&mut self, place: u32, number: u32, cycle: u64) {
+    pub fn start(&mut self, block: ResidentBlockId, placement: Placement, number: u32, cycle: u64, code: &CodeTable) {
+        self.state = WarpState::AtNextInstruction;
+        self.block = block;
+        self.placement = placement;
+        self.number_in_block = number;
+        self.accounted = cycle;
+        self.scoreboard.reset(code.tracked_registers);
+        self.fetched_line = None;
         self.steps.clear();
-        self.copy_groups.clear();
-        (self.place, self.number, self.taken, self.after_steps) = (place, number, 0, Next::At(0));
-        (self.awaiting, self.accounted, self.line) = (Awaiting::Operands, cycle, None);
+        self.steps_taken = 0;
+        self.after_steps = Next::At(0);
+        self.copies.clear();
     }
 
-    pub fn bit(&self) -> WarpMask {
-        1 << self.id.index
+    pub fn launch(&self) -> Option<LaunchId> {
+        (self.state != WarpState::Vacant).then_some(self.placement.launch)
     }
 
     /// The instruction after the last step taken.
     #[inline]
     pub fn next(&self) -> Next {
-        self.steps.steps.get(self.taken).map_or(self.after_steps, |step| Next::At(step.pc))
+        self.steps.steps.get(self.steps_taken).map_or(self.after_steps, |step| Next::At(step.pc))
     }
 
     #[inline]
-    pub fn take_step(&mut self, source: &mut dyn StepSource, now: u64) -> Result<()> {
-        if self.taken == self.steps.steps.len() {
-            self.after_steps = source.pull(self.place as usize, self.number, now, &mut self.steps)?;
-            self.taken = 0;
+    pub fn take_step<O>(&mut self, now: u64, cx: &mut LaunchContext<O>) -> Result<()> {
+        if self.steps_taken == self.steps.steps.len() {
+            let block_slot = self.placement.block_slot as usize;
+            self.after_steps = cx.source.pull(block_slot, self.number_in_block, cx.elapsed(now), &mut self.steps)?;
+            self.steps_taken = 0;
         }
-        self.taken += 1;
-        self.steps.steps.get(self.taken + 2).into_iter().for_each(prefetch);
+        self.steps_taken += 1;
+        if let Some(upcoming) = self.steps.steps.get(self.steps_taken + 2) {
+            prefetch(upcoming);
+        }
         Ok(())
     }
 
     /// The last step taken.
     #[inline]
     pub fn step(&self) -> &Step {
-        &self.steps.steps[self.taken - 1]
+        &self.steps.steps[self.steps_taken - 1]
     }
 
-    /// Gives the cycles up to `until` a reason, unless they have one.
     #[inline(always)]
-    pub fn spend<O: Observer>(&mut self, until: u64, reason: Reason, cause: Option<Cause>, observer: &mut O) {
-        let (start, cycles) = (self.accounted, until.saturating_sub(self.accounted));
-        if O::TAKES_EMPTY_INTERVALS && cause.is_none() || cycles > 0 {
-            self.accounted += cycles;
-            observer.spent(Interval { warp: self.id, pc: self.pc, start, cycles, reason, cause });
+    pub fn begin_instruction(&mut self, first: MicroOp, instruction: &StaticInstruction) {
+        self.micro_op = first;
+        self.later_micro_ops = instruction.later_micro_ops.clone();
+        self.first_issued = None;
+    }
+
+    pub fn has_accesses_in_flight(&self) -> bool {
+        self.loads_in_flight + self.stores_in_flight > 0
+    }
+
+    /// A load needs one of the scoreboard's entries, and a release needs all earlier accesses to be answered.
+    pub fn may_start_access(&self, instruction: &StaticInstruction, scoreboard_entries: u32) -> bool {
+        let has_result = matches!(instruction.action, Action::Memory(op) if op.has_result);
+        let lacks_entry = has_result && self.loads_in_flight >= scoreboard_entries;
+        let must_drain = instruction.is_release && self.has_accesses_in_flight();
+        !lacks_entry && !must_drain
+    }
+
+    /// Gives a reason to the cycles before `until` that have none yet.
+    #[inline(always)]
+    pub fn stall_until<O: Observer>(&mut self, until: u64, reason: Reason, cx: &mut LaunchContext<O>) {
+        self.account(until.saturating_sub(self.accounted), reason, None, cx);
+    }
+
+    #[inline(always)]
+    pub fn wait_for<O: Observer>(&mut self, completion: Completion, cx: &mut LaunchContext<O>) {
+        let cycles = completion.cycle().saturating_sub(cx.elapsed(self.accounted));
+        if cycles > 0 {
+            let (reason, cause) = completion.blame();
+            self.account(cycles, reason, Some(cause), cx);
         }
     }
 
     /// Gives a reason to each cycle from when it was ready to the one in which it issues.
     #[inline(always)]
-    pub fn spend_turn<O: Observer>(&mut self, now: u64, throttled: u64, throttle: Reason, observer: &mut O) {
-        let (warp, pc, ready) = (self.id, self.pc, self.accounted);
-        let waited = now.saturating_sub(ready);
+    pub fn account_for_turn<O: Observer>(&mut self, now: u64, throttled: u64, by: Reason, cx: &mut LaunchContext<O>) {
+        let is_unaccounted = self.accounted <= now;
+        let waited = now.saturating_sub(self.accounted);
         let throttled = throttled.min(waited);
-        let parts = [
-            (throttle, throttled),
-            (Reason::NotSelected, waited - throttled),
-            (Reason::Selected, u64::from(ready <= now)),
-        ];
-        let mut start = ready;
-        for (reason, cycles) in parts {
-            if O::TAKES_EMPTY_INTERVALS || cycles > 0 {
-                observer.spent(Interval { warp, pc, start, cycles, reason, cause: None });
-            }
-            start += cycles;
-        }
-        self.accounted = start;
+        self.account(throttled, by, None, cx);
+        self.account(waited - throttled, Reason::NotSelected, None, cx);
+        self.account(is_unaccounted.into(), Reason::Selected, None, cx);
     }
 
     #[inline(always)]
-    pub fn wait_for(&mut self, stamp: Stamp, observer: &mut impl Observer) {
-        let (reason, cause) = stamp.blame();
-        self.spend(stamp.cycle(), reason, Some(cause), observer);
+    pub fn sleep_until_turn<O: Observer>(&mut self, wheel: &mut Wheel, cx: &mut LaunchContext<O>) {
+        self.stall_until(self.next_turn, Reason::Wait, cx);
+        self.state = WarpState::Scheduled;
+        wheel.insert(self.slot, self.accounted);
     }
 
     #[inline(always)]
-    pub fn sleep_until_turn(&mut self, wheel: &mut Wheel, observer: &mut impl Observer) {
-        let (index, until) = (self.id.index as usize, self.accounted.max(self.next_turn));
-        self.spend(until, Reason::Wait, None, observer);
-        self.awaiting = Awaiting::Turn;
-        wheel.insert(index, until);
+    fn account<O: Observer>(&mut self, cycles: u64, reason: Reason, cause: Option<Cause>, cx: &mut LaunchContext<O>) {
+        let interval =
+            Interval { warp: self.id, pc: self.pc, start: cx.elapsed(self.accounted), cycles, reason, cause };
+        self.accounted += cycles;
+        cx.observer.spent(interval);
     }
+}
 
-    /// Counts a copy into the open group, and gives that group's number.
-    pub fn add_copy(&mut self) -> u32 {
-        if self.copy_groups.is_empty() {
-            self.copy_groups.push_back(CopyGroup::default());
-        }
-        let last = self.copy_groups.len() - 1;
-        self.copy_groups[last].in_flight += 1;
-        self.first_copy_group.wrapping_add(last as u32)
+impl Index<WarpSlot> for [Warp] {
+    type Output = Warp;
+
+    fn index(&self, slot: WarpSlot) -> &Warp {
+        &self[slot.index()]
     }
+}
 
-    pub fn finish_copy(&mut self, group: u32, done: Stamp) {
-        let group = &mut self.copy_groups[group.wrapping_sub(self.first_copy_group) as usize];
-        (group.in_flight, group.done) = (group.in_flight - 1, group.done.max(done));
-    }
-
-    /// Closes the open group, and forgets the oldest ones if they are over.
-    pub fn commit_copies(&mut self, now: u64) {
-        while self.copy_groups.front().is_some_and(|group| group.in_flight == 0 && group.done.cycle() <= now) {
-            self.copy_groups.pop_front();
-            self.first_copy_group = self.first_copy_group.wrapping_add(1);
-        }
-        self.copy_groups.push_back(CopyGroup::default());
-    }
-
-    /// When all closed groups but the last `pending` are done, if that is known.
-    pub fn copies_done(&self, pending: u32) -> Option<Stamp> {
-        let mut awaited = self.copy_groups.iter().rev().skip(1 + pending as usize);
-        awaited.try_fold(Stamp::default(), |latest, group| (group.in_flight == 0).then(|| latest.max(group.done)))
+impl IndexMut<WarpSlot> for [Warp] {
+    fn index_mut(&mut self, slot: WarpSlot) -> &mut Warp {
+        &mut self[slot.index()]
     }
 }

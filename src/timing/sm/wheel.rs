@@ -1,7 +1,9 @@
-//! A timing wheel of sleeping warps: a mask for each of the next cycles, and a list for those further off.
+//! A timing wheel of sleeping warps: a set for each of the next cycles, and a list for those further off.
 
-use super::WarpMask;
-use crate::{timing::NEVER, trace::lanes_of};
+use crate::timing::{
+    port::NEVER,
+    warp_set::{WarpSet, WarpSlot},
+};
 
 const HORIZON: u64 = u64::BITS as u64;
 
@@ -9,15 +11,17 @@ pub struct Wheel {
     now: u64,
     /// Bit `n` says that some warp wakes at `now + n`.
     occupied: u64,
-    buckets: [WarpMask; HORIZON as usize],
-    far: WarpMask,
-    far_cycles: [u64; WarpMask::BITS as usize],
+    buckets: [WarpSet; HORIZON as usize],
+    /// The warps that wake beyond the horizon, when each does, and when the first does.
+    far: WarpSet,
+    far_cycles: [u64; WarpSet::CAPACITY as usize],
     next_far: u64,
 }
 
 impl Wheel {
     pub fn new() -> Self {
-        Self { now: 0, occupied: 0, buckets: [0; _], far: 0, far_cycles: [0; _], next_far: NEVER }
+        let none = WarpSet::EMPTY;
+        Self { now: 0, occupied: 0, buckets: [none; _], far: none, far_cycles: [0; _], next_far: NEVER }
     }
 
     /// No warp may be due before `now`.
@@ -25,24 +29,24 @@ impl Wheel {
         self.occupied >>= (now - self.now).min(HORIZON - 1);
         self.now = now;
         if self.next_far <= now {
-            self.bring_near();
+            self.reinsert_far();
         }
     }
 
-    pub fn insert(&mut self, warp: usize, cycle: u64) {
+    pub fn insert(&mut self, warp: WarpSlot, cycle: u64) {
         let ahead = cycle.saturating_sub(self.now);
         if ahead < HORIZON {
             self.occupied |= 1 << ahead;
-            self.buckets[((self.now + ahead) % HORIZON) as usize] |= 1 << warp;
+            self.buckets[((self.now + ahead) % HORIZON) as usize] |= WarpSet::only(warp);
         } else {
-            self.far |= 1 << warp;
-            self.far_cycles[warp] = cycle;
+            self.far |= WarpSet::only(warp);
+            self.far_cycles[warp.index()] = cycle;
             self.next_far = self.next_far.min(cycle);
         }
     }
 
     /// The warps that wake now.
-    pub fn take(&mut self) -> WarpMask {
+    pub fn take(&mut self) -> WarpSet {
         self.occupied &= !1;
         std::mem::take(&mut self.buckets[(self.now % HORIZON) as usize])
     }
@@ -52,10 +56,10 @@ impl Wheel {
         near.min(self.next_far)
     }
 
-    fn bring_near(&mut self) {
+    fn reinsert_far(&mut self) {
         self.next_far = NEVER;
-        for warp in lanes_of(std::mem::take(&mut self.far)) {
-            self.insert(warp, self.far_cycles[warp]);
+        for warp in std::mem::take(&mut self.far).iter() {
+            self.insert(warp, self.far_cycles[warp.index()]);
         }
     }
 }
@@ -66,14 +70,15 @@ mod tests {
 
     #[test]
     fn warps_wake_at_their_cycles_near_and_far() {
-        let (mut wheel, mut woken) = (Wheel::new(), Vec::new());
-        for (warp, cycle) in [63, 64, 5, 1000, 5, 100].into_iter().enumerate() {
-            wheel.insert(warp, cycle);
+        let mut wheel = Wheel::new();
+        for (warp, cycle) in (0..).zip([63, 64, 5, 1000, 5, 100]) {
+            wheel.insert(WarpSlot(warp), cycle);
         }
+        let mut woken = Vec::new();
         while wheel.next_cycle() != NEVER {
             wheel.turn_to(wheel.next_cycle());
-            woken.push((wheel.now, wheel.take()));
+            woken.extend(wheel.take().iter().map(|warp| (wheel.now, warp.0)));
         }
-        assert_eq!(woken, [(5, 0b10100), (63, 1), (64, 0b10), (100, 0b10_0000), (1000, 0b1000)]);
+        assert_eq!(woken, [(5, 2), (5, 4), (63, 0), (64, 1), (100, 5), (1000, 3)]);
     }
 }

@@ -72,7 +72,7 @@ impl Tracker {
         for (index, it) in (0..).zip(region) {
             let cost = gpu.cost(it);
             let latency = if it.results.is_empty() { 0 } else { cost.latency };
-            let issue_cycles = cost.recipe.slots() * gpu.sm.warp_interval;
+            let issue_cycles = cost.micro_ops.slots() * gpu.sm.warp_interval;
             let node =
                 Node { latency, height: latency, issue_cycles, ..self.lives(it, first_point + 2 * index, ranges) };
             self.nodes.push(node);

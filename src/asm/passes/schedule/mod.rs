@@ -70,9 +70,9 @@ fn reorder(cfg: &mut Cfg, ranges: &LiveRanges, mut pressures: Vec<Pressure>, bud
     }
 }
 
-/// A division whose recipe branches round a slow path ends a block in the GPU's own code.
+/// A division whose micro-op sequence branches round a slow path ends a block in the GPU's own code.
 fn ends_region(it: &Instruction, gpu: &Gpu) -> bool {
-    let branches = || gpu.cost(it).recipe.parts.iter().any(|part| part.pipeline == Pipeline::Branch);
+    let branches = || gpu.cost(it).micro_ops.groups.iter().any(|part| part.pipeline == Pipeline::Branch);
     it.is_ordered() || it.opcode.effect() == Effect::Control || branches()
 }
 

@@ -1,0 +1,169 @@
+//! A cache's tag array. A set takes host memory only once it is used, so a large cache costs nothing to start.
+
+use super::replacement::{self, ReplacementPolicy};
+use crate::{gpu::CacheSpec, simd::prefetch, timing::interleave::interleave};
+
+/// A bit for each 32-byte sector of a line.
+pub type Sectors = u8;
+
+const EMPTY: u64 = u64::MAX;
+
+#[derive(Clone, Copy)]
+pub struct Line<State> {
+    tag: u64,
+    pub valid: Sectors,
+    pub dirty: Sectors,
+    /// Requested from the next level. A line with any cannot be evicted.
+    pub pending: Sectors,
+    /// Whatever else this kind of cache keeps for a line.
+    pub state: State,
+}
+
+impl<State: Default> Line<State> {
+    fn new(tag: u64) -> Self {
+        Self { tag, valid: 0, dirty: 0, pending: 0, state: State::default() }
+    }
+}
+
+/// Dirty sectors that had to make room.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Evicted {
+    pub line: u64,
+    pub sectors: Sectors,
+}
+
+pub struct Tags<State> {
+    spec: CacheSpec,
+    policy: &'static dyn ReplacementPolicy,
+    sets: u32,
+    ways: usize,
+    /// For each set, where its lines end in `lines`; 0 before its first use.
+    set_ends: Vec<u32>,
+    lines: Vec<Line<State>>,
+    misses: u64,
+}
+
+impl<State: Copy + Default> Tags<State> {
+    /// Holds `capacity` lines, rounded down to whole sets. With 0, every look-up fails.
+    pub fn new(spec: &CacheSpec, capacity: u32) -> Self {
+        let ways = spec.ways.min(capacity).max(1);
+        let sets = capacity / ways;
+        Self {
+            spec: spec.clone(),
+            policy: replacement::named(spec.replacement),
+            sets,
+            ways: ways as usize,
+            set_ends: vec![0; sets as usize],
+            lines: Vec::new(),
+            misses: 0,
+        }
+    }
+
+    /// Drops every line, and takes a new capacity.
+    pub fn resize(&mut self, capacity: u32) {
+        *self = Self::new(&self.spec, capacity);
+    }
+
+    pub fn clear(&mut self) {
+        if !self.lines.is_empty() {
+            self.set_ends.fill(0);
+            self.lines.clear();
+            self.misses = 0;
+        }
+    }
+
+    pub fn exists(&self) -> bool {
+        self.sets > 0
+    }
+
+    /// Brings a line's set into the host's cache.
+    pub fn prefetch(&self, tag: u64) {
+        if let Some(start) = self.set_start(tag) {
+            prefetch(&self.lines[start..start + self.ways.min(16)]);
+        }
+    }
+
+    /// Looks a line up without counting that as a use.
+    pub fn peek(&self, tag: u64) -> Option<&Line<State>> {
+        let start = self.set_start(tag)?;
+        self.lines[start..start + self.ways].iter().find(|line| line.tag == tag)
+    }
+
+    pub fn peek_mut(&mut self, tag: u64) -> Option<&mut Line<State>> {
+        let start = self.set_start(tag)?;
+        self.lines[start..start + self.ways].iter_mut().find(|line| line.tag == tag)
+    }
+
+    /// Finds a line or allocates it, with no valid sector. Fails if every line of the set is waiting for data.
+    pub fn access(&mut self, tag: u64) -> Option<(&mut Line<State>, Option<Evicted>)> {
+        if !self.exists() {
+            return None;
+        }
+        let start = self.make_set(tag);
+        let set = &mut self.lines[start..start + self.ways];
+        if let Some(position) = set.iter().position(|line| line.tag == tag) {
+            let promoted = if position == 0 { 0 } else { self.policy.promote(position) };
+            if promoted < position {
+                let line = set[position];
+                set.copy_within(promoted..position, promoted + 1);
+                set[promoted] = line;
+            }
+            return Some((&mut set[promoted], None));
+        }
+        self.misses += 1;
+        let last = self.ways - 1;
+        let wanted = if set[last].tag == EMPTY { last } else { self.policy.victim(self.ways, self.misses) };
+        let is_evictable = |line: &Line<State>| line.pending == 0;
+        let position = set[..=wanted].iter().rposition(is_evictable).or_else(|| set.iter().rposition(is_evictable))?;
+        let victim = set[position];
+        set.copy_within(..position, 1);
+        set[0] = Line::new(tag);
+        let evicted = (victim.dirty != 0).then_some(Evicted { line: victim.tag, sectors: victim.dirty });
+        Some((&mut set[0], evicted))
+    }
+
+    fn set_of(&self, tag: u64) -> usize {
+        interleave(tag, self.sets, self.spec.hashed).0
+    }
+
+    /// Where a tag's set starts in `lines`, if it has been used.
+    fn set_start(&self, tag: u64) -> Option<usize> {
+        if !self.exists() {
+            return None;
+        }
+        (self.set_ends[self.set_of(tag)] as usize).checked_sub(self.ways)
+    }
+
+    fn make_set(&mut self, tag: u64) -> usize {
+        let set = self.set_of(tag);
+        let end = &mut self.set_ends[set];
+        if *end == 0 {
+            self.lines.resize(self.lines.len() + self.ways, Line::new(EMPTY));
+            *end = self.lines.len() as u32;
+        }
+        *end as usize - self.ways
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::gpu::Replacement;
+
+    /// Whether each access hits, in one set of two lines.
+    fn hits(replacement: Replacement, lines: [u64; 5]) -> [bool; 5] {
+        let mut tags = Tags::<()>::new(&CacheSpec { bytes: 256, ways: 2, replacement, hashed: false }, 2);
+        lines.map(|line| {
+            let is_hit = tags.peek(line).is_some();
+            tags.access(line);
+            is_hit
+        })
+    }
+
+    #[test]
+    fn replacement_follows_its_policy() {
+        let lines = [1, 2, 1, 3, 1];
+        assert_eq!(hits(Replacement::LeastRecentlyUsed, lines), [false, false, true, false, true]);
+        assert_eq!(hits(Replacement::FirstInFirstOut, lines), [false, false, true, false, false]);
+    }
+}

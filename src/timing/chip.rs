@@ -1,0 +1,306 @@
+//! A GPU's timing state, which lasts from launch to launch, and the loop that advances it.
+//!
+//! Whatever an SM does takes at least a window of cycles to have an effect on any SM. So each runs a whole window at a
+//! time, and their messages are carried between windows.
+
+use std::{cmp::Reverse, collections::BinaryHeap, sync::Arc};
+
+use smallvec::SmallVec;
+
+use super::{
+    cache::TimedCache,
+    dispatcher::Dispatcher,
+    footprint::Footprints,
+    launch::{Client, LAUNCH_CYCLE_BITS, LaunchId, TimedLaunch},
+    mailbox::SmId,
+    memory::MemorySystem,
+    observer::{Observer, Timing},
+    port::NEVER,
+    sm::{LaunchContext, Sm},
+    usage::{Periods, Usage},
+};
+use crate::{
+    diagnostic::{Error, Result},
+    gpu::Gpu,
+};
+
+/// Leaves room for the latencies that are added to a launch's last cycle.
+const MAX_LAUNCH_CYCLES: u64 = 1 << (LAUNCH_CYCLE_BITS - 1);
+
+/// A launch in flight.
+struct Running {
+    id: LaunchId,
+    launch: TimedLaunch,
+    /// How many were submitted before it.
+    serial: u64,
+    submitted: u64,
+    /// Known once its last block has ended and its last request is answered.
+    end: Option<u64>,
+    footprints: Footprints,
+    /// The work of the whole chip while the launch is in flight.
+    sm_usage: Usage,
+    memory_usage: Usage,
+}
+
+impl Running {
+    fn max_cycles(&self) -> u64 {
+        self.launch.max_cycles.unwrap_or(NEVER).min(MAX_LAUNCH_CYCLES)
+    }
+
+    fn stop<O: Observer>(&self, clients: &mut [Client<O>], headline: &str) -> Error {
+        Client::of(clients, self.id).source.explain_stop(headline)
+    }
+}
+
+/// The caches that the SMs share stay warm from one launch to the next. An SM's own do not, as on real GPUs.
+pub struct Chip {
+    gpu: Arc<Gpu>,
+    now: u64,
+    /// Oldest first.
+    running: Vec<Running>,
+    submissions: u64,
+    dispatcher: Dispatcher,
+    memory: MemorySystem,
+    /// The last level for instructions and constants.
+    fetch_cache: TimedCache,
+    /// Each is made when it gets its first block.
+    sms: Vec<Sm>,
+    /// For each of them, the next cycle at which it has work.
+    next_events: Vec<u64>,
+    /// Those that have work in this window.
+    active: Vec<SmId>,
+    run_queue: BinaryHeap<Reverse<(u64, SmId)>>,
+    periods: Periods,
+}
+
+impl Chip {
+    pub fn new(gpu: Arc<Gpu>) -> Self {
+        Self {
+            now: 0,
+            running: Vec::new(),
+            submissions: 0,
+            dispatcher: Dispatcher::new(&gpu),
+            memory: MemorySystem::new(&gpu),
+            fetch_cache: TimedCache::for_fetch(&gpu.fetch.l3),
+            sms: Vec::new(),
+            next_events: Vec::new(),
+            active: Vec::new(),
+            run_queue: BinaryHeap::new(),
+            periods: Periods::default(),
+            gpu,
+        }
+    }
+
+    /// Drops the launches in flight, empties every cache and restarts the clock.
+    pub fn reset(&mut self) {
+        *self = Self::new(self.gpu.clone());
+    }
+
+    pub fn now(&self) -> u64 {
+        self.now
+    }
+
+    /// Starts a launch now, beside any that are in flight.
+    pub fn submit(&mut self, launch: TimedLaunch) -> LaunchId {
+        if self.running.is_empty() {
+            self.memory.flush_sm_tlbs();
+            self.periods = Periods::starting_at(self.now);
+        } else {
+            self.charge_sm_usage();
+            self.charge_memory_usage();
+        }
+        let is_free = |id: &LaunchId| self.running.iter().all(|running| running.id != *id);
+        let id = (0..=u16::MAX).map(LaunchId).find(is_free).expect("fewer than 65,536 launches are in flight");
+        self.dispatcher.add_launch(id, &launch, self.now + self.gpu.cycles_in(self.gpu.launch.overhead_ns));
+        self.memory.add_launch(id);
+        self.running.push(Running {
+            id,
+            launch,
+            serial: self.submissions,
+            submitted: self.now,
+            end: None,
+            footprints: Footprints::new(&self.gpu),
+            sm_usage: Usage::default(),
+            memory_usage: Usage::default(),
+        });
+        self.submissions += 1;
+        id
+    }
+
+    /// Runs until a launch ends, and returns it; or until the clock reaches `until`, or no launch is in flight.
+    ///
+    /// Where it stops makes no difference to any cycle. `clients` has one for each launch in flight. An error
+    /// [resets](Self::reset) the chip.
+    pub fn advance<O: Observer>(
+        &mut self,
+        until: u64,
+        clients: &mut [Client<O>],
+    ) -> Result<Option<(LaunchId, Timing)>> {
+        self.run_windows(until, clients).inspect_err(|_| self.reset())
+    }
+
+    fn run_windows<O: Observer>(
+        &mut self,
+        until: u64,
+        clients: &mut [Client<O>],
+    ) -> Result<Option<(LaunchId, Timing)>> {
+        let window = self.memory.min_round_trip().min(self.gpu.launch.block_latency.into());
+        while let Some(oldest) = self.running.first() {
+            let uncore_event = self.memory.next_event().min(self.dispatcher.next_event());
+            let next_event = self.next_events.iter().copied().fold(uncore_event, u64::min);
+            let next = self.running.iter().filter_map(|running| running.end).fold(next_event, u64::min);
+            if next == NEVER {
+                return Err(oldest.stop(clients, "deadlock: every warp that is left waits at a barrier"));
+            }
+            self.check_limits(next.min(until), clients)?;
+            if next > until {
+                self.now = self.now.max(until);
+                break;
+            }
+            self.now = self.now.max(next);
+            if let Some(index) = self.running.iter().position(|running| running.end == Some(next)) {
+                return Ok(Some(self.finish(index, next)));
+            }
+            self.run_sms(next + window, clients)?;
+            self.empty_outboxes();
+            self.run_memory(next + window, clients);
+            self.run_dispatcher(next + window, clients)?;
+            if self.periods.count_window(next) {
+                self.charge_memory_usage();
+            }
+            for index in 0..self.running.len() {
+                self.running[index].end = self.end_of(&self.running[index]);
+            }
+        }
+        Ok(None)
+    }
+
+    fn check_limits<O: Observer>(&self, cycle: u64, clients: &mut [Client<O>]) -> Result<()> {
+        for running in &self.running {
+            let limit = running.max_cycles();
+            if cycle > running.submitted + limit {
+                let headline = format!("the launch did not end within the limit of {limit} cycles");
+                return Err(running.stop(clients, &headline));
+            }
+        }
+        Ok(())
+    }
+
+    /// The SM that is furthest behind goes first. It stops early at an ordered access if another is then behind it.
+    fn run_sms<O: Observer>(&mut self, window_end: u64, clients: &mut [Client<O>]) -> Result<()> {
+        for (index, &next_event) in self.next_events.iter().enumerate() {
+            if next_event < window_end {
+                self.active.push(SmId(index as u16));
+                self.run_queue.push(Reverse((next_event, SmId(index as u16))));
+            }
+        }
+        clients.sort_by_key(|client| self.running.iter().position(|running| running.id == client.launch));
+        let mut contexts = SmallVec::<[_; 1]>::new();
+        for (running, client) in self.running.iter_mut().zip(clients) {
+            assert_eq!(running.id, client.launch, "each launch in flight has a client");
+            contexts.push(LaunchContext {
+                gpu: &self.gpu,
+                chip_fetch_cache: &self.fetch_cache,
+                id: running.id,
+                serial: running.serial,
+                submitted: running.submitted,
+                code: &running.launch.code,
+                code_id: running.launch.code_id,
+                l1_bytes: running.launch.occupancy.l1_bytes,
+                footprints: &mut running.footprints,
+                source: client.source,
+                observer: client.observer,
+            });
+        }
+        while let Some(Reverse((start, sm))) = self.run_queue.pop() {
+            let others_reached = self.run_queue.peek().map_or(NEVER, |&Reverse((cycle, _))| cycle);
+            let next_event = self.sms[sm.index()].run(start..window_end, others_reached, &mut contexts)?;
+            self.next_events[sm.index()] = next_event;
+            if next_event < window_end {
+                self.run_queue.push(Reverse((next_event, sm)));
+            }
+        }
+        Ok(())
+    }
+
+    /// In the order of the SMs. Receivers queue messages by cycle, so they act on them in the order of (cycle, SM).
+    fn empty_outboxes(&mut self) {
+        for sm in self.active.drain(..) {
+            let outbox = &mut self.sms[sm.index()].outbox;
+            outbox.requests.drain(..).for_each(|sent| self.memory.post(sent));
+            outbox.merged_stores.drain(..).for_each(|store| self.memory.post_merged_store(&store));
+            outbox.fetches.drain(..).for_each(|fill| self.fetch_cache.fill(fill));
+            outbox.ended_blocks.drain(..).for_each(|end| self.dispatcher.post_end(end));
+        }
+    }
+
+    fn run_memory<O: Observer>(&mut self, window_end: u64, clients: &mut [Client<O>]) {
+        self.memory.run(window_end, clients);
+        for (sm, reply) in self.memory.replies.drain(..) {
+            self.sms[sm.index()].inbox.post_reply(reply);
+            self.next_events[sm.index()] = self.next_events[sm.index()].min(reply.cycle);
+        }
+    }
+
+    fn run_dispatcher<O: Observer>(&mut self, window_end: u64, clients: &mut [Client<O>]) -> Result<()> {
+        self.dispatcher.run(window_end);
+        for start in self.dispatcher.starts.drain(..) {
+            let sm = start.placement.sm;
+            while self.sms.len() <= sm.index() {
+                self.sms.push(Sm::new(&self.gpu, SmId(self.sms.len() as u16)));
+                self.next_events.push(NEVER);
+            }
+            let source = &mut Client::of(clients, start.placement.launch).source;
+            source.start_block(start.placement.block_slot as usize, start.block, sm.0.into())?;
+            self.sms[sm.index()].inbox.post_block(start);
+            self.next_events[sm.index()] = self.next_events[sm.index()].min(start.cycle);
+        }
+        Ok(())
+    }
+
+    /// When a launch ends, if that is known by now.
+    fn end_of(&self, running: &Running) -> Option<u64> {
+        if running.end.is_some() {
+            return running.end;
+        }
+        let closed = self.dispatcher.finished_at(running.id)? + self.gpu.cycles_in(self.gpu.launch.closing_ns);
+        let answered = self.memory.finished_at(running.id)?;
+        let mut end = closed.max(answered);
+        for sm in &self.sms {
+            end = end.max(sm.finished_at(running.id)?);
+        }
+        Some(end)
+    }
+
+    fn finish(&mut self, index: usize, end: u64) -> (LaunchId, Timing) {
+        self.charge_sm_usage();
+        self.charge_memory_usage();
+        let Running { id, launch, submitted, sm_usage, memory_usage, .. } = self.running.remove(index);
+        self.dispatcher.remove_launch(id);
+        let cycles = end - submitted;
+        let mut busy = [sm_usage.0, memory_usage.0].concat();
+        // Work counts in the period in which it starts, so periods can add up to a little too much.
+        for unit in &mut busy {
+            unit.max_cycles = unit.max_cycles.min(cycles as f64);
+        }
+        let fixed = &self.gpu.launch;
+        let overhead_cycles = self.gpu.cycles_in(fixed.overhead_ns)
+            + u64::from(fixed.block_latency)
+            + self.gpu.cycles_in(fixed.closing_ns);
+        (id, Timing { cycles, overhead_cycles, occupancy: launch.occupancy, busy })
+    }
+
+    /// Adds the work since the last call to each launch in flight.
+    fn charge_sm_usage(&mut self) {
+        let mut period = Usage::default();
+        self.sms.iter_mut().for_each(|sm| sm.take_usage(&self.gpu, &mut period));
+        self.dispatcher.take_usage(&mut period);
+        self.running.iter_mut().for_each(|running| running.sm_usage.extend(&period));
+    }
+
+    fn charge_memory_usage(&mut self) {
+        let mut period = Usage::default();
+        self.memory.take_usage(&mut period);
+        self.running.iter_mut().for_each(|running| running.memory_usage.extend(&period));
+    }
+}

@@ -1,0 +1,167 @@
+//! The messages between an SM and the rest of the chip.
+//!
+//! While it runs a window of cycles, an SM only takes from its [`Inbox`] and adds to its [`Outbox`].
+
+use std::{
+    cmp::Reverse,
+    collections::{BinaryHeap, VecDeque},
+};
+
+use super::{
+    cache::{Sectors, TimedFill},
+    launch::LaunchId,
+    observer::Level,
+    pool::pool_id,
+    port::NEVER,
+    warp_set::WarpSet,
+};
+use crate::{gpu::SECTOR_BYTES, isa::Pc, trace::AccessKind};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct SmId(pub u16);
+
+impl SmId {
+    pub fn index(self) -> usize {
+        self.0.into()
+    }
+}
+
+pool_id! {
+    /// An SM's own number for a request that it has sent.
+    RequestId
+}
+
+/// An access to some sectors of one line.
+#[derive(Clone, Copy, Debug)]
+pub struct Request {
+    /// The address divided by the size of a line.
+    pub line: u64,
+    pub sectors: Sectors,
+    pub kind: AccessKind,
+    /// Whether the reply carries data, or is only an acknowledgement.
+    pub returns_data: bool,
+    /// Whether it must go to the line's own partition, and not to a copy near the SM.
+    pub is_coherent: bool,
+    /// Of a store: how much of each sector it covers.
+    pub bytes_per_sector: u8,
+    /// Of an atomic: the most lanes on one address.
+    pub rounds: u8,
+    /// Of an atomic.
+    pub is_float: bool,
+    /// What it is charged to.
+    pub launch: LaunchId,
+    pub sm: SmId,
+    pub pc: Pc,
+}
+
+impl Request {
+    pub fn is_partial(&self) -> bool {
+        u32::from(self.bytes_per_sector) < SECTOR_BYTES
+    }
+
+    pub fn sectors_sent(&self) -> u32 {
+        if self.kind == AccessKind::Load { 0 } else { self.sectors.count_ones() }
+    }
+
+    pub fn sectors_returned(&self) -> u32 {
+        if self.returns_data { self.sectors.count_ones() } else { 0 }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct SentRequest {
+    /// When it leaves the SM's port.
+    pub cycle: u64,
+    pub id: RequestId,
+    pub request: Request,
+}
+
+/// Replies are ordered by their arrival, and then by their request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Reply {
+    pub cycle: u64,
+    pub id: RequestId,
+    /// Where the data was found.
+    pub level: Level,
+}
+
+/// What the dispatcher has set aside for a block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Placement {
+    pub launch: LaunchId,
+    /// What the launch's source of steps calls the block.
+    pub block_slot: u32,
+    pub sm: SmId,
+    pub warps: WarpSet,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct BlockStart {
+    pub cycle: u64,
+    /// Its index in the grid.
+    pub block: u64,
+    pub placement: Placement,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct BlockEnd {
+    pub cycle: u64,
+    pub placement: Placement,
+}
+
+#[derive(Default)]
+pub struct Inbox {
+    replies: BinaryHeap<Reverse<Reply>>,
+    /// In order of time.
+    blocks: VecDeque<BlockStart>,
+}
+
+impl Inbox {
+    pub fn post_reply(&mut self, reply: Reply) {
+        self.replies.push(Reverse(reply));
+    }
+
+    pub fn post_block(&mut self, start: BlockStart) {
+        self.blocks.push_back(start);
+    }
+
+    /// When the next message arrives.
+    pub fn next_cycle(&self) -> u64 {
+        let reply = self.replies.peek().map_or(NEVER, |Reverse(reply)| reply.cycle);
+        let block = self.blocks.front().map_or(NEVER, |start| start.cycle);
+        reply.min(block)
+    }
+
+    /// The next reply, if it has arrived.
+    pub fn take_reply(&mut self, now: u64) -> Option<Reply> {
+        let &Reverse(reply) = self.replies.peek()?;
+        if reply.cycle > now {
+            return None;
+        }
+        self.replies.pop();
+        Some(reply)
+    }
+
+    /// The next block, if it has arrived.
+    pub fn take_block(&mut self, now: u64) -> Option<BlockStart> {
+        if self.blocks.front()?.cycle > now {
+            return None;
+        }
+        self.blocks.pop_front()
+    }
+
+    /// The requests whose replies have not been taken.
+    pub fn answered(&self) -> impl Iterator<Item = RequestId> {
+        self.replies.iter().map(|Reverse(reply)| reply.id)
+    }
+}
+
+#[derive(Default)]
+pub struct Outbox {
+    pub requests: Vec<SentRequest>,
+    /// Stores that travel within an earlier request, and get no reply.
+    pub merged_stores: Vec<Request>,
+    /// The lines that the SM read from the chip's instruction and constant cache.
+    pub fetches: Vec<TimedFill>,
+    pub ended_blocks: Vec<BlockEnd>,
+}

@@ -1,0 +1,353 @@
+//! A request's way from its SM through a slice to DRAM, and its answer's way back.
+
+use super::{
+    calendar::Calendar,
+    controller::Controller,
+    event::Event,
+    map::{AddressMap, Home, SliceId},
+    requests::{InFlight, InFlightId, RequestTable, Requester},
+    slice::{Slice, SliceCosts},
+    tlb::Tlbs,
+};
+use crate::{
+    gpu::{Gpu, SECTOR_BYTES, Sharing, WritePolicy},
+    simd::prefetch,
+    timing::{
+        cache::{Evicted, ReadOutcome, Sectors, widen},
+        dram::DramRequest,
+        launch::{Client, LaunchId},
+        mailbox::{Reply, Request, SentRequest, SmId},
+        observer::{Level, Observer, Traffic, Unit},
+        port::NEVER,
+        usage::Usage,
+    },
+    trace::AccessKind,
+};
+
+pub struct MemorySystem {
+    /// For the SMs to collect.
+    pub replies: Vec<(SmId, Reply)>,
+    requests: RequestTable,
+    calendar: Calendar<Event>,
+    map: AddressMap,
+    tlbs: Tlbs,
+    slices: Vec<Slice>,
+    /// By partition.
+    controllers: Vec<Controller>,
+    /// Scratch space: the requests that a fill serves.
+    served: Vec<InFlightId>,
+
+    costs: SliceCosts,
+    crossbar_latency: u64,
+    slice_latency: u64,
+    far_latency: u64,
+    line_bytes: u64,
+    fill_bytes: u32,
+    burst_bytes: u32,
+    write_policy: WritePolicy,
+    mshrs: u32,
+    /// For each slice; 0 for no limit.
+    max_partial_lines: u32,
+}
+
+impl MemorySystem {
+    pub fn new(gpu: &Gpu) -> Self {
+        let map = AddressMap::new(gpu);
+        let partitions = gpu.memory.partitions;
+        let lines = gpu.l2.cache.bytes / gpu.memory.line_bytes;
+        let slices = |count: u32, lines: u32| (0..count).map(move |_| Slice::new(gpu, lines / count));
+        let slices = match map.sharing {
+            Sharing::Shared | Sharing::Split => slices(partitions, lines).collect(),
+            Sharing::Private => slices(partitions, 0).chain(slices(gpu.sm.count, lines)).collect(),
+        };
+        Self {
+            replies: Vec::new(),
+            requests: RequestTable::default(),
+            calendar: Calendar::new(),
+            map,
+            tlbs: Tlbs::new(gpu),
+            slices,
+            controllers: (0..partitions).map(|partition| Controller::new(gpu, SliceId(partition as u16))).collect(),
+            served: Vec::new(),
+            costs: SliceCosts::new(gpu),
+            crossbar_latency: gpu.interconnect.latency.max(1).into(),
+            slice_latency: gpu.l2.latency.into(),
+            far_latency: gpu.l2.far_latency.into(),
+            line_bytes: gpu.memory.line_bytes.into(),
+            // A burst brings whole sectors along anyway.
+            fill_bytes: gpu.l2.fill_bytes.max(gpu.dram.burst_bytes()).min(gpu.memory.line_bytes),
+            burst_bytes: gpu.dram.burst_bytes(),
+            write_policy: gpu.l2.writes,
+            mshrs: gpu.l2.mshrs,
+            max_partial_lines: gpu.l2.partial_lines.div_ceil(partitions),
+        }
+    }
+
+    pub fn add_launch(&mut self, launch: LaunchId) {
+        self.requests.add_launch(launch);
+    }
+
+    pub fn flush_sm_tlbs(&mut self) {
+        self.tlbs.flush_first_level();
+    }
+
+    pub fn post(&mut self, SentRequest { cycle, id, request }: SentRequest) {
+        let translated = self.tlbs.translate(request.sm, request.line * self.line_bytes, cycle);
+        let slice = self.map.route(&request);
+        let arrival = translated + self.latency_between(request.sm, slice);
+        let request = self.requests.insert(request, Requester::Sm(id));
+        self.calendar.schedule(arrival, Event::Arrive { slice, request });
+    }
+
+    /// A store that travels within another still helps to make its sectors whole.
+    pub fn post_merged_store(&mut self, store: &Request) {
+        if self.max_partial_lines > 0 {
+            let home = self.map.home(store.line);
+            self.slices[home.partition.index()].note_partial_store(self.map.tag(store.line, home), store, true);
+        }
+    }
+
+    pub fn min_round_trip(&self) -> u64 {
+        2 * self.crossbar_latency + self.slice_latency
+    }
+
+    /// In the SMs' time, which is a crossbar's latency behind: when a request that arrived then would have left.
+    pub fn next_event(&self) -> u64 {
+        match self.calendar.next_cycle() {
+            NEVER => NEVER,
+            cycle => cycle - self.crossbar_latency,
+        }
+    }
+
+    /// When the launch's last request is done with, if it has none in flight.
+    pub fn finished_at(&self, launch: LaunchId) -> Option<u64> {
+        let answered = self.requests.finished_at(launch)?;
+        Some(self.slices.iter().map(|slice| slice.banks.free_at()).fold(answered, u64::max))
+    }
+
+    /// Does all that can be done once the SMs have reached `window_end`.
+    pub fn run<O: Observer>(&mut self, window_end: u64, clients: &mut [Client<O>]) {
+        while let Some((now, event)) = self.calendar.pop(window_end + self.crossbar_latency) {
+            self.prefetch_for_upcoming_events();
+            match event {
+                Event::Arrive { slice, request } => {
+                    self.slices[slice.index()].queue.push_back(request);
+                    self.serve_queue(slice, now, clients);
+                }
+                Event::Serve { slice } => {
+                    self.slices[slice.index()].is_serve_scheduled = false;
+                    self.serve_queue(slice, now, clients);
+                }
+                Event::CatchUp { partition } => self.controllers[partition.index()].catch_up(now, &mut self.calendar),
+                Event::DramDone { partition, request: id, is_row_miss } => {
+                    let request = &self.requests[id].request;
+                    let bursts = self.bursts(request.sectors);
+                    let traffic = traffic(request, bursts, bursts - u32::from(is_row_miss), self.burst_bytes);
+                    Client::of(clients, request.launch).observer.dram_accessed(traffic);
+                    self.controllers[partition.index()].in_flight -= 1;
+                    self.finish_fetch(id, Level::Dram, now);
+                    self.serve_queue(partition, now, clients);
+                }
+                Event::FarReply { request, level } => self.finish_fetch(request, level, now),
+            }
+        }
+    }
+
+    pub fn take_usage(&mut self, usage: &mut Usage) {
+        let slices = self.slices.len() as u32;
+        let cached_slices = self.slices.iter().filter(|slice| slice.cache.exists()).count() as u32;
+        for slice in &mut self.slices {
+            let ports = slice.request_port.take_busy_cycles().max(slice.reply_port.take_busy_cycles());
+            usage.add(Unit::PartitionPorts, slices, ports);
+            let banks = slice.banks.take_busy_cycles();
+            if cached_slices == 0 {
+                usage.add(Unit::L2, slices, banks);
+            } else if slice.cache.exists() {
+                usage.add(Unit::L2, cached_slices, banks);
+            }
+        }
+        let partitions = self.controllers.len() as u32;
+        self.controllers.iter_mut().for_each(|controller| controller.take_usage(partitions, usage));
+    }
+
+    /// A large L2's tags are more than the host's caches hold.
+    #[inline]
+    fn prefetch_for_upcoming_events(&self) {
+        let subject = |ahead| match self.calendar.upcoming(ahead)? {
+            Event::Arrive { slice, request } | Event::DramDone { partition: slice, request, .. } => {
+                Some((slice, request))
+            }
+            Event::Serve { slice } => Some((slice, *self.slices[slice.index()].queue.front()?)),
+            Event::CatchUp { .. } | Event::FarReply { .. } => None,
+        };
+        if let Some((_, id)) = subject(5) {
+            prefetch(&self.requests[id]);
+        }
+        if let Some((slice, id)) = subject(2) {
+            let line = self.requests[id].request.line;
+            self.slices[slice.index()].cache.prefetch(self.map.tag(line, self.map.home(line)));
+        }
+    }
+
+    /// In order, for as long as the ports are free and DRAM is not too far behind.
+    fn serve_queue<O: Observer>(&mut self, at: SliceId, now: u64, clients: &mut [Client<O>]) {
+        while let Some(&id) = self.slices[at.index()].queue.front() {
+            let slice = &mut self.slices[at.index()];
+            let controller = self.controllers.get(at.index());
+            if slice.is_serve_scheduled || controller.is_some_and(|controller| controller.in_flight >= self.mshrs) {
+                return;
+            }
+            if slice.free_at() > now {
+                slice.is_serve_scheduled = true;
+                self.calendar.schedule(slice.free_at(), Event::Serve { slice: at });
+                return;
+            }
+            slice.queue.pop_front();
+            let InFlight { request, requester } = self.requests[id];
+            let work = slice.accept(&request, now, &self.costs);
+            if let Some(near) = self.map.slice_on_the_way(&request, at) {
+                self.slices[near.index()].banks.reserve(now, work);
+            }
+            let hits = self.look_up(at, id, now);
+            if let Requester::Sm(_) = requester {
+                let traffic = traffic(&request, request.sectors.count_ones(), hits.count_ones(), SECTOR_BYTES);
+                Client::of(clients, request.launch).observer.l2_accessed(traffic);
+            }
+        }
+    }
+
+    /// Answers a request or fetches what it needs. Returns the sectors that hit.
+    fn look_up(&mut self, slice: SliceId, id: InFlightId, now: u64) -> Sectors {
+        let request = self.requests[id].request;
+        if request.kind == AccessKind::Store {
+            self.answer(slice, id, Level::L2, now);
+            return if self.slices[slice.index()].cache.exists() { request.sectors } else { 0 };
+        }
+        let home = self.map.home(request.line);
+        let tag = self.map.tag(request.line, home);
+        match self.slices[slice.index()].cache.read(tag, request.sectors, self.fill_bytes, id) {
+            ReadOutcome::Hit => {
+                self.answer(slice, id, Level::L2, now);
+                request.sectors
+            }
+            ReadOutcome::Miss { fetch, evicted } => {
+                if fetch != 0 {
+                    self.fetch(slice, home, Request { sectors: fetch, ..request }, Requester::Fill(slice), now);
+                }
+                self.write_back(slice, evicted, &request, now);
+                request.sectors & !fetch
+            }
+            ReadOutcome::Bypass => {
+                self.fetch(slice, home, request, Requester::Bypass(slice, id), now);
+                0
+            }
+        }
+    }
+
+    /// Reads from DRAM, or if the slice only keeps copies, from the line's own partition.
+    fn fetch(&mut self, slice: SliceId, home: Home, cause: Request, requester: Requester, now: u64) {
+        let read = Request { kind: AccessKind::Load, returns_data: true, ..cause };
+        if slice == home.partition {
+            self.send_to_dram(home, read, requester, now);
+        } else {
+            let request = self.requests.insert(read, requester);
+            self.calendar.schedule(now + self.far_latency, Event::Arrive { slice: home.partition, request });
+        }
+    }
+
+    /// Acts on the answer to a request that a slice made.
+    fn finish_fetch(&mut self, id: InFlightId, level: Level, now: u64) {
+        let InFlight { request, requester } = self.requests.remove(id, now);
+        match requester {
+            Requester::Fill(slice) => {
+                let tag = self.map.tag(request.line, self.map.home(request.line));
+                self.slices[slice.index()].cache.fill(tag, request.sectors, &mut self.served);
+                while let Some(waiting) = self.served.pop() {
+                    self.answer(slice, waiting, level, now);
+                }
+            }
+            Requester::Bypass(slice, waiting) => self.answer(slice, waiting, level, now),
+            Requester::Sm(_) | Requester::Nobody => {}
+        }
+    }
+
+    /// Does the writing part of a request whose data, if it needs any, is in the slice, and sends the reply.
+    fn answer(&mut self, slice: SliceId, id: InFlightId, level: Level, now: u64) {
+        let InFlight { request, requester } = self.requests[id];
+        if request.kind != AccessKind::Load {
+            self.write(&request, now);
+        }
+        let leaves = self.slices[slice.index()].reply(&request, now, &self.costs);
+        if let Requester::Sm(sms_id) = requester {
+            let cycle = leaves + self.slice_latency + self.latency_between(request.sm, slice);
+            self.requests.remove(id, cycle);
+            self.replies.push((request.sm, Reply { cycle, id: sms_id, level }));
+        } else {
+            self.calendar.schedule(leaves + self.far_latency, Event::FarReply { request: id, level });
+        }
+    }
+
+    fn write(&mut self, request: &Request, now: u64) {
+        let home = self.map.home(request.line);
+        let tag = self.map.tag(request.line, home);
+        if request.kind == AccessKind::Store
+            && let Some(near) = self.map.slice_on_the_way(request, home.partition)
+        {
+            let outcome = self.slices[near.index()].cache.write(tag, request.sectors, WritePolicy::Through);
+            self.write_back(near, outcome.evicted, request, now);
+        } else if let Some(stale) = self.map.stale_slice(request.sm, home.partition) {
+            self.slices[stale.index()].cache.invalidate(tag);
+        }
+        if request.is_partial() && self.max_partial_lines > 0 {
+            self.write_partially(home.partition, tag, request, now);
+        }
+        let outcome = self.slices[home.partition.index()].cache.write(tag, request.sectors, self.write_policy);
+        if outcome.passes_through {
+            self.send_to_dram(home, Request { kind: AccessKind::Store, ..*request }, Requester::Nobody, now);
+        }
+        self.write_back(home.partition, outcome.evicted, request, now);
+    }
+
+    /// If the slice now has too many partly written lines, the oldest is completed from DRAM and written back.
+    fn write_partially(&mut self, partition: SliceId, tag: u64, store: &Request, now: u64) {
+        let slice = &mut self.slices[partition.index()];
+        slice.note_partial_store(tag, store, false);
+        let Some((oldest, incomplete)) = slice.partial_lines.overflow(self.max_partial_lines) else { return };
+        let dirty = slice.cache.clean(oldest);
+        let read = Request { sectors: incomplete, kind: AccessKind::Load, ..*store };
+        self.send_to_dram(self.map.home_of_dirty(partition, oldest), read, Requester::Nobody, now);
+        if dirty != 0 {
+            self.write_back(partition, Some(Evicted { line: oldest, sectors: dirty }), store, now);
+        }
+    }
+
+    fn write_back(&mut self, partition: SliceId, evicted: Option<Evicted>, cause: &Request, now: u64) {
+        if let Some(Evicted { line: tag, sectors }) = evicted {
+            let write = Request { sectors, kind: AccessKind::Store, ..*cause };
+            self.send_to_dram(self.map.home_of_dirty(partition, tag), write, Requester::Nobody, now);
+        }
+    }
+
+    fn send_to_dram(&mut self, home: Home, request: Request, requester: Requester, now: u64) {
+        let request = DramRequest {
+            id: self.requests.insert(request, requester),
+            address: home.line * self.line_bytes,
+            bursts: self.bursts(request.sectors),
+            is_write: request.kind == AccessKind::Store,
+        };
+        self.controllers[home.partition.index()].submit(request, now, &mut self.calendar);
+    }
+
+    fn latency_between(&self, sm: SmId, slice: SliceId) -> u64 {
+        self.crossbar_latency + if self.map.is_far(sm, slice) { self.far_latency } else { 0 }
+    }
+
+    fn bursts(&self, sectors: Sectors) -> u32 {
+        (widen(sectors, self.burst_bytes).count_ones() * SECTOR_BYTES) >> self.burst_bytes.ilog2()
+    }
+}
+
+fn traffic(request: &Request, count: u32, hits: u32, bytes_each: u32) -> Traffic {
+    let is_write = request.kind != AccessKind::Load;
+    Traffic { sm: request.sm.0.into(), pc: request.pc, is_write, count, hits, bytes: count * bytes_each }
+}

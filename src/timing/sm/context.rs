@@ -1,0 +1,37 @@
+//! What a running SM borrows for each launch in flight.
+
+use crate::{
+    gpu::Gpu,
+    timing::{cache::TimedCache, footprint::Footprints, launch::LaunchId},
+    trace::{CodeTable, StepSource},
+};
+
+/// Nothing that is mutable here carries simulated state from one SM to another, except the source's ordered accesses.
+pub struct LaunchContext<'a, O> {
+    pub gpu: &'a Gpu,
+    pub chip_fetch_cache: &'a TimedCache,
+    pub id: LaunchId,
+    /// How many launches were submitted before this one.
+    pub serial: u64,
+    /// The chip's cycle at its submission.
+    pub submitted: u64,
+    pub code: &'a CodeTable,
+    pub code_id: u32,
+    pub l1_bytes: u32,
+    pub footprints: &'a mut Footprints,
+    pub source: &'a mut dyn StepSource,
+    pub observer: &'a mut O,
+}
+
+impl<O> LaunchContext<'_, O> {
+    #[inline(always)]
+    pub fn of(contexts: &mut [Self], launch: LaunchId) -> &mut Self {
+        contexts.iter_mut().find(|context| context.id == launch).expect("a launch outlasts its warps and requests")
+    }
+
+    /// A cycle of the chip's, as the launch's source, observer and scoreboards count it.
+    #[inline(always)]
+    pub fn elapsed(&self, cycle: u64) -> u64 {
+        cycle - self.submitted
+    }
+}

@@ -1,0 +1,82 @@
+//! The loads, and atomics with a result, that wait for data from the L1 or beyond.
+
+use super::{context::LaunchContext, copies::CopyGroupId, scoreboard::Completion, warp::Warp};
+use crate::{
+    isa::{Pc, address::Space},
+    timing::{
+        observer::{Level, Load, Observer},
+        pool::{Pool, pool_id},
+        warp_set::WarpSlot,
+    },
+    trace::AccessForm,
+};
+
+pool_id! { LoadId }
+
+#[derive(Clone, Copy)]
+pub struct PendingLoad {
+    pub warp: WarpSlot,
+    space: Space,
+    pc: Pc,
+    /// Of an asynchronous copy.
+    copy_group: Option<CopyGroupId>,
+    /// Transactions that are not answered, and one for the instruction itself while it is in the load/store unit.
+    pending_parts: u32,
+    issued: u64,
+    /// Of the parts that are done.
+    latest: u64,
+    farthest: Level,
+}
+
+impl PendingLoad {
+    /// Hands the data to its warp.
+    pub fn finish<O: Observer>(self, warp: &mut Warp, cx: &mut LaunchContext<O>) {
+        let Self { space, pc, farthest: level, .. } = self;
+        let returned = cx.elapsed(self.latest);
+        warp.loads_in_flight -= 1;
+        warp.loads_done = warp.loads_done.max(self.latest);
+        let completion = Completion::loaded(returned, level, pc);
+        match self.copy_group {
+            Some(group) => warp.copies.finish_copy(group, completion),
+            None => warp.scoreboard.write(&cx.code.instructions[pc as usize], completion),
+        }
+        cx.observer.loaded(Load { warp: warp.id, pc, space, issued: cx.elapsed(self.issued), returned, level });
+    }
+}
+
+#[derive(Default)]
+pub struct PendingLoads(Pool<LoadId, PendingLoad>);
+
+impl PendingLoads {
+    /// For the instruction that the warp is issuing, which is the load's first part.
+    pub fn start(&mut self, warp: &mut Warp, space: Space, form: AccessForm, now: u64) -> LoadId {
+        warp.loads_in_flight += 1;
+        let copy_group = if form == AccessForm::AsyncCopy { Some(warp.copies.start_copy()) } else { None };
+        self.0.insert(PendingLoad {
+            warp: warp.slot,
+            space,
+            pc: warp.pc,
+            copy_group,
+            pending_parts: 1,
+            issued: now,
+            latest: now,
+            farthest: Level::L1,
+        })
+    }
+
+    pub fn add_part(&mut self, id: LoadId) {
+        self.0[id].pending_parts += 1;
+    }
+
+    /// Returns the load if this was its last part.
+    pub fn finish_part(&mut self, id: LoadId, cycle: u64, level: Level) -> Option<PendingLoad> {
+        let load = &mut self.0[id];
+        load.pending_parts -= 1;
+        load.latest = load.latest.max(cycle);
+        load.farthest = load.farthest.max(level);
+        if load.pending_parts > 0 {
+            return None;
+        }
+        Some(self.0.remove(id))
+    }
+}

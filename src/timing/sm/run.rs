@@ -1,0 +1,169 @@
+//! An SM's cycle: it takes its messages, wakes warps, and gives each scheduler a turn.
+
+use std::ops::Range;
+
+use super::{context::LaunchContext, state::Sm};
+use crate::{
+    diagnostic::Result,
+    gpu::Ticks,
+    simd::{prefetch, with_widest},
+    timing::{
+        mailbox::{BlockStart, Reply},
+        observer::Observer,
+        port::NEVER,
+        warp_set::WarpSet,
+    },
+};
+
+enum Turn {
+    /// The scheduler should look at its ready warps again in this cycle.
+    NextAt(u64),
+    /// It has picked an ordered access, and another SM has not been simulated that far.
+    MustWaitForOtherSms,
+}
+
+impl Sm {
+    /// Runs from its next event to the end of the window, and returns its next event then. It stops early at an
+    /// ordered access that is later than the cycle that all the other SMs have reached.
+    pub fn run<O: Observer>(
+        &mut self,
+        cycles: Range<u64>,
+        others_reached: u64,
+        contexts: &mut [LaunchContext<O>],
+    ) -> Result<u64> {
+        self.has_run = true;
+        if self.window_end != cycles.end {
+            self.window_end = cycles.end;
+            for slot in self.blocks.warps().iter() {
+                prefetch(&self.warps[slot]);
+                self.warps[slot].scoreboard.prefetch();
+            }
+        }
+        // Not for the vectors, but for the bit instructions that come with them.
+        with_widest(
+            #[inline(always)]
+            move || self.run_cycles(cycles, others_reached, contexts),
+        )
+    }
+
+    #[inline(always)]
+    fn run_cycles<O: Observer>(
+        &mut self,
+        cycles: Range<u64>,
+        others_reached: u64,
+        contexts: &mut [LaunchContext<O>],
+    ) -> Result<u64> {
+        let mut next_event = cycles.start;
+        let mut next_message = self.inbox.next_cycle();
+        while next_event < cycles.end {
+            self.now = next_event;
+            self.wheel.turn_to(self.now);
+            if next_message <= self.now {
+                self.take_messages(contexts)?;
+                next_message = self.inbox.next_cycle();
+            }
+            self.wake_warps();
+            next_event = next_message;
+            for scheduler in 0..self.schedulers.len() {
+                match self.schedule(scheduler, others_reached, contexts)? {
+                    Turn::NextAt(cycle) => next_event = next_event.min(cycle),
+                    Turn::MustWaitForOtherSms => return Ok(self.now),
+                }
+            }
+            next_event = next_event.min(self.wheel.next_cycle());
+        }
+        Ok(next_event)
+    }
+
+    fn take_messages<O: Observer>(&mut self, contexts: &mut [LaunchContext<O>]) -> Result<()> {
+        while let Some(reply) = self.inbox.take_reply(self.now) {
+            self.receive(reply, contexts)?;
+        }
+        while let Some(start) = self.inbox.take_block(self.now) {
+            self.start_block(start, LaunchContext::of(contexts, start.placement.launch))?;
+        }
+        Ok(())
+    }
+
+    fn receive<O: Observer>(&mut self, reply: Reply, contexts: &mut [LaunchContext<O>]) -> Result<()> {
+        let mut affected = self.lsu.receive(reply, &mut self.warps, contexts);
+        affected |= self.send_requests();
+        for slot in affected.iter() {
+            if let Some(launch) = self.warps[slot].launch() {
+                self.resume(slot, LaunchContext::of(contexts, launch))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns the warps whose last unsent store has gone.
+    pub(super) fn send_requests(&mut self) -> WarpSet {
+        let drained = self.lsu.l1.send(self.now, &mut self.warps, &mut self.outbox);
+        self.pipelines.set_l1_full(self.lsu.is_l1_full(), self.now);
+        drained
+    }
+
+    fn start_block<O: Observer>(&mut self, start: BlockStart, cx: &mut LaunchContext<O>) -> Result<()> {
+        if !self.fetch.knows(cx) {
+            self.fetch.add_launch(cx);
+            // A launch starts with empty caches and its own carve-out, unless it shares the SM with another.
+            if self.blocks.warps().is_empty() && self.lsu.l1.is_idle() {
+                self.fetch.flush();
+                self.lsu.l1.flush(cx.l1_bytes / cx.gpu.memory.line_bytes);
+            }
+        }
+        let block = self.blocks.start(start.placement);
+        let interval = Ticks::from_cycles(cx.gpu.launch.warp_interval);
+        for (number, slot) in (0..).zip(start.placement.warps.iter()) {
+            let cycle = self.warp_launcher.reserve(self.now, interval);
+            let warp = &mut self.warps[slot];
+            warp.start(block, start.placement, number, cycle, cx.code);
+            cx.observer.warp_started(warp.id, start.block, number, cx.elapsed(cycle));
+            self.resume(slot, cx)?;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn wake_warps(&mut self) {
+        let woken = self.wheel.take();
+        self.ready |= woken;
+        for slot in woken.iter() {
+            self.pipelines.join_queue(&mut self.warps[slot], self.now);
+        }
+    }
+
+    #[inline(always)]
+    fn schedule<O: Observer>(
+        &mut self,
+        index: usize,
+        others_reached: u64,
+        contexts: &mut [LaunchContext<O>],
+    ) -> Result<Turn> {
+        let scheduler = &self.schedulers[index];
+        let mut candidates = (self.ready & scheduler.warps) - self.pipelines.waiting_for_l1();
+        if candidates.is_empty() {
+            return Ok(Turn::NextAt(NEVER));
+        } else if scheduler.free_at() > self.now {
+            return Ok(Turn::NextAt(scheduler.free_at()));
+        }
+        let mut first_release = NEVER;
+        while !candidates.is_empty() {
+            let slot = scheduler.pick(candidates, self.blocks.by_age());
+            let warp = &self.warps[slot];
+            if let Some(backpressure) = self.pipelines.backpressure(warp, self.now) {
+                first_release = first_release.min(backpressure.until);
+                candidates -= backpressure.waiting;
+                continue;
+            }
+            if warp.micro_op.is_ordered && self.now > others_reached {
+                return Ok(Turn::MustWaitForOtherSms);
+            }
+            self.take_turn(slot, LaunchContext::of(contexts, warp.placement.launch))?;
+            let scheduler = &self.schedulers[index];
+            let has_more = !(self.ready & scheduler.warps).is_empty();
+            return Ok(Turn::NextAt(if has_more { scheduler.free_at() } else { NEVER }));
+        }
+        Ok(Turn::NextAt(first_release))
+    }
+}

@@ -1,0 +1,79 @@
+//! An SM's state.
+
+use super::{
+    block::Blocks, fetch::Fetch, lsu::LoadStoreUnit, pipeline::Pipelines, scheduler::Scheduler, warp::Warp,
+    wheel::Wheel,
+};
+use crate::{
+    gpu::Gpu,
+    timing::{
+        launch::LaunchId,
+        mailbox::{Inbox, Outbox, SmId},
+        observer::Unit,
+        port::Port,
+        usage::Usage,
+        warp_set::{WarpSet, WarpSlot},
+    },
+};
+
+pub struct Sm {
+    pub inbox: Inbox,
+    pub outbox: Outbox,
+    pub(super) now: u64,
+    /// Of the last window in which it ran.
+    pub(super) window_end: u64,
+    /// Whether it has run since its usage was last taken.
+    pub(super) has_run: bool,
+    /// By slot.
+    pub(super) warps: Box<[Warp]>,
+    /// Those whose next micro-op has all it needs but a scheduler and a pipeline.
+    pub(super) ready: WarpSet,
+    pub(super) wheel: Wheel,
+    pub(super) blocks: Blocks,
+    pub(super) warp_launcher: Port,
+    pub(super) fetch: Fetch,
+    pub(super) schedulers: Vec<Scheduler>,
+    pub(super) pipelines: Pipelines,
+    pub(super) lsu: LoadStoreUnit,
+}
+
+impl Sm {
+    pub fn new(gpu: &Gpu, id: SmId) -> Self {
+        Self {
+            inbox: Inbox::default(),
+            outbox: Outbox::default(),
+            now: 0,
+            window_end: 0,
+            has_run: false,
+            warps: (0..gpu.sm.warps).map(|slot| Warp::new(id, WarpSlot(slot as u8), gpu.sm.schedulers)).collect(),
+            ready: WarpSet::EMPTY,
+            wheel: Wheel::new(),
+            blocks: Blocks::default(),
+            warp_launcher: Port::default(),
+            fetch: Fetch::new(gpu),
+            schedulers: (0..gpu.sm.schedulers).map(|index| Scheduler::new(&gpu.sm, index)).collect(),
+            pipelines: Pipelines::new(gpu),
+            lsu: LoadStoreUnit::new(gpu),
+        }
+    }
+
+    /// For a launch whose blocks have ended and that has nothing in the memory system: when the SM is done with it, if
+    /// that is known. A slow pipeline may still be at work when the last warp has gone.
+    pub fn finished_at(&self, launch: LaunchId) -> Option<u64> {
+        if self.lsu.l1.has_request_of(launch, &self.inbox) {
+            return None;
+        }
+        Some(if self.has_run { self.pipelines.idle_at() } else { 0 })
+    }
+
+    pub fn take_usage(&mut self, gpu: &Gpu, usage: &mut Usage) {
+        if !std::mem::take(&mut self.has_run) {
+            return;
+        }
+        for scheduler in &mut self.schedulers {
+            usage.add(Unit::Issue, gpu.sm.count * gpu.sm.schedulers, scheduler.take_busy_cycles());
+        }
+        self.pipelines.take_usage(gpu, usage);
+        self.lsu.take_usage(gpu.sm.count, usage);
+    }
+}

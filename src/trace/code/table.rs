@@ -1,0 +1,161 @@
+//! All that timing knows of a kernel's code: for each pc, its micro-ops, its registers and its effect.
+
+use std::ops::Range;
+
+use crate::{
+    gpu::{Pipeline, Ticks},
+    isa::address::Space,
+};
+
+/// A kernel as one GPU issues it.
+pub struct CodeTable {
+    /// By pc.
+    pub instructions: Vec<StaticInstruction>,
+    /// What [`StaticInstruction::later_micro_ops`] refers to.
+    pub micro_ops: Vec<MicroOp>,
+    /// The cache lines that constant operands read, each by its space and first byte. The first is a placeholder.
+    pub constant_lines: Vec<(Space, u64)>,
+    /// One more than the highest [`TrackedRegister`].
+    pub tracked_registers: usize,
+    /// The local memory of one thread.
+    pub stack_bytes: u64,
+}
+
+impl CodeTable {
+    /// A pc fits in this many bits.
+    pub const PC_BITS: u32 = 22;
+
+    /// The lines that the kernel takes in an instruction cache.
+    pub fn code_lines(&self) -> u32 {
+        self.instructions.last().map_or(0, |last| last.code_line + 1)
+    }
+}
+
+pub struct StaticInstruction {
+    pub action: Action,
+    /// None if the instruction issues as a part of another.
+    pub first_micro_op: Option<MicroOp>,
+    pub later_micro_ops: Range<u32>,
+    /// The least time from the first micro-op to the result.
+    pub latency: u32,
+    /// Its sources, and its results too, since an earlier write to those must finish first.
+    pub dependences: RegisterList<4>,
+    pub results: RegisterList<2>,
+    pub guard: TrackedRegister,
+    /// A guard is ready this much later than another operand would be.
+    pub guard_latency: u32,
+    /// Whether the warp's earlier accesses must be answered first.
+    pub is_release: bool,
+    /// Its line in an instruction cache, counted from the kernel's start.
+    pub code_line: u32,
+    /// Its constant operand's index in [`CodeTable::constant_lines`]; 0 if it has none.
+    pub constant_line: u32,
+}
+
+/// What a scheduler issues to a pipeline.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct MicroOp {
+    pub pipeline: Pipeline,
+    /// Whether it is an access that may reach the L1, and so cannot issue while that is full.
+    pub may_leave_sm: bool,
+    /// Whether other SMs could tell when it happens, so that they must have been simulated up to its cycle.
+    pub is_ordered: bool,
+    /// To the instruction's next micro-op, or from the last to the result.
+    pub latency: u32,
+    /// How long it occupies the pipeline.
+    pub work: Ticks,
+}
+
+/// A register or a predicate, in the scoreboard's numbering.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct TrackedRegister(pub u16);
+
+impl TrackedRegister {
+    /// Pads a list of dependences, and guards an instruction that has no guard.
+    pub const NEVER_WRITTEN: Self = Self(0);
+    /// Pads a list of results.
+    pub const NEVER_READ: Self = Self(1);
+    /// The number of the first that is a real one.
+    pub const FIRST: u16 = 2;
+}
+
+/// Most instructions name no more than `INLINE` registers. Padding lets the scoreboard read those without a branch.
+pub struct RegisterList<const INLINE: usize> {
+    pub inline: [TrackedRegister; INLINE],
+    pub overflow: Box<[TrackedRegister]>,
+}
+
+impl<const INLINE: usize> RegisterList<INLINE> {
+    pub fn new(registers: impl Iterator<Item = TrackedRegister>, padding: TrackedRegister) -> Self {
+        let mut registers: Vec<_> = registers.collect();
+        registers.sort_unstable();
+        registers.dedup();
+        Self {
+            inline: std::array::from_fn(|index| registers.get(index).copied().unwrap_or(padding)),
+            overflow: registers.get(INLINE..).unwrap_or_default().into(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Action {
+    Compute,
+    Memory(MemoryOp),
+    Branch,
+    /// `bar.sync` waits, and `bar.arrive` does not.
+    Barrier {
+        waits: bool,
+    },
+    Fence {
+        is_device_wide: bool,
+    },
+    /// `cp.async.commit_group`.
+    CommitCopies,
+    /// `cp.async.wait_group`.
+    WaitForCopies {
+        pending_groups: u32,
+    },
+    Sleep,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct MemoryOp {
+    pub space: Space,
+    pub kind: AccessKind,
+    pub form: AccessForm,
+    pub bytes_per_lane: u8,
+    pub has_result: bool,
+    /// Whether a global load may use the L1.
+    pub uses_l1: bool,
+    /// Whether it must see other SMs' stores, and so goes to its address's own partition.
+    pub is_coherent: bool,
+    /// Of an atomic.
+    pub atomic: AtomicKind,
+    /// Of an atomic: whether one lane does it for the whole warp when all name the same address.
+    pub is_warp_aggregated: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum AccessKind {
+    Load,
+    Store,
+    Atomic,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AccessForm {
+    Plain,
+    /// Each enabled lane names a row of a matrix.
+    Matrix,
+    /// From global to shared memory, with no register to wait for.
+    AsyncCopy,
+}
+
+/// An atomic's operation, as far as its cost depends on that.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AtomicKind {
+    /// Adds 1 and has no result, so the lanes on one address need only be counted.
+    Count,
+    Integer,
+    Float,
+}
