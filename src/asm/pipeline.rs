@@ -152,6 +152,7 @@ pub fn run(kernel: &mut Kernel, context: &mut Context) {
     emit(kernel, routines);
     if context.options.level != Level::Unallocated {
         (kernel.registers, kernel.predicates, kernel.named_registers) = (registers + reserved, predicates, Vec::new());
+        kernel.shared_references.clear();
         if kernel.registers > limit {
             let (name, count) = (&kernel.name, kernel.registers);
             let message =

@@ -91,12 +91,8 @@ impl Fault {
 }
 
 impl Launch<'_> {
-    /// Labels an instruction, and names the line that it was compiled from where it has a `.loc`.
     pub fn point_at(&self, diagnostic: Diagnostic, pc: Pc, label: String) -> Diagnostic {
-        let origin = self.kernel.code[pc as usize].origin;
-        let place =
-            origin.location.and_then(|at| Some(format!(" ({}:{})", self.program.files.get(&at.file)?, at.line)));
-        diagnostic.at(&self.program.source, origin.span, label + &place.unwrap_or_default())
+        self.program.point_at(diagnostic, &[(self.kernel.code[pc as usize].origin, label)])
     }
 }
 

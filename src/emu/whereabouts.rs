@@ -36,13 +36,14 @@ pub fn explain<'a>(context: &Context, blocks: impl IntoIterator<Item = &'a Block
             }
         }
     }
-    let mut diagnostic = Diagnostic::error(headline);
+    let mut labels = Vec::new();
     for ((pc, doing), there) in places.into_iter().take(MOST_PLACES) {
         let (block, warps) = there[0];
         let others = if there.len() > 1 { format!(" (and of {} more)", there.len() - 1) } else { String::new() };
         let label = format!("{} of block {}{others}: {doing}", numbered("warp", warps), block.position);
-        diagnostic = context.launch.point_at(diagnostic, pc, label);
+        labels.push((context.launch.kernel.code[pc as usize].origin, label));
     }
+    let mut diagnostic = context.launch.program.point_at(Diagnostic::error(headline), &labels);
     diagnostic.help = advice(context, &blocks);
     Error::faulted(vec![diagnostic])
 }

@@ -1,6 +1,7 @@
 //! The shared vocabulary: machine instructions, programs and the address map.
 
 pub mod address;
+mod excerpt;
 mod instruction;
 mod listing;
 pub mod names;
@@ -21,7 +22,7 @@ pub use instruction::{Guard, Instruction, Location, Origin};
 pub use listing::{is_reserved, printable};
 pub use opcode::{Effect, Formal, FormalKind, Modifier, Modifiers, Opcode, Rounding};
 pub use operand::{Address, Bank, Operand, Pred, Reg, Special, Value};
-pub use program::{Kernel, NamedRegister, Parameter, Pc, Program, Routine, Variable};
+pub use program::{Kernel, NamedRegister, Parameter, Pc, Program, Routine, SharedReference, Variable};
 pub use shape::{Extent, LaunchShape};
 pub use types::Type;
 pub use validate::{Flaw, Part, limits};

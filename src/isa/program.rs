@@ -2,11 +2,13 @@
 
 use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
+use rustc_hash::FxHashMap;
+
 use super::{
-    Extent, Instruction, Type, Value,
+    Extent, Instruction, Location, Type, Value,
     address::{RESERVED_SHARED, Space},
 };
-use crate::diagnostic::{Diagnostic, SourceFile};
+use crate::diagnostic::{Diagnostic, SourceFile, Span};
 
 /// An index into a kernel's code.
 pub type Pc = u32;
@@ -19,8 +21,12 @@ pub struct Program {
     pub target: u32,
     /// 32 where `.address_size` says so, or where the code was assembled for a GPU with 32-bit addresses.
     pub address_bits: u32,
-    /// The `.file` names, by the numbers that [`super::Location`] uses.
+    /// The `.file` names, by the numbers that [`Location`] uses.
     pub files: BTreeMap<u32, String>,
+    /// The text of those files that the code comes from and that could be read. It is not stored.
+    pub compiled_from: BTreeMap<u32, Arc<SourceFile>>,
+    /// For each statement that was inlined, the calls that led to it, innermost first. They are not stored.
+    pub call_sites: FxHashMap<Span, Vec<Location>>,
     /// The `.global` and `.const` variables.
     pub variables: Vec<Variable>,
     /// The declared types of those that PTX gives one. Compilers declare arrays and structures as untyped bytes.
@@ -72,6 +78,14 @@ pub struct NamedRegister {
     pub value: Value,
 }
 
+/// A statement that names a shared variable, which the machine code knows only by its address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SharedReference {
+    pub statement: Span,
+    /// Where the variable starts.
+    pub variable: u64,
+}
+
 /// Everything that one launch runs.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Kernel {
@@ -100,6 +114,8 @@ pub struct Kernel {
     pub keep_rolled: Vec<Pc>,
     /// Empty once registers are allocated.
     pub named_registers: Vec<NamedRegister>,
+    /// Empty once registers are allocated.
+    pub shared_references: Vec<SharedReference>,
 }
 
 impl Kernel {

@@ -17,6 +17,9 @@ use crate::{
 /// The most instructions in all of a module's kernels together.
 pub const MAX_INSTRUCTIONS: usize = 1 << 21;
 
+/// How many lines are kept of an inlined instruction and its call sites.
+const MAX_INLINE_STACK: usize = 8;
+
 const LIBRARY_FOLDERS: [&str; 3] = ["include", "site-packages", "dist-packages"];
 
 impl<'a> Builder<'a, '_> {
@@ -48,6 +51,9 @@ impl<'a> Builder<'a, '_> {
         match statement {
             Statement::Instruction(instruction) => {
                 self.move_to(instruction.span);
+                if self.is_checking && !self.activation.call_sites.is_empty() {
+                    self.module.call_sites.insert(instruction.span, self.activation.call_sites.clone());
+                }
                 let outcome = self.instruction(instruction);
                 self.guard = None;
                 self.report(outcome);
@@ -68,16 +74,23 @@ impl<'a> Builder<'a, '_> {
         }
     }
 
-    /// Code from a library's headers is put down to the line that called it, which is the one that a user can change.
+    /// Code from a library's headers is attributed to the line that called it, which is the one that a user can change.
     fn locate(&mut self, place: Spot, inlined_at: Option<Spot>) {
         let is_library = |path: &String| path.split(['/', '\\']).any(|folder| LIBRARY_FOLDERS.contains(&folder));
-        let call = inlined_at.filter(|_| self.module.files.get(&place[0]).is_some_and(is_library));
-        let blamed = call.map_or(place, |call| self.activation.callers.get(&call).copied().unwrap_or(call));
-        if call.is_some() {
-            self.activation.callers.insert(place, blamed);
+        let mut stack = Vec::new();
+        if inlined_at.is_none() || !self.module.files.get(&place[0]).is_some_and(is_library) {
+            stack.push(place);
         }
-        let [file, line, column] = blamed;
-        self.origin.location = Some(Location { file, line, column });
+        if let Some(call) = inlined_at {
+            stack.extend(self.activation.inline_stacks.get(&call).map_or(&[call][..], Vec::as_slice));
+            stack.truncate(MAX_INLINE_STACK);
+            self.activation.inline_stacks.insert(place, stack.clone());
+        } else {
+            self.activation.inline_stacks.remove(&place);
+        }
+        let mut locations = stack.into_iter().map(|[file, line, column]| Location { file, line, column });
+        self.origin.location = locations.next();
+        self.activation.call_sites = locations.collect();
     }
 
     pub fn move_to(&mut self, span: Span) {

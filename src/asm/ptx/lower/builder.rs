@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     asm::ptx::syntax::ast::Spot,
-    isa::{Effect, Guard, Instruction, Kernel, Modifier, Opcode, Operand, Origin, Pc, Pred, Reg, Type, Value},
+    isa::{Effect, Guard, Instruction, Kernel, Location, Modifier, Opcode, Operand, Origin, Pc, Pred, Reg, Type, Value},
 };
 
 pub struct Builder<'a, 'm> {
@@ -46,8 +46,10 @@ pub struct Activation<'a> {
     pub carry: Option<Operand>,
     pub keeps_loops_rolled: bool,
     pub is_inlined: bool,
-    /// For each `.loc` in a library, the user's line that last led there.
-    pub callers: FxHashMap<Spot, Spot>,
+    /// For each inlined `.loc`, the user's lines that last led there, innermost first.
+    pub inline_stacks: FxHashMap<Spot, Vec<Spot>>,
+    /// Where the current `.loc` was inlined.
+    pub call_sites: Vec<Location>,
 }
 
 /// An instruction that has no results yet.

@@ -63,6 +63,7 @@ pub fn lower(file: &Arc<SourceFile>) -> Result<(Program, Vec<Diagnostic>)> {
     let variables = module.statics.into_iter().filter(|it| !it.is_external).map(|it| it.variable);
     program.variables = variables.filter(|it| matches!(it.space, Space::Global | Space::Const)).collect();
     (program.target, program.address_bits, program.files) = (module.dialect.target, module.address_bits, module.files);
+    program.call_sites = module.call_sites;
     Ok((program, warnings.collect()))
 }
 

@@ -18,7 +18,7 @@ use crate::{
     },
     diagnostic::{Diagnostic, MAX_ERRORS, Span},
     isa::{
-        Type, Variable,
+        Location, Type, Variable,
         address::{FUNCTIONS, GLOBAL_VARIABLES, Space},
     },
 };
@@ -36,6 +36,7 @@ pub struct Module<'a> {
     pub keeps_loops_rolled: bool,
     pub address_bits: u32,
     pub files: BTreeMap<u32, String>,
+    pub call_sites: FxHashMap<Span, Vec<Location>>,
     pub scope: Scope<'a>,
     /// The registers that PTX before 3.0 may declare outside functions.
     pub registers: Vec<(&'a Declaration<'a>, &'a Declarator<'a>)>,
@@ -114,6 +115,7 @@ impl<'a> Module<'a> {
             keeps_loops_rolled: false,
             address_bits: 64,
             files: BTreeMap::new(),
+            call_sites: FxHashMap::default(),
             scope: Scope::default(),
             registers: Vec::new(),
             functions: Vec::new(),

@@ -10,7 +10,7 @@ use super::{
 use crate::{
     asm::ptx::syntax::ast::{Expression, Reference, Term},
     diagnostic::Span,
-    isa::{Address, Instruction, Modifier, Modifiers, Opcode, Operand, Reg, Special, Type, Value, address::Space},
+    isa::{Address, Instruction, Modifier, Modifiers, Opcode, Operand, Reg, SharedReference, Special, Type, Value, address::Space},
 };
 
 #[derive(Clone, Copy, Debug)]
@@ -145,6 +145,10 @@ impl<'a> Builder<'a, '_> {
             return Err(self.source.error(span, format!("`{name}` is not a variable")));
         };
         let (space, place) = self.home_place(home, span, needs_address || index.is_some())?;
+        if space == Space::Shared {
+            let variable = place.address().offset as u64;
+            self.kernel.shared_references.push(SharedReference { statement: self.origin.span, variable });
+        }
         let place = match index {
             Some(index) => self.element_place(place, index, element_bytes)?,
             None => place.plus(offset),

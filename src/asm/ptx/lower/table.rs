@@ -141,7 +141,7 @@ pub fn machine_modifiers(written: &str) -> Modifiers {
         "rmi" => &[Rm, Rint],
         "rpi" => &[Rp, Rint],
         "lu" => &[Cs],
-        "gl" | "cluster" => &[Gpu],
+        "gl" => &[Gpu],
         "volatile" => &[Strong, Sys],
         "relaxed" => &[Strong],
         "acquire" => &[Strong, Acquire],

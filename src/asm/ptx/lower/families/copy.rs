@@ -11,7 +11,7 @@ use crate::{
         },
         syntax::ast::Term,
     },
-    isa::{Modifier, Modifiers, Opcode, Operand, Type, Value},
+    isa::{Modifier, Opcode, Operand, Type, Value},
 };
 
 /// What one turn of a bulk copy moves.
@@ -22,13 +22,16 @@ impl<'a> Builder<'a, '_> {
         if it.has("bulk") {
             return self.without_guard(|this| this.copy_in_bulk(it));
         }
-        if it.has("wait_all") || it.has("mbarrier") {
-            // Waiting for the copies here is later than need be, but the barrier sees the same arrivals.
-            self.await_copies();
-            if it.has("noinc") {
-                let arrive = op(Opcode::Mbar, &[Type::B64], &[self.shared_address(it)?, Operand::imm(1)]);
-                self.emit(arrive.with(Modifier::Arrive));
-            }
+        if it.has("wait_all") {
+            self.emit(op(Opcode::Ldgdepbar, &[], &[]));
+            self.emit(op(Opcode::Depbar, &[], &[Operand::imm(0)]));
+            return Ok(());
+        }
+        if it.has("mbarrier") {
+            self.await_tracked_copies();
+            let arrivals = Operand::imm(it.has("noinc").into());
+            let arrive = op(Opcode::Mbar, &[Type::B64], &[self.shared_address(it)?, arrivals]);
+            self.emit(arrive.with(Modifier::Arrive).with(Modifier::Tracked));
             return Ok(());
         }
         let size = it.get("bytes");
@@ -69,27 +72,27 @@ impl<'a> Builder<'a, '_> {
         let [to, from] = ["to", "from"].map(|name| self.displace(it.place(name), done, Operand::imm(1)));
         if it.has("bulk_group") {
             let piece = self.temporary(PIECE);
-            self.load(from, PIECE, piece, Modifiers::default());
-            self.store(to, PIECE, piece, Modifiers::default());
+            self.load(from, PIECE, piece, it.carried);
+            self.store(to, PIECE, piece, it.carried);
         } else {
-            self.emit(
-                op(Opcode::Ldgsts, &[PIECE], &[to.address().into(), from.address().into(), step]).with(Modifier::Cg),
-            );
+            let sources = [to.address().into(), from.address().into(), step];
+            self.emit(it.op(Opcode::Ldgsts, &[PIECE], &sources).with(Modifier::Cg));
         }
         self.assign(done, op(Opcode::Iadd, &[Type::U32], &[done, step]));
         self.emit(op(Opcode::Bra, &[], &[again.into()]));
         self.place(end);
         if !it.has("bulk_group") {
-            self.await_copies();
+            self.await_tracked_copies();
             let bytes = self.widen(done);
             let arrived = self.compute(op(Opcode::Iadd, &[Type::S64], &[Operand::imm(0), bytes.negate()]));
-            self.emit(op(Opcode::Mbar, &[Type::B64], &[self.shared_address(it)?, arrived]).with(Modifier::Expect));
+            self.emit(it.op(Opcode::Mbar, &[Type::B64], &[self.shared_address(it)?, arrived]).with(Modifier::Expect));
         }
         Ok(())
     }
 
-    fn await_copies(&mut self) {
-        self.emit(op(Opcode::Ldgdepbar, &[], &[]));
-        self.emit(op(Opcode::Depbar, &[], &[Operand::imm(0)]));
+    /// The thread waits in the mbarrier's place. That holds it up, but the mbarrier sees the same arrivals.
+    fn await_tracked_copies(&mut self) {
+        self.emit(op(Opcode::Ldgdepbar, &[], &[]).with(Modifier::Tracked));
+        self.emit(op(Opcode::Depbar, &[], &[Operand::imm(0)]).with(Modifier::Tracked));
     }
 }

@@ -14,7 +14,7 @@ use crate::{
     isa::{Instruction, Modifier, Modifiers, Opcode, Operand, Type, Value, address::Space},
 };
 
-const SCOPES: [Modifier; 3] = [Modifier::Cta, Modifier::Gpu, Modifier::Sys];
+const SCOPES: [Modifier; 4] = [Modifier::Cta, Modifier::Cluster, Modifier::Gpu, Modifier::Sys];
 
 impl<'a> Builder<'a, '_> {
     pub fn memory(&mut self, it: &Checked<'a>) -> Outcome {
@@ -111,7 +111,7 @@ impl<'a> Builder<'a, '_> {
             }
             return;
         }
-        let load = load_instruction(place, whole, it.carried);
+        let load = load_instruction(place, whole, access_modifiers(it));
         if let [result @ Operand { value: Value::Reg(_), .. }] = *results {
             return self.assign(result, load);
         }
@@ -137,7 +137,7 @@ impl<'a> Builder<'a, '_> {
                 packed
             }
         };
-        self.store(place, whole, value, it.carried);
+        self.store(place, whole, value, access_modifiers(it));
     }
 
     fn atomic(&mut self, it: &Checked, place: Place) {
@@ -163,5 +163,14 @@ impl<'a> Builder<'a, '_> {
             );
         }
         moves.into_iter().for_each(|(to, from)| self.copy(ty, to, from));
+    }
+}
+
+/// The memory model takes a strong vector access element by element, so the machine instruction keeps their count.
+fn access_modifiers(it: &Checked) -> Modifiers {
+    match (it.carried.has(Modifier::Strong), it.lanes()) {
+        (true, 2) => it.carried.with(Modifier::X2),
+        (true, 4) => it.carried.with(Modifier::X4),
+        _ => it.carried,
     }
 }

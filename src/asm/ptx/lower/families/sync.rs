@@ -67,7 +67,10 @@ impl Builder<'_, '_> {
                 .error(it.written("d").span, "an arrival in `.shared::cluster` has `_` for its result"));
         }
         let at = self.shared_address(it)?;
-        let on_object = |action, value| op(Opcode::Mbar, &[Type::B64], &[at, value]).with(action);
+        let on_object = |action, value| {
+            let operation = op(Opcode::Mbar, &[Type::B64], &[at, value]).with(action);
+            if it.has("relaxed") { operation.with(Modifier::Relaxed) } else { operation }
+        };
         let operand = |this: &mut Self, name| {
             it.optional(name)
                 .map(|word| if word.reg().is_some_and(|reg| reg.words == 1) { this.widen(word) } else { word })
