@@ -34,7 +34,7 @@ impl Arguments {
         let ending = Supervisor { blocks, jobs: 1, max_instructions, prints_to_stderr: false }.watch(|controls| {
             plan.launches().try_for_each(|(launch, machine)| checker.check(&launch, machine, controls, &mut memory))
         });
-        let findings = checker.findings();
+        let findings = checker.findings(&simulation.program);
         match ending {
             Ok(()) if findings.is_empty() => {
                 terminal::print("nothing found: no race, uninitialised value, missed barrier or fault\n")

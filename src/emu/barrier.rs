@@ -1,5 +1,7 @@
 //! A block's named barriers.
 
+use crate::isa::{Modifier, Modifiers};
+
 pub const BARRIERS: usize = 16;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -48,6 +50,20 @@ impl BarrierObject {
     pub fn to_bits(self) -> u64 {
         let fields = [self.pending_bytes, self.expected, self.pending];
         fields.into_iter().fold(self.phase.into(), |bits: u64, field| bits << Self::FIELD_BITS | field & Self::FIELD)
+    }
+
+    /// Runs an `MBAR` on it, and gives the result. An arrival's is the state that it found.
+    pub fn apply(&mut self, modifiers: Modifiers, operand: u64) -> u64 {
+        use Modifier::*;
+        let found = self.to_bits();
+        match modifiers.which(&[Init, Expect, Parity, Test]) {
+            Some(Init) => *self = Self::new(operand),
+            Some(Expect) => *self = self.expect(operand),
+            Some(Parity) => return (self.phase != (operand & 1 != 0)).into(),
+            Some(_) => return (self.phase != Self::from_bits(operand).phase).into(),
+            None => *self = self.arrive(operand, modifiers.has(Drop)),
+        }
+        found
     }
 
     pub fn arrive(mut self, count: u64, drops_out: bool) -> Self {

@@ -3,7 +3,7 @@
 use super::{Launch, barrier::BARRIERS, block::Block, execute::Reach, launch::Context, whereabouts};
 use crate::{
     diagnostic::{Diagnostic, Error},
-    isa::{Pc, Variable, address::Space},
+    isa::{Pc, Variable, address::Space, names::plain_name},
 };
 
 pub const MAX_CALL_DEPTH: u32 = 4096;
@@ -161,7 +161,10 @@ fn surroundings(context: &Context, &Reach { space, address, bytes: size, .. }: &
     }
 }
 
-/// A name in backticks, or a description such as "the heap" as it is.
+/// A variable's name in backticks, as its source writes it, or a description such as "the heap" as it is.
 pub fn quoted(name: &str) -> String {
-    if name.contains(' ') { name.into() } else { format!("`{name}`") }
+    if name.contains(' ') {
+        return name.into();
+    }
+    format!("`{}`", plain_name(name).rsplit("::").next().unwrap_or(name))
 }

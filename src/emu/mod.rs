@@ -16,6 +16,7 @@ mod spin;
 mod view;
 mod whereabouts;
 
+pub use barrier::BarrierObject;
 pub use cosimulation::Cosimulation;
 pub use fault::quoted;
 pub use grid::run;

@@ -73,6 +73,11 @@ impl<'a> WarpView<'a> {
         self.warp.paths.blocked.iter().fold(0, |all, path| all | path.lanes)
     }
 
+    /// How many warps have arrived at one of the block's barriers since it last opened.
+    pub fn warps_at_barrier(&self, number: u8) -> u32 {
+        self.block.barriers[usize::from(number)].arrived
+    }
+
     pub fn can_run(&self) -> bool {
         self.warp.can_run()
     }

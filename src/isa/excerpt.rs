@@ -39,8 +39,9 @@ impl Program {
     ) -> Diagnostic {
         for ((origin, label), spans) in labels.iter().zip(&spans) {
             let assembly = format!("{}:{}", file_name(&self.source.name), origin.line);
+            let is_all_shown = spans.len() == self.locations(*origin).count();
             let label = match self.describe(*origin) {
-                Some(lines) if self.call_sites.contains_key(&origin.span) => format!("{label} ({lines}; {assembly})"),
+                Some(lines) if !is_all_shown => format!("{label} ({lines}; {assembly})"),
                 _ => format!("{label} ({assembly})"),
             };
             diagnostic = diagnostic.at(file, spans[0], label);

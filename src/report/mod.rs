@@ -21,7 +21,7 @@ mod verdict;
 mod waits;
 pub mod words;
 
-pub use annotate::{Listing, annotate};
+pub use annotate::{Listing, annotate, compiled_source};
 pub use counter::Counter;
 pub use flow::FlowGraph;
 pub use model::*;

@@ -10,6 +10,7 @@ use crate::{
     gpu::Gpu,
     host::launch::LaunchFile,
     isa::Program,
+    report::compiled_source,
 };
 
 /// What the user asks of the assembler, whatever the GPU.
@@ -28,6 +29,17 @@ impl Assembly {
     }
 }
 
+/// Reads the CUDA files that the code comes from, for messages to quote.
+fn read_compiled_sources(program: &mut Program) {
+    let code = program.kernels.iter().flat_map(|kernel| &kernel.code);
+    let locations = code.flat_map(|instruction| program.locations(instruction.origin));
+    let used: std::collections::BTreeSet<_> = locations.map(|location| location.file).collect();
+    for (&number, path) in program.files.iter().filter(|(number, _)| used.contains(number)) {
+        let (_, text) = compiled_source(path, &program.source.name);
+        program.compiled_from.insert(number, SourceFile::new(path, text));
+    }
+}
+
 #[derive(Clone)]
 pub struct Module {
     program: Program,
@@ -39,7 +51,9 @@ pub struct Module {
 impl Module {
     /// The launch file's `source`.
     pub fn of(file: &LaunchFile) -> Result<Self> {
-        Self::read(&file.source.value).map_err(|error| file.place_all(file.source.span, error))
+        let mut module = Self::read(&file.source.value).map_err(|error| file.place_all(file.source.span, error))?;
+        read_compiled_sources(&mut module.program);
+        Ok(module)
     }
 
     /// An object is known by its contents, `.sass` and `.cu` by their names; all else is PTX.

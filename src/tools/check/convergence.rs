@@ -1,90 +1,79 @@
 //! Finds barriers and warp-level instructions that the lanes they name do not reach.
 
-use super::findings::{self, Findings, Kind};
+use super::{
+    findings::{Description, Findings, Kind},
+    step::Executed,
+};
 use crate::{
-    diagnostic::Diagnostic,
-    emu::{WarpView, numbered},
-    isa::{Instruction, Opcode, Pc},
+    emu::numbered,
+    isa::{Opcode, Pc},
     trace::{LaneMask, lanes_of},
 };
-
-pub fn names_lanes(instruction: &Instruction) -> bool {
-    use Opcode::*;
-    matches!(instruction.opcode, Shfl | Vote | Match | Redux | Elect | Warpsync | Bar)
-}
-
-/// The lanes that one lane names at the warp's next instruction.
-pub fn members(view: &WarpView, instruction: &Instruction, lane: usize) -> LaneMask {
-    match instruction.sources.last() {
-        Some(mask) if instruction.opcode != Opcode::Bar => {
-            LaneMask::from(view.word(mask.value, 0, lane)) << (lane / 32 * 32)
-        }
-        _ => view.live(),
-    }
-}
 
 struct Wait {
     pc: Pc,
     lanes: LaneMask,
-    named: LaneMask,
+    members: LaneMask,
 }
 
 /// One warp's lanes that wait for others.
 #[derive(Default)]
-pub struct Waits(Vec<Wait>);
+pub struct Convergence {
+    waits: Vec<Wait>,
+    /// The lanes that have accessed memory since those began to wait.
+    worked: LaneMask,
+}
 
-impl Waits {
-    /// After `lanes`, which named `members` each, have run an instruction that [`names_lanes`].
-    pub fn note(
-        &mut self,
-        view: &WarpView,
-        pc: Pc,
-        lanes: LaneMask,
-        members: &[LaneMask; 64],
-        findings: &mut Findings,
-    ) {
-        let launch = view.launch();
+impl Convergence {
+    #[inline(always)]
+    pub fn note_access(&mut self, lanes: LaneMask) {
+        self.worked |= lanes;
+    }
+
+    /// After an instruction that waits for other lanes.
+    pub fn note_wait(&mut self, executed: &Executed, findings: &mut Findings) {
+        let pc = executed.step.pc;
+        let lanes = executed.step.enabled;
+        let members = &executed.sources.members;
         if let Some(lane) = lanes_of(lanes).find(|&lane| members[lane] >> lane & 1 == 0) {
-            findings.add(&launch, Kind::Convergence, [pc, pc], || {
-                let label = format!(
-                    "{} runs this with the mask {:#010x}",
-                    findings::thread(view, lane),
-                    members[lane] >> (lane / 32 * 32)
-                );
-                launch.point_at(Diagnostic::error("a lane is not in its own member mask"), pc, label)
+            let mask = members[lane] >> (lane / 32 * 32);
+            findings.add(Kind::Convergence, [pc, pc], || Description {
+                message: "a lane is not in its own member mask".into(),
+                labels: vec![(pc, format!("{} runs this with the mask {mask:#010x}", executed.describe_lane(lane)))],
+                help: None,
             });
         }
-        let blocked = view.blocked();
-        self.0.retain(|wait| wait.lanes & blocked & !lanes != 0);
+        if self.waits.is_empty() {
+            self.worked = 0;
+        }
+        let blocked = executed.view.blocked();
+        self.waits.retain(|wait| wait.lanes & blocked & !lanes != 0);
         if lanes & blocked != 0 {
-            self.0.push(Wait { pc, lanes, named: lanes_of(lanes).fold(0, |all, lane| all | members[lane]) });
+            self.waits.push(Wait { pc, lanes, members: lanes_of(lanes).fold(0, |all, lane| all | members[lane]) });
         }
     }
 
     /// Lanes that are waited for and go straight to their exit have only returned early, which PTX allows. Those that
-    /// did work on the way, `worked`, have gone round the instruction.
-    pub fn note_exit(&mut self, view: &WarpView, pc: Pc, worked: LaneMask, findings: &mut Findings) {
-        let launch = view.launch();
-        for wait in self.0.drain(..).filter(|wait| wait.named & worked != 0) {
-            findings.add(&launch, Kind::Convergence, [wait.pc, wait.pc], || {
-                let is_barrier = launch.kernel.code[wait.pc as usize].opcode == Opcode::Bar;
-                let (message, cure) = match is_barrier {
-                    true => ("part of a warp goes round a barrier", "move the barrier out of the divergent code"),
-                    false => ("lanes named in the member mask never come", "name only the lanes that take this path"),
-                };
-                let first = findings::thread(view, wait.lanes.trailing_zeros() as usize);
-                let waiting = format!("{} wait here, the first of them {first}", numbered("lane", wait.lanes));
-                let diagnostic = launch.point_at(Diagnostic::error(message).help(cure), wait.pc, waiting);
-                launch.point_at(
-                    diagnostic,
-                    pc,
-                    format!("{} exit without having been there", numbered("lane", wait.named & worked)),
-                )
-            });
+    /// accessed memory on the way have skipped the instruction.
+    pub fn note_exit(&mut self, executed: &Executed, findings: &mut Findings) {
+        for wait in self.waits.drain(..) {
+            let skipped = wait.members & self.worked & executed.step.enabled;
+            if skipped != 0 {
+                findings.add(Kind::Convergence, [wait.pc, wait.pc], || describe_skip(executed, &wait, skipped));
+            }
         }
     }
+}
 
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
+fn describe_skip(exit: &Executed, wait: &Wait, skipped: LaneMask) -> Description {
+    let (message, help) = match exit.view.launch().kernel.code[wait.pc as usize].opcode {
+        Opcode::Bar => ("part of a warp skips a barrier", "move the barrier out of the divergent code"),
+        _ => ("lanes named in the member mask never come", "name only the lanes that take this path"),
+    };
+    let first = exit.describe_lane(wait.lanes.trailing_zeros() as usize);
+    let labels = vec![
+        (wait.pc, format!("{} wait here, the first of them {first}", numbered("lane", wait.lanes))),
+        (exit.step.pc, format!("{} exit without having been there", numbered("lane", skipped))),
+    ];
+    Description { message: message.into(), labels, help: Some(help.into()) }
 }

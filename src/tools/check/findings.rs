@@ -1,53 +1,209 @@
-//! What the checker has found, grouped by source line.
+//! Collects what the checks find, and merges the symptoms of one bug into one finding.
 
-use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 
+use indexmap::IndexMap;
+use petgraph::unionfind::UnionFind;
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+
+use super::operation::Ordering;
 use crate::{
     diagnostic::Diagnostic,
-    emu::{Launch, WarpView, quoted},
-    isa::{Pc, address::Space},
+    isa::{Kernel, Origin, Pc, Program},
 };
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+/// Occurrences of one symptom after which it is no longer looked for.
+const MAX_COUNT: u64 = 1000;
+
+/// A finding points at no more lines than this.
+const MAX_LABELS: usize = 8;
+
+/// How many instructions away from a race its lock is looked for.
+const MAX_CRITICAL_SECTION: usize = 1000;
+
+/// Where symptoms merge, the earliest kind is the likeliest cause, and gives the message.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Kind {
-    Race,
-    Unwritten,
+    OutOfBounds,
     Convergence,
+    Race(RaceCause),
+    NonCoherentLoad,
+    Uninitialised,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum RaceCause {
+    NarrowScope,
+    MixedSizes,
+    CacheHint,
+    MbarrierInit,
+    CopyInFlight,
+    BulkCopyInFlight,
+    NoProxyFence,
+    BetweenBlocks,
+    BetweenWarps,
+    BetweenLanes,
+}
+
+impl RaceCause {
+    /// Races of one class whose stretches of code overlap can be cured by one fence, wait or barrier.
+    fn class(self) -> Self {
+        match self {
+            Self::NarrowScope | Self::MixedSizes | Self::CacheHint => Self::BetweenBlocks,
+            Self::MbarrierInit | Self::BetweenLanes => Self::BetweenWarps,
+            other => other,
+        }
+    }
+}
+
+/// The first occurrence of a symptom.
+pub struct Description {
+    pub message: String,
+    pub labels: Vec<(Pc, String)>,
+    pub help: Option<String>,
+}
+
+struct Symptom {
+    kind: Kind,
+    pcs: RangeInclusive<Pc>,
+    description: Description,
+    count: u64,
+}
+
+/// One kernel's findings.
 #[derive(Default)]
 pub struct Findings {
-    /// The first of each group, and the group's size.
-    groups: BTreeMap<([u32; 2], Kind), (Diagnostic, u64)>,
+    symptoms: IndexMap<(Kind, RangeInclusive<Pc>), Symptom, FxBuildHasher>,
 }
 
 impl Findings {
-    pub fn add(&mut self, launch: &Launch, kind: Kind, pcs: [Pc; 2], describe: impl FnOnce() -> Diagnostic) {
-        let mut lines = pcs.map(|pc| launch.kernel.code[pc as usize].origin.line);
-        lines.sort_unstable();
-        self.groups.entry((lines, kind)).or_insert_with(|| (describe(), 0)).1 += 1;
+    /// A symptom is a kind of fault at a pair of instructions, which may be the same.
+    pub fn add(&mut self, kind: Kind, pcs: [Pc; 2], describe: impl FnOnce() -> Description) {
+        let pcs = between(pcs);
+        let new = || Symptom { kind, pcs: pcs.clone(), description: describe(), count: 0 };
+        let symptom = self.symptoms.entry((kind, pcs.clone())).or_insert_with(new);
+        symptom.count = MAX_COUNT.min(symptom.count + 1);
     }
 
-    pub fn into_diagnostics(self) -> Vec<Diagnostic> {
-        let counted = |(mut diagnostic, count): (Diagnostic, u64)| {
-            if count > 1 {
-                diagnostic.message += &format!(" ({count} times; this is the first)");
+    pub fn remove(&mut self, kind: Kind, pcs: [Pc; 2]) {
+        self.symptoms.shift_remove(&(kind, between(pcs)));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.symptoms.is_empty()
+    }
+
+    pub fn has_enough(&self, kind: Kind, pcs: [Pc; 2]) -> bool {
+        self.symptoms.get(&(kind, between(pcs))).is_some_and(|symptom| symptom.count == MAX_COUNT)
+    }
+
+    /// One diagnostic for each bug, in the order of the code.
+    pub fn into_diagnostics(self, program: &Program, kernel: &Kernel) -> Vec<Diagnostic> {
+        let lines = Lines { program, kernel };
+        let mut symptoms: Vec<_> = self.symptoms.into_values().collect();
+        symptoms.sort_by_key(|symptom| symptom.kind);
+        let mut bugs: IndexMap<usize, Vec<Symptom>> = IndexMap::new();
+        for (bug, symptom) in merge(&symptoms, &lines).into_iter().zip(symptoms) {
+            bugs.entry(bug).or_default().push(symptom);
+        }
+        bugs.sort_by(|_, one, _, other| one[0].pcs.start().cmp(other[0].pcs.start()));
+        bugs.values().map(|symptoms| explain(symptoms, &lines)).collect()
+    }
+}
+
+fn between([one, other]: [Pc; 2]) -> RangeInclusive<Pc> {
+    one.min(other)..=one.max(other)
+}
+
+struct Lines<'a> {
+    program: &'a Program,
+    kernel: &'a Kernel,
+}
+
+/// An instruction's line as its author wrote it.
+#[derive(PartialEq, Eq, Hash)]
+enum Line {
+    Assembly(u32),
+    /// The file and line, then those of each call site.
+    Compiled(Vec<(u32, u32)>),
+}
+
+impl Lines<'_> {
+    fn origin(&self, pc: Pc) -> Origin {
+        self.kernel.code[pc as usize].origin
+    }
+
+    fn line(&self, pc: Pc) -> Line {
+        let origin = self.origin(pc);
+        match origin.location {
+            Some(location) if location.line != 0 => {
+                Line::Compiled(self.program.locations(origin).map(|at| (at.file, at.line)).collect())
             }
-            diagnostic
-        };
-        self.groups.into_values().map(counted).collect()
+            _ => Line::Assembly(origin.line),
+        }
     }
 }
 
-/// Such as "byte 8 of `tile`".
-pub fn place(view: &WarpView, space: Space, address: u64) -> String {
-    let holder = view.contents(space).into_iter().find(|&(_, start, bytes)| (start..start + bytes).contains(&address));
-    match holder {
-        Some((name, start, _)) => format!("byte {} of {}", address - start, quoted(&name)),
-        None => format!("address {address:#x}"),
+/// Numbers the bug of each symptom. Symptoms are one bug if they share a line, or are races that overlap.
+fn merge(symptoms: &[Symptom], lines: &Lines) -> Vec<usize> {
+    let mut bugs = UnionFind::new(symptoms.len());
+    let mut first_at_line = FxHashMap::default();
+    let mut races = Vec::new();
+    for (index, symptom) in symptoms.iter().enumerate() {
+        for &pc in [symptom.pcs.start(), symptom.pcs.end()] {
+            bugs.union(index, *first_at_line.entry(lines.line(pc)).or_insert(index));
+        }
+        if let Kind::Race(cause) = symptom.kind {
+            races.push((cause.class(), critical_section(lines.kernel, &symptom.pcs), index));
+        }
+    }
+    races.sort_by_key(|(class, pcs, _)| (*class, *pcs.start()));
+    for races in races.chunk_by(|one, next| one.0 == next.0) {
+        let mut end = *races[0].1.end();
+        for ((_, _, previous), (_, pcs, index)) in races.iter().zip(&races[1..]) {
+            if *pcs.start() <= end {
+                bugs.union(*previous, *index);
+            }
+            end = end.max(*pcs.end());
+        }
+    }
+    bugs.into_labeling()
+}
+
+/// Widens a stretch of code to the strong accesses or fences on both sides of it, if no barrier comes first. One broken
+/// lock leaves all the accesses between them unordered.
+fn critical_section(kernel: &Kernel, pcs: &RangeInclusive<Pc>) -> RangeInclusive<Pc> {
+    let instruction = |pc: Pc| &kernel.code[pc as usize];
+    let before = (0..*pcs.start()).rev().take(MAX_CRITICAL_SECTION).find(|&pc| instruction(pc).is_ordered());
+    let mut later = (*pcs.end() + 1..kernel.code.len() as Pc).take(MAX_CRITICAL_SECTION);
+    let after = later.find(|&pc| instruction(pc).is_ordered());
+    match (before, after) {
+        (Some(before), Some(after)) if [before, after].iter().all(|&pc| Ordering::of(instruction(pc)).is_some()) => {
+            before + 1..=after - 1
+        }
+        _ => pcs.clone(),
     }
 }
 
-pub fn thread(view: &WarpView, lane: usize) -> String {
-    format!("thread {} of block {}", view.thread_position(lane), view.block_position())
+/// Describes the first symptom, and points at the other lines that have its kind of fault.
+fn explain(symptoms: &[Symptom], lines: &Lines) -> Diagnostic {
+    let Description { message, labels, help } = &symptoms[0].description;
+    let is_alike = |other: &&Symptom| std::mem::discriminant(&other.kind) == std::mem::discriminant(&symptoms[0].kind);
+    let alike: Vec<_> = symptoms.iter().filter(is_alike).collect();
+
+    let mut shown: FxHashSet<_> = labels.iter().map(|&(pc, _)| lines.line(pc)).collect();
+    let mut labels: Vec<_> = labels.iter().map(|(pc, label)| (lines.origin(*pc), label.clone())).collect();
+    for &pc in alike.iter().flat_map(|symptom| [symptom.pcs.start(), symptom.pcs.end()]) {
+        if labels.len() < MAX_LABELS && shown.insert(lines.line(pc)) {
+            labels.push((lines.origin(pc), "likewise here".into()));
+        }
+    }
+    let message = match alike.iter().map(|symptom| symptom.count).sum() {
+        1 => message.clone(),
+        count if alike.iter().any(|symptom| symptom.count == MAX_COUNT) => {
+            format!("{message} (at least {count} times)")
+        }
+        count => format!("{message} ({count} times)"),
+    };
+    lines.program.point_at(Diagnostic { help: help.clone(), ..Diagnostic::error(message) }, &labels)
 }

@@ -1,25 +1,45 @@
-//! Finds bugs that a kernel's results may not show: data races, values that nothing wrote, and lanes that miss a
-//! barrier or a shuffle.
+//! Finds bugs that a kernel's results may not show: data races, uninitialised values, shared variables that overrun,
+//! and lanes that miss a barrier or a shuffle.
 
+mod bounds;
+mod causality;
+mod clock;
 mod convergence;
+mod copies;
 mod findings;
-mod order;
+mod memory;
+mod monitor;
+mod operation;
 mod races;
 mod shadow;
-mod unwritten;
-mod watch;
+mod state;
+mod step;
+mod synchronisation;
+mod uninitialised;
 
-use self::{findings::Findings, unwritten::HeapWords, watch::Watch};
+use rustc_hash::FxHashMap;
+
+use self::{
+    bounds::SharedBounds,
+    causality::Causality,
+    findings::Findings,
+    operation::Operation,
+    shadow::Shadow,
+    state::LaunchState,
+    uninitialised::{DataFlow, HeapWords},
+};
 use crate::{
     diagnostic::{Diagnostic, Result},
     emu::{Controls, Launch, Machine, Memory, Session},
+    isa::Program,
 };
 
-/// Checks a file's launches in turn. They must be assembled without register allocation.
+/// Checks a program's launches in turn. It must be assembled without register allocation.
 #[derive(Default)]
 pub struct Checker {
-    findings: Findings,
-    unwritten_heap: HeapWords,
+    /// By the kernel's name.
+    findings: FxHashMap<String, Findings>,
+    uninitialised_heap: HeapWords,
 }
 
 impl Checker {
@@ -31,26 +51,37 @@ impl Checker {
         controls: &Controls,
         memory: &mut Memory,
     ) -> Result<()> {
-        let threads = launch
-            .shape
-            .grid
-            .count()
-            .saturating_mul(u64::from(launch.shape.warps_per_block(machine.warp_width) * machine.warp_width));
+        let kernel = launch.kernel;
+        let block_threads = launch.shape.warps_per_block(machine.warp_width) * machine.warp_width;
+        let threads = launch.shape.grid.count().saturating_mul(block_threads.into());
         if threads >= u32::MAX.into() {
-            return Err(Diagnostic::error(format!(
-                "{threads} threads are too many to check; the limit is {}",
-                u32::MAX - 1
-            ))
-            .into());
+            let message = format!("{threads} threads are too many to check; the limit is {}", u32::MAX - 1);
+            return Err(Diagnostic::error(message).into());
         }
+        let mut state = LaunchState {
+            kernel,
+            operations: Operation::of_each(kernel),
+            flows: kernel.code.iter().map(|instruction| DataFlow::of(kernel, instruction)).collect(),
+            bounds: SharedBounds::new(kernel, launch.shape.dynamic_shared_bytes),
+            reserved_shared: kernel.reserved_shared(),
+            causality: Causality::new(machine.warp_width, block_threads),
+            global: Shadow::default(),
+            uninitialised_heap: &mut self.uninitialised_heap,
+            findings: self.findings.entry(kernel.name.clone()).or_default(),
+        };
         let mut session = Session::new(launch, machine, controls, memory)?;
-        Watch::new(launch, machine, &mut self.findings, &mut self.unwritten_heap).follow(&mut session)?;
+        monitor::run(&mut state, &mut session)?;
         session.finish();
         Ok(())
     }
 
-    /// One diagnostic for each kind of bug at each line, or pair of lines.
-    pub fn findings(self) -> Vec<Diagnostic> {
-        self.findings.into_diagnostics()
+    /// One diagnostic for each bug.
+    pub fn findings(mut self, program: &Program) -> Vec<Diagnostic> {
+        let mut diagnostics = Vec::new();
+        for kernel in &program.kernels {
+            let findings = self.findings.remove(&kernel.name).unwrap_or_default();
+            diagnostics.extend(findings.into_diagnostics(program, kernel));
+        }
+        diagnostics
     }
 }

@@ -1,147 +1,338 @@
-//! Holds each access against earlier ones to the same bytes.
+//! Compares each access with the earlier ones to the same bytes.
+
+use std::ops::Range;
 
 use super::{
-    findings::{self, Findings, Kind},
-    order::{Order, Thread, Time},
-    shadow::{Access, Cell, Shadow},
+    causality::Causality,
+    clock::{Actor, ThreadId, Time},
+    findings::{Description, Findings, Kind, RaceCause},
+    operation::{Operation, Scope, seeds_cas_loop},
+    shadow::{Access, Cell, StrongAccesses},
+    step::Executed,
 };
-use crate::{
-    diagnostic::Diagnostic,
-    emu::WarpView,
-    isa::{Effect, Instruction, Modifier, Opcode, Pc, address::Space},
-};
+use crate::isa::{Instruction, Modifier, Opcode, address::Space};
 
-/// The time of an asynchronous copy's write until it has been waited for: nothing is ordered after it.
-pub const IN_FLIGHT: Time = Time::MAX;
-
-/// What one warp's accesses are judged by.
-pub struct Judge<'a> {
-    pub view: WarpView<'a>,
-    pub order: &'a Order,
-    pub findings: &'a mut Findings,
-    /// The block's threads, and the time of its last barrier, which settle most cases without asking `order`.
-    pub block: std::ops::Range<Thread>,
-    pub synchronised: Time,
+/// What is known of a block's synchronisation without asking [`Causality`].
+#[derive(Default)]
+pub struct BlockSync {
+    pub threads: Range<ThreadId>,
+    /// When a barrier for the whole block last opened.
+    pub last_barrier: Time,
+    pub last_proxy_fence: Time,
+    /// By warp: when all its lanes last ran a shuffle together.
+    pub last_shuffles: Vec<Time>,
+    /// By thread: its last strong read that [observes](Operation::observes), and the generic addresses that it read.
+    pub observations: Vec<(Access, Range<u64>)>,
 }
 
-impl Judge<'_> {
-    #[inline(always)]
-    fn is_plainly_before(&self, earlier: Access, thread: Thread) -> bool {
-        earlier.time == 0
-            || earlier.thread == thread && earlier.time != IN_FLIGHT
-            || earlier.time < self.synchronised && self.block.contains(&earlier.thread)
-    }
+/// An access to one cell.
+#[derive(Clone, Copy)]
+pub struct CellAccess {
+    pub access: Access,
+    /// Global or shared.
+    pub space: Space,
+    pub address: u64,
+}
 
+/// Two accesses to the same bytes, of which at least one writes.
+struct Conflict {
+    earlier: Access,
+    later: CellAccess,
+    earlier_writes: bool,
+    later_writes: bool,
+}
+
+/// Checks the accesses of one warp instruction.
+pub struct RaceDetector<'a> {
+    pub executed: &'a Executed<'a>,
+    pub operation: Operation,
+    /// By pc.
+    pub operations: &'a [Operation],
+    pub causality: &'a Causality,
+    pub block: &'a BlockSync,
+    pub findings: &'a mut Findings,
+}
+
+impl RaceDetector<'_> {
     #[inline(always)]
-    pub fn read(&mut self, shadow: &mut Shadow, space: Space, address: u64, bytes: u32, access: Access) {
-        for cell in shadow.cells(address, bytes).0 {
-            self.read_cell(cell, space, address, access);
+    pub fn read(&mut self, cell: &mut Cell, at: CellAccess) {
+        if !self.plainly_precedes(cell.write, at.access) {
+            self.examine(cell, Conflict { earlier: cell.write, later: at, earlier_writes: true, later_writes: false });
+        } else if self.operation.is_non_coherent && !cell.write.is_none() {
+            self.report_non_coherent(cell.write, at);
+        }
+        if cell.strong.is_some() {
+            self.examine_strong(cell, at, false);
+        }
+        if self.operation.ordering.is_some() {
+            cell.strong.get_or_insert_default().reads.push(at.access, &self.block.threads);
+        } else {
+            self.remember_weak_read(cell, at.access);
         }
     }
 
+    /// `value` is given for a store. Two stores of one value are no race, since either order leaves the same bytes.
     #[inline(always)]
-    pub fn read_cell(&mut self, cell: &mut Cell, space: Space, address: u64, access: Access) {
-        if !self.is_plainly_before(cell.write, access.thread) {
-            self.examine(cell.write, access, [true, false], space, address);
+    pub fn write(&mut self, cell: &mut Cell, at: CellAccess, value: Option<u32>) {
+        let repeats = value == Some(cell.value);
+        let is_settled =
+            self.plainly_precedes(cell.write, at.access) || repeats && self.operation_of(cell.write).is_store;
+        if !is_settled {
+            self.examine(cell, Conflict { earlier: cell.write, later: at, earlier_writes: true, later_writes: true });
         }
-        self.remember_read(cell, access);
+        for read in cell.reads {
+            if !self.plainly_precedes(read, at.access) {
+                self.examine(cell, Conflict { earlier: read, later: at, earlier_writes: false, later_writes: true });
+            }
+        }
+        if let Some(strong) = &cell.strong {
+            let is_store = |write: &Access| write.is_none() || self.operation_of(*write).is_store;
+            if !(repeats && strong.writes.0.iter().all(is_store) && strong.reads.0[0].is_none()) {
+                self.examine_strong(cell, at, true);
+            }
+        }
+        cell.value = value.unwrap_or(cell.value);
+        if self.operation.ordering.is_some() {
+            cell.strong.get_or_insert_default().writes.push(at.access, &self.block.threads);
+        } else {
+            cell.write = at.access;
+            cell.strong = None;
+        }
+    }
+
+    /// A bulk copy reads through the async proxy, which sees an ordinary write only after a proxy fence.
+    pub fn check_proxy(&mut self, cell: &Cell, at: CellAccess) {
+        let earlier = cell.write;
+        if !earlier.is_none()
+            && !self.operation_of(earlier).is_bulk
+            && self.block.last_proxy_fence <= earlier.time.issued()
+        {
+            let conflict = Conflict { earlier, later: at, earlier_writes: true, later_writes: false };
+            self.report(&conflict, RaceCause::NoProxyFence);
+        }
+    }
+
+    /// Program order and the block's last barrier settle most cases.
+    #[inline(always)]
+    fn plainly_precedes(&self, earlier: Access, later: Access) -> bool {
+        earlier.is_none()
+            || earlier.thread == later.thread && !earlier.time.is_in_flight()
+            || earlier.time < self.block.last_barrier && self.block.threads.contains(&earlier.thread)
     }
 
     /// Keeps the two readers that are farthest apart.
     #[inline(always)]
-    fn remember_read(&self, cell: &mut Cell, access: Access) {
-        if self.is_plainly_before(cell.reads[0], access.thread) {
-            cell.reads[0] = access;
-        } else if self.block.contains(&cell.reads[1].thread)
-            || !self.block.contains(&cell.reads[0].thread)
-            || cell.reads[1].time == 0
-        {
-            cell.reads[1] = access;
+    fn remember_weak_read(&self, cell: &mut Cell, access: Access) {
+        let [first, second] = &mut cell.reads;
+        let is_near = |read: &Access| self.block.threads.contains(&read.thread);
+        if self.plainly_precedes(*first, access) {
+            *first = access;
+        } else if second.is_none() || is_near(second) || !is_near(first) {
+            *second = access;
         }
-    }
-
-    /// Two writes of the same known value are no race: either order leaves the same bytes.
-    #[inline(always)]
-    pub fn write(
-        &mut self,
-        shadow: &mut Shadow,
-        space: Space,
-        address: u64,
-        bytes: u32,
-        access: Access,
-        value: Option<u32>,
-    ) {
-        let (cells, cell_bytes) = shadow.cells(address, bytes);
-        for (index, cell) in cells.iter_mut().enumerate() {
-            let value = value.map(|value| if cell_bytes == 1 { value >> (8 * index) & 0xff } else { value });
-            if !self.is_plainly_before(cell.write, access.thread) && !self.repeats(cell, value) {
-                self.examine(cell.write, access, [true, true], space, address);
-            }
-            for read in cell.reads {
-                if !self.is_plainly_before(read, access.thread) {
-                    self.examine(read, access, [false, true], space, address);
-                }
-            }
-            (cell.write, cell.value) = (access, value.unwrap_or(0));
-        }
-    }
-
-    fn repeats(&self, cell: &Cell, value: Option<u32>) -> bool {
-        let earlier = self.instruction(cell.write.pc);
-        value == Some(cell.value) && earlier.opcode.effect() == Effect::Store && earlier.opcode != Opcode::Ldgsts
-    }
-
-    fn instruction(&self, pc: Pc) -> &Instruction {
-        &self.view.launch().kernel.code[pc as usize]
     }
 
     #[inline(never)]
-    fn examine(&mut self, earlier: Access, later: Access, writes: [bool; 2], space: Space, address: u64) {
-        let instructions = [earlier, later].map(|access| self.instruction(access.pc));
-        let is_same_block = self.block.contains(&earlier.thread);
-        let reaches =
-            |instruction: &Instruction| instruction.is_ordered() && (is_same_block || !instruction.has(Modifier::Cta));
-        if instructions.into_iter().all(reaches) || self.order.precedes(earlier.thread, earlier.time, later.thread) {
+    fn examine_strong(&mut self, cell: &Cell, later: CellAccess, later_writes: bool) {
+        let Some(StrongAccesses { writes, reads }) = cell.strong.as_deref() else { return };
+        let reads = if later_writes { &reads.0[..] } else { &[] };
+        for (earlier_writes, accesses) in [(true, &writes.0[..]), (false, reads)] {
+            for &earlier in accesses {
+                let is_pending = !self.plainly_precedes(earlier, later.access);
+                if self.operation.is_non_coherent && !earlier.is_none() && !is_pending {
+                    self.report_non_coherent(earlier, later);
+                } else if is_pending && !self.is_morally_strong(earlier) {
+                    self.examine(cell, Conflict { earlier, later, earlier_writes, later_writes });
+                }
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn examine(&mut self, cell: &Cell, conflict: Conflict) {
+        let Conflict { earlier, later, .. } = conflict;
+        let pcs = [earlier.pc, later.access.pc];
+        if !self.findings.is_empty() && self.findings.has_enough(Kind::Race(self.cause(&conflict)), pcs) {
             return;
         }
-        let meets_plain_read = [0, 1].iter().any(|&side| !writes[side] && instructions[1 - side].has(Modifier::Cas));
-        let cure = match () {
-            _ if earlier.time == IN_FLIGHT => {
-                "wait for the copy with `cp.async.wait_group`, and then for the thread that made it"
+        if self.precedes(earlier, later.access) || self.was_observed(cell, &conflict) {
+            if self.operation.is_non_coherent {
+                self.report_non_coherent(earlier, later);
             }
-            _ if instructions.into_iter().all(Instruction::is_ordered) => {
-                "scope `.cta` does not reach another block; use `.gpu`"
+        } else if !self.is_harmless(&conflict) {
+            self.report(&conflict, self.cause(&conflict));
+        }
+    }
+
+    fn precedes(&self, earlier: Access, later: Access) -> bool {
+        let time = earlier.time.issued();
+        if !earlier.time.is_in_flight() {
+            return self.causality.precedes(&self.causality.actors(earlier.thread), time, later.thread);
+        }
+        let copy =
+            if self.operation_of(earlier).is_bulk { Actor::BulkCopy(time) } else { Actor::Copies(earlier.thread) };
+        self.causality.precedes(&[copy], time, later.thread)
+    }
+
+    /// Both are strong, each one's scope includes the other's thread, and they overlap completely. Two atomics need
+    /// not, since one is performed whole before the other.
+    fn is_morally_strong(&self, earlier: Access) -> bool {
+        let other = self.operation_of(earlier);
+        let overlaps =
+            other.element_bytes == self.operation.element_bytes || other.is_atomic && self.operation.is_atomic;
+        overlaps && self.are_in_scope(earlier) == Some(true)
+    }
+
+    /// `None` unless both are strong.
+    fn are_in_scope(&self, earlier: Access) -> Option<bool> {
+        let narrowest = self.operation_of(earlier).ordering?.scope.min(self.operation.ordering?.scope);
+        Some(narrowest == Scope::Device || self.block.threads.contains(&earlier.thread))
+    }
+
+    /// A strong write precedes whatever follows a strong read that saw it, or saw an atomic after it.
+    fn was_observed(&self, cell: &Cell, &Conflict { earlier, later, earlier_writes, .. }: &Conflict) -> bool {
+        let Some(strong) = &cell.strong else { return false };
+        if !earlier_writes || self.operation_of(earlier).ordering.is_none() {
+            return false;
+        }
+        let address = later.space.window() + later.address;
+        let in_block = self.block.observations.iter().filter(|(_, addresses)| addresses.contains(&address));
+        let reads = strong.writes.0.iter().chain(&strong.reads.0).chain(in_block.map(|(read, _)| read));
+        reads
+            .filter(|&&read| read > earlier && self.operation_of(read).observes)
+            .any(|&read| self.plainly_precedes(read, later.access) || self.precedes(read, later.access))
+    }
+
+    /// Whether it is one of the races by the letter of the manual that cannot change a result.
+    fn is_harmless(&self, &Conflict { earlier, later, earlier_writes, later_writes }: &Conflict) -> bool {
+        let (read, write) = if earlier_writes { (later.access, earlier) } else { (earlier, later.access) };
+        if earlier_writes != later_writes
+            && self.operation_of(write).ordering.is_some()
+            && self.operation_of(read).ordering.is_none()
+            && seeds_cas_loop(self.executed.view.launch().kernel, read.pc)
+        {
+            return true;
+        }
+        // Cooperative groups rely on a shuffle to pass on what one lane has acquired, and to end the lanes' reads.
+        if later.space != Space::Shared || earlier.time.is_in_flight() {
+            return false;
+        }
+        let warp = self.executed.first_thread;
+        let shuffled = self.block.last_shuffles[self.executed.warp];
+        !earlier_writes && self.causality.warp_of(earlier.thread) == warp && earlier.time < shuffled
+            || self.causality.preceded_any_lane(&self.causality.actors(earlier.thread), earlier.time, warp, shuffled)
+    }
+
+    fn cause(&self, &Conflict { earlier, later, .. }: &Conflict) -> RaceCause {
+        let instructions = [self.instruction_of(earlier), self.instruction_of(later.access)];
+        let either_has = |modifier| instructions.iter().any(|instruction| instruction.has(modifier));
+        match self.are_in_scope(earlier) {
+            Some(false) => RaceCause::NarrowScope,
+            Some(true) => RaceCause::MixedSizes,
+            None if earlier.time.is_in_flight() && self.operation_of(earlier).is_bulk => RaceCause::BulkCopyInFlight,
+            None if earlier.time.is_in_flight() => RaceCause::CopyInFlight,
+            None if either_has(Modifier::Cv) && either_has(Modifier::Strong) => RaceCause::CacheHint,
+            None if either_has(Modifier::Init) && instructions.iter().all(|it| it.opcode == Opcode::Mbar) => {
+                RaceCause::MbarrierInit
             }
-            _ if meets_plain_read => {
-                "make the read volatile or `ld.relaxed`, also where it only starts a loop of `atom.cas`"
-            }
-            _ if earlier.thread / self.view.width() as u32 == later.thread / self.view.width() as u32 => {
-                "lanes of a warp need `bar.warp.sync` (`__syncwarp`) or a barrier between the two, or atomics"
-            }
-            _ if is_same_block => "put a barrier (`bar.sync`, `__syncthreads`) between the two, or make both atomic",
-            _ => {
-                "blocks are ordered only by a release and an acquire (or a flag with a fence on each side), or by separate launches"
-            }
-        };
-        let (view, order, launch) = (self.view, self.order, self.view.launch());
-        let block_threads = self.block.len() as u32;
-        self.findings.add(&launch, Kind::Race, [earlier.pc, later.pc], || {
-            let message =
-                format!("data race in {} memory, on {}", space.name(), findings::place(&view, space, address));
-            let sides = [(later, writes[1], "", ", with nothing to order it"), (earlier, writes[0], "earlier, ", "")];
-            sides.into_iter().fold(
-                Diagnostic::error(message).help(cure),
-                |diagnostic, (access, writes, before, after)| {
-                    let thread = launch.shape.block.position((access.thread - order.block_of(access.thread)).into());
-                    let block = launch.shape.grid.position((access.thread / block_threads).into());
-                    let verb = if writes { "writes" } else { "reads" };
-                    launch.point_at(
-                        diagnostic,
-                        access.pc,
-                        format!("{before}thread {thread} of block {block} {verb} it{after}"),
-                    )
-                },
-            )
+            None if !self.block.threads.contains(&earlier.thread) => RaceCause::BetweenBlocks,
+            None if self.causality.warp_of(earlier.thread) != self.executed.first_thread => RaceCause::BetweenWarps,
+            None => RaceCause::BetweenLanes,
+        }
+    }
+
+    fn report(&mut self, conflict: &Conflict, cause: RaceCause) {
+        let &Conflict { earlier, later, earlier_writes, later_writes } = conflict;
+        let names =
+            Names { executed: self.executed, block_threads: self.block.threads.end.0 - self.block.threads.start.0 };
+        self.findings.add(Kind::Race(cause), [earlier.pc, later.access.pc], || Description {
+            message: format!("data race in {} memory, on {}", later.space.name(), names.address(later)),
+            labels: vec![
+                (later.access.pc, format!("{}, with nothing to order it", names.access(later.access, later_writes))),
+                (earlier.pc, format!("earlier, {}", names.access(earlier, earlier_writes))),
+            ],
+            help: Some(cure(cause).into()),
         });
+    }
+
+    #[inline(never)]
+    fn report_non_coherent(&mut self, write: Access, read: CellAccess) {
+        let names =
+            Names { executed: self.executed, block_threads: self.block.threads.end.0 - self.block.threads.start.0 };
+        self.findings.add(Kind::NonCoherentLoad, [write.pc, read.access.pc], || Description {
+            message: format!("a read-only load (`.nc`) of {}, which this launch writes", names.address(read)),
+            labels: vec![
+                (read.access.pc, format!("{}, and may get the old value", names.access(read.access, false))),
+                (write.pc, format!("earlier, {}", names.access(write, true))),
+            ],
+            help: Some("use an ordinary load: in CUDA, neither `__ldg` nor a `const __restrict__` pointer".into()),
+        });
+    }
+
+    #[inline(always)]
+    fn operation_of(&self, access: Access) -> &Operation {
+        &self.operations[access.pc as usize]
+    }
+
+    fn instruction_of(&self, access: Access) -> &Instruction {
+        &self.executed.view.launch().kernel.code[access.pc as usize]
+    }
+}
+
+struct Names<'a> {
+    executed: &'a Executed<'a>,
+    block_threads: u32,
+}
+
+impl Names<'_> {
+    fn address(&self, at: CellAccess) -> String {
+        self.executed.describe_address(at.space, at.address)
+    }
+
+    /// Such as "thread (1, 0, 0) of block (0, 0, 0) reads it".
+    fn access(&self, access: Access, writes: bool) -> String {
+        let shape = self.executed.view.launch().shape;
+        let thread = shape.block.position((access.thread.0 % self.block_threads).into());
+        let block = shape.grid.position((access.thread.0 / self.block_threads).into());
+        let verb = match (access.time.is_in_flight(), writes) {
+            (true, true) => "starts a copy to",
+            (true, false) => "starts a copy from",
+            (false, true) => "writes",
+            (false, false) => "reads",
+        };
+        format!("thread {thread} of block {block} {verb} it")
+    }
+}
+
+fn cure(cause: RaceCause) -> &'static str {
+    match cause {
+        RaceCause::NarrowScope => {
+            "scope `.cta` does not reach another block, nor `.cluster` another cluster; use `.gpu`"
+        }
+        RaceCause::MixedSizes => {
+            "strong accesses are atomic with one another only at the same size; use one size for both"
+        }
+        RaceCause::CacheHint => {
+            "`.cv` only hints to the caches, and the load is still weak; use `ld.relaxed` or `ld.acquire`"
+        }
+        RaceCause::MbarrierInit => {
+            "put a barrier (`bar.sync`, `__syncthreads`) between `mbarrier.init` and other threads' uses"
+        }
+        RaceCause::CopyInFlight => {
+            "the thread that made the copy must wait for it (`cp.async.wait_group`, `__pipeline_wait_prior`) before a \
+             barrier, or else have an mbarrier track it"
+        }
+        RaceCause::BulkCopyInFlight => {
+            "wait for the bulk copy: on its mbarrier, or for a store with `cp.async.bulk.wait_group`; a barrier alone does not"
+        }
+        RaceCause::NoProxyFence => "a bulk copy sees ordinary writes only after a `fence.proxy.async`",
+        RaceCause::BetweenBlocks => {
+            "order blocks by separate launches, or by an atomic flag with a release (`__threadfence`) before its write \
+             and an acquire after its read"
+        }
+        RaceCause::BetweenWarps => "put a barrier (`bar.sync`, `__syncthreads`) between the two, or make both atomic",
+        RaceCause::BetweenLanes => {
+            "lanes of a warp need `bar.warp.sync` (`__syncwarp`) or a barrier between the two, or atomics"
+        }
     }
 }

@@ -1,27 +1,59 @@
-//! For each word of memory, the accesses that a later one could race with.
+//! Shadow memory: for each word, the accesses that a later one could race with.
 
 use rustc_hash::FxHashMap;
 
-use super::order::{Thread, Time};
+use super::clock::{ThreadId, Time};
 use crate::isa::Pc;
 
 const PAGE_WORDS: u64 = 1024;
 
-/// An access; at time 0, none.
-#[derive(Clone, Copy, Default)]
+/// One thread's access. The default, before the launch, precedes everything.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Access {
     pub time: Time,
-    pub thread: Thread,
+    pub thread: ThreadId,
     pub pc: Pc,
 }
 
-#[derive(Clone, Copy, Default)]
+impl Access {
+    #[inline(always)]
+    pub fn is_none(self) -> bool {
+        self.time == Time::BEFORE_LAUNCH
+    }
+}
+
+#[derive(Clone, Default)]
 pub struct Cell {
+    /// The last weak write.
     pub write: Access,
-    /// What it wrote.
+    /// What the last store wrote.
     pub value: u32,
-    /// Two are enough to hold one by another thread than any that writes next.
+    /// Two weak reads are enough to have one by another thread than any that writes next.
     pub reads: [Access; 2],
+    /// They do not race with one another, so none of them can stand in for the rest, or for a weak one.
+    pub strong: Option<Box<StrongAccesses>>,
+}
+
+/// The strong accesses since the last weak write.
+#[derive(Clone, Default)]
+pub struct StrongAccesses {
+    pub writes: Recent,
+    pub reads: Recent,
+}
+
+/// The last access, the last by another thread of its block, and the last by another block.
+#[derive(Clone, Default)]
+pub struct Recent(pub [Access; 3]);
+
+impl Recent {
+    pub fn push(&mut self, access: Access, block: &std::ops::Range<ThreadId>) {
+        let previous = std::mem::replace(&mut self.0[0], access);
+        if !block.contains(&previous.thread) {
+            self.0[2] = previous;
+        } else if previous.thread != access.thread {
+            self.0[1] = previous;
+        }
+    }
 }
 
 #[derive(Default)]
@@ -36,31 +68,33 @@ pub struct Shadow {
 
 impl Shadow {
     pub fn clear(&mut self) {
-        self.words.fill(Cell::default());
+        self.words.fill_with(Cell::default);
         self.split.clear();
     }
 
-    /// The cells of up to four bytes within one word, and how many bytes each stands for.
+    /// The cells of up to four bytes within one word: the word's own, or one for each byte.
     #[inline(always)]
-    pub fn cells(&mut self, address: u64, bytes: u32) -> (&mut [Cell], u32) {
+    pub fn cells(&mut self, address: u64, bytes: u32) -> &mut [Cell] {
         let index = self.index(address / 4);
+        let whole = &mut self.words[index];
         if bytes == 4 && (self.split.is_empty() || !self.split.contains_key(&(address / 4))) {
-            return (std::slice::from_mut(&mut self.words[index]), 4);
+            return std::slice::from_mut(whole);
         }
-        let whole = self.words[index];
-        let parts = self
-            .split
-            .entry(address / 4)
-            .or_insert_with(|| whole.value.to_le_bytes().map(|byte| Cell { value: byte.into(), ..whole }));
-        (&mut parts[address as usize % 4..][..bytes as usize], 1)
+        let split = || whole.value.to_le_bytes().map(|byte| Cell { value: byte.into(), ..whole.clone() });
+        &mut self.split.entry(address / 4).or_insert_with(split)[address as usize % 4..][..bytes as usize]
     }
 
-    /// The cells of consecutive words, unless they cross a page or some may have been accessed in parts.
+    /// Whether consecutive words lie in one page, and are known not to have been accessed in parts.
     #[inline(always)]
-    pub fn run(&mut self, address: u64, words: usize) -> Option<&mut [Cell]> {
-        let is_plain = self.split.is_empty() && address / 4 % PAGE_WORDS + words as u64 <= PAGE_WORDS;
-        let index = is_plain.then(|| self.index(address / 4))?;
-        Some(&mut self.words[index..][..words])
+    pub fn is_contiguous(&self, address: u64, words: usize) -> bool {
+        self.split.is_empty() && address / 4 % PAGE_WORDS + words as u64 <= PAGE_WORDS
+    }
+
+    /// The cells of such words.
+    #[inline(always)]
+    pub fn contiguous(&mut self, address: u64, words: usize) -> &mut [Cell] {
+        let index = self.index(address / 4);
+        &mut self.words[index..][..words]
     }
 
     #[inline(always)]
@@ -75,7 +109,7 @@ impl Shadow {
 
     fn find_page(&mut self, page: u64) -> usize {
         let start = *self.pages.entry(page).or_insert_with(|| {
-            self.words.resize(self.words.len() + PAGE_WORDS as usize, Cell::default());
+            self.words.resize_with(self.words.len() + PAGE_WORDS as usize, Cell::default);
             self.words.len() - PAGE_WORDS as usize
         });
         self.last_page = Some((page, start));

@@ -113,7 +113,9 @@ impl TableBuilder<'_> {
             results: RegisterList::new(results(), TrackedRegister::NEVER_READ),
             guard: instruction.guard.map_or(TrackedRegister::NEVER_WRITTEN, |guard| predicate(guard.pred)),
             guard_latency: if instruction.guard.is_some() { gpu.sm.guard_latency } else { 0 },
-            is_release: instruction.has(Modifier::Release) && !instruction.has(Modifier::Cta),
+            is_release: instruction.opcode != Opcode::Membar
+                && instruction.has(Modifier::Release)
+                && !instruction.has(Modifier::Cta),
             code_line: (self.code_bytes / u64::from(gpu.fetch.instructions.line_bytes)) as u32,
             constant_line: constant_line as u32,
         });
@@ -199,6 +201,7 @@ impl Action {
         match instruction.opcode {
             Opcode::Bar => Self::Barrier { waits: !instruction.has(Modifier::Arrive) },
             Opcode::Membar => Self::Fence { is_device_wide: !instruction.has(Modifier::Cta) },
+            Opcode::Ldgdepbar | Opcode::Depbar if instruction.has(Modifier::Bulk) => Self::Compute,
             Opcode::Ldgdepbar => Self::CommitCopies,
             Opcode::Depbar => match instruction.sources.first().map(|source| source.value) {
                 Some(Value::Imm(groups)) => Self::WaitForCopies { pending_groups: groups.min(u32::MAX.into()) as u32 },

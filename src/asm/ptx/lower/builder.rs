@@ -9,7 +9,9 @@ use super::{
 };
 use crate::{
     asm::ptx::syntax::ast::Spot,
-    isa::{Effect, Guard, Instruction, Kernel, Location, Modifier, Opcode, Operand, Origin, Pc, Pred, Reg, Type, Value},
+    isa::{
+        Effect, Guard, Instruction, Kernel, Location, Modifier, Opcode, Operand, Origin, Pc, Pred, Reg, Type, Value,
+    },
 };
 
 pub struct Builder<'a, 'm> {

@@ -10,7 +10,10 @@ use super::{
 use crate::{
     asm::ptx::syntax::ast::{Expression, Reference, Term},
     diagnostic::Span,
-    isa::{Address, Instruction, Modifier, Modifiers, Opcode, Operand, Reg, SharedReference, Special, Type, Value, address::Space},
+    isa::{
+        Address, Instruction, Modifier, Modifiers, Opcode, Operand, Reg, SharedReference, Special, Type, Value,
+        address::Space,
+    },
 };
 
 #[derive(Clone, Copy, Debug)]

@@ -1,0 +1,135 @@
+//! What an instruction is in the terms of the memory model.
+
+use rustc_hash::FxHashSet;
+
+use crate::isa::{Effect, Instruction, Kernel, Modifier, Opcode, Pc};
+
+/// A cluster is one block here, and the host makes no access that is checked, so two scopes are enough.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Scope {
+    Block,
+    Device,
+}
+
+/// The semantics of a strong access or a fence.
+#[derive(Clone, Copy, Debug)]
+pub struct Ordering {
+    pub scope: Scope,
+    pub acquires: bool,
+    pub releases: bool,
+    /// Whether it is a `fence.sc`.
+    pub is_sc: bool,
+}
+
+impl Ordering {
+    /// `None` for a weak access. `.cv` is only a hint to the caches, and `mbarrier.init` is an ordinary write.
+    pub fn of(instruction: &Instruction) -> Option<Self> {
+        use Modifier::*;
+        let has = |modifier| instruction.has(modifier);
+        let scope = if has(Cta) || has(Cluster) { Scope::Block } else { Scope::Device };
+        let stated = Self { scope, acquires: has(Acquire), releases: has(Release), is_sc: false };
+        match instruction.opcode {
+            Opcode::Membar if !has(Acquire) && !has(Release) => {
+                Some(Self { scope, acquires: true, releases: true, is_sc: true })
+            }
+            Opcode::Membar => Some(stated),
+            Opcode::Mbar if has(Init) => None,
+            Opcode::Mbar => Some(Self {
+                scope: Scope::Block,
+                acquires: tests_mbarrier(instruction) && !has(Relaxed),
+                releases: (has(Arrive) || has(Drop)) && !has(Relaxed) && !has(Tracked),
+                is_sc: false,
+            }),
+            opcode if opcode.effect() == Effect::Atomic || has(Strong) => Some(stated),
+            _ => None,
+        }
+    }
+}
+
+pub fn tests_mbarrier(instruction: &Instruction) -> bool {
+    instruction.opcode == Opcode::Mbar && (instruction.has(Modifier::Test) || instruction.has(Modifier::Parity))
+}
+
+/// An instruction, as the race detector sees it.
+#[derive(Clone, Copy)]
+pub struct Operation {
+    pub ordering: Option<Ordering>,
+    /// The size of the scalars that a strong access moves.
+    pub element_bytes: u32,
+    pub is_atomic: bool,
+    /// Whether it is a strong read whose result is used, so that its thread can know which writes came before it.
+    pub observes: bool,
+    /// Whether it writes a value from registers, which the detector can compare with another.
+    pub is_store: bool,
+    /// `ld.global.nc`.
+    pub is_non_coherent: bool,
+    pub is_bulk: bool,
+}
+
+impl Operation {
+    pub fn of_each(kernel: &Kernel) -> Vec<Self> {
+        let used: FxHashSet<u32> =
+            kernel.code.iter().flat_map(Instruction::regs_read).flat_map(|reg| reg.range()).collect();
+        let operation = |instruction: &Instruction| {
+            let ordering = Ordering::of(instruction);
+            let is_used = instruction.regs_written().flat_map(|reg| reg.range()).any(|word| used.contains(&word));
+            let elements = match instruction.modifiers.which(&[Modifier::X2, Modifier::X4]) {
+                Some(Modifier::X2) => 2,
+                Some(_) => 4,
+                None => 1,
+            };
+            Self {
+                ordering,
+                element_bytes: (instruction.ty().bytes() / elements).max(1),
+                is_atomic: instruction.opcode.effect() == Effect::Atomic,
+                observes: ordering.is_some() && is_used && !instruction.has(Modifier::Arrive),
+                is_store: matches!(instruction.opcode, Opcode::St | Opcode::Stg | Opcode::Sts),
+                is_non_coherent: instruction.has(Modifier::Nc),
+                is_bulk: instruction.has(Modifier::Bulk),
+            }
+        };
+        kernel.code.iter().map(operation).collect()
+    }
+}
+
+/// Whether a load only makes the first guess for a loop of `atom.cas`. A stale guess fails the comparison and is
+/// replaced, so it changes no result, unless it is also stored somewhere.
+pub fn seeds_cas_loop(kernel: &Kernel, load: Pc) -> bool {
+    let end = kernel.routine_range(kernel.routine_at(load)).end;
+    let instruction = |pc: Pc| &kernel.code[pc as usize];
+    let written = |pc: Pc| instruction(pc).regs_written().flat_map(|reg| reg.range());
+    // The registers that depend on the guess, and the last CAS that compared one.
+    let mut derived: FxHashSet<u32> = written(load).collect();
+    let mut cas = None;
+    let mut is_retried = false;
+    for pc in load + 1..end {
+        let next = instruction(pc);
+        let is_derived = |source: usize| {
+            let reg = next.sources.get(source).and_then(|source| source.reg());
+            reg.is_some_and(|reg| reg.range().any(|word| derived.contains(&word)))
+        };
+        let compares = next.has(Modifier::Cas) && is_derived(1);
+        let computes = next.opcode.effect() == Effect::Pure && (0..next.sources.len()).any(is_derived);
+        if compares {
+            cas = Some(pc);
+        } else if matches!(next.opcode.effect(), Effect::Store | Effect::Atomic) && is_derived(1) {
+            return false;
+        }
+        if compares || computes {
+            derived.extend(written(pc));
+        } else if next.guard.is_none() {
+            written(pc).for_each(|word| _ = derived.remove(&word));
+        }
+        if let (Opcode::Bra, Some(start), Some(cas)) = (next.opcode, next.target(), cas)
+            && start <= cas
+        {
+            // The last trip computed these from the value that the CAS confirmed.
+            (start..pc).flat_map(written).for_each(|word| _ = derived.remove(&word));
+            is_retried = true;
+        }
+        if derived.is_empty() {
+            break;
+        }
+    }
+    is_retried
+}
