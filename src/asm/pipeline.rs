@@ -78,6 +78,8 @@ pub struct Context<'a> {
     pub program: &'a Program,
     /// How many registers the present kernel's code may name.
     pub register_limit: u32,
+    /// How many it may take to hide latency.
+    register_target: u32,
     /// For each of [`Options::unroll`], whether it named some loop.
     pub unroll_used: Vec<bool>,
     warnings: Vec<Diagnostic>,
@@ -92,6 +94,7 @@ impl<'a> Context<'a> {
             options,
             program,
             register_limit: 0,
+            register_target: 0,
             unroll_used: vec![false; options.unroll.len()],
             warnings: Vec::new(),
             remarks: Vec::new(),
@@ -102,6 +105,14 @@ impl<'a> Context<'a> {
     /// The issue slots that an instruction takes on the GPU.
     pub fn slots(&self, instruction: &Instruction) -> u32 {
         self.gpu.cost(instruction).micro_ops.slots()
+    }
+
+    /// The registers that code may use if it needs so many: the target, or else the thread's next multiple of eight.
+    pub fn register_budget(&self, needed: u32) -> u32 {
+        let reserved = self.gpu.compiler.reserved_registers;
+        let rounded = (needed + reserved).next_multiple_of(8) - reserved;
+        let budget = if needed <= self.register_target { self.register_target } else { rounded };
+        budget.min(self.register_limit)
     }
 
     pub fn remark(&mut self, origin: Origin, message: String, label: &str) {
@@ -131,6 +142,9 @@ impl<'a> Context<'a> {
 pub fn run(kernel: &mut Kernel, context: &mut Context) {
     let (limit, reserved) = (register_limit(kernel, context.options), context.gpu.compiler.reserved_registers);
     context.register_limit = limit.saturating_sub(reserved);
+    let is_limit_chosen = context.options.max_registers.or(kernel.max_registers).is_some();
+    let target = if is_limit_chosen { limit } else { context.gpu.compiler.register_target };
+    context.register_target = target.saturating_sub(reserved);
     // `preserve` moves predicates through one more register.
     kernel.registers += u32::from(context.options.level == Level::Unallocated);
     let lengths: Vec<_> = (0..kernel.routines.len()).map(|routine| kernel.routine_range(routine).len()).collect();

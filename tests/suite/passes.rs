@@ -1,5 +1,7 @@
 //! What each pass makes of a few instructions. `random.rs` checks that none changes a result.
 
+use std::collections::HashSet;
+
 use crate::support::{Finished, Scratch};
 
 /// The body starts at line 5, with `t`, `n` and the address `at` set. Whatever it leaves in `a` is stored.
@@ -240,6 +242,38 @@ fn a_register_limit_is_met_by_spilling() {
     let limited = assemble(&body, "--gpu gtx480 -v --max-registers 20");
     assert!(limited.stderr.contains(" 20 registers") && limited.stdout.contains("LDL"), "{limited:?}");
     assert!(limited.stderr.contains("occupancy with blocks of  256: 100%"), "{}", limited.stderr);
+}
+
+/// The registers and the spilled bytes that `asm -v` reports.
+fn registers_and_spills(body: &str, flags: &str) -> (u32, u32) {
+    let summary = assemble(body, &format!("-v {flags}")).stderr;
+    let before = |unit: &str| summary.split_once(unit).unwrap().0.rsplit(' ').next().unwrap().parse().unwrap();
+    (before(" registers,"), before(" bytes spilled"))
+}
+
+#[test]
+fn loads_whose_results_are_unread_do_not_share_a_register() {
+    let code = hopper(&"ld.volatile.global.u32 b, [at];".repeat(12));
+    let results: HashSet<_> = code.places("LDG").into_iter().map(|place| code.0[place].split(',').next()).collect();
+    assert_eq!(results.len(), 12, "{:#?}", code.0);
+    assert_eq!(registers_and_spills(&"ld.volatile.global.u32 b, [at];".repeat(200), "--gpu gtx280").1, 0);
+}
+
+#[test]
+fn max_registers_lifts_the_register_target() {
+    let loads_before_first_use = |flags: &str| {
+        let code = Code::of(SUM, &format!("--gpu gtx480 --unroll 48 {flags}"));
+        code.places("LDG").into_iter().filter(|&load| load < code.places("XOR")[0]).count()
+    };
+    assert!(loads_before_first_use("") < 48);
+    assert_eq!(loads_before_first_use("--max-registers 63"), 48);
+}
+
+#[test]
+fn code_is_reordered_to_fit_a_register_limit_before_anything_is_spilled() {
+    let loads: String = (0..40).map(|it| format!("ld.global.u32 v{it}, [at+{}];", 4 * it)).collect();
+    let uses: String = (0..40).map(|it| format!("mad.lo.u32 a, a, v{it}, 1;")).collect();
+    assert_eq!(registers_and_spills(&format!("{loads} {uses}"), "--gpu gtx480 --max-registers 16"), (16, 0));
 }
 
 #[test]

@@ -4,17 +4,16 @@
 //! routine's frame in local memory.
 
 pub mod calls;
-pub mod groups;
 mod scan;
 pub mod spill;
+mod unread;
 
 use std::cmp::Reverse;
 
-use groups::Groups;
 use scan::Outcome;
 
 use super::{
-    analysis::{LiveRanges, Loops},
+    analysis::{Groups, LiveRanges, Loops},
     cfg::{Cfg, Form, words::Class},
     pipeline::Context,
 };
@@ -22,6 +21,8 @@ use crate::isa::Reg;
 
 /// As on NVIDIA's GPUs since Fermi.
 pub const PREDICATES: u32 = 7;
+/// How many unread results of loads may hold registers at once. These are tried in turn.
+const UNREAD_WORDS: [usize; 4] = [16, 8, 4, 2];
 
 pub fn run(cfg: &mut Cfg, context: &mut Context) {
     let loops = Loops::new(cfg);
@@ -31,6 +32,11 @@ pub fn run(cfg: &mut Cfg, context: &mut Context) {
     let mut registers = assign(cfg, &loops, &mut ranges, Class::Register, context.register_limit);
     if count(&registers) + compiler.reserved_registers > compiler.register_target && cfg.is_short() {
         registers = tightest(cfg, &loops, &ranges, count(&registers)).unwrap_or(registers);
+    }
+    let budget = context.register_budget(count(&registers));
+    let mut held = UNREAD_WORDS.into_iter().map_while(|most| unread::held_ranges(cfg, &ranges, most));
+    if let Some(roomier) = held.find_map(|held| tightest(cfg, &loops, &held, budget)) {
+        registers = roomier;
     }
     let saved = calls::live_across(cfg, &ranges, &registers);
 
@@ -59,7 +65,7 @@ fn tightest(cfg: &Cfg, loops: &Loops, ranges: &LiveRanges, limit: u32) -> Option
     let priorities: [Priority; 3] = [|_| (0, 0), |it| (it.group.words, 0), |it| (it.group.words, it.points)];
     let placings = priorities.into_iter().filter_map(|priority| {
         candidates.sort_by_key(|it| Reverse(priority(it)));
-        match scan::scan(&candidates, ranges, limit, cfg.words) {
+        match scan::scan(cfg, &candidates, ranges, limit) {
             Outcome::Placed(places) => Some(places),
             _ => None,
         }
@@ -79,7 +85,7 @@ fn assign(cfg: &mut Cfg, loops: &Loops, ranges: &mut LiveRanges, class: Class, m
             let crosses = |group: Reg| calls::crossed(&calls, ranges, group.index as usize).next().is_some();
             spilled.extend(candidates.extract_if(.., |it| crosses(it.group)).map(|it| it.group));
         }
-        match scan::scan(&candidates, ranges, limit, cfg.words) {
+        match scan::scan(cfg, &candidates, ranges, limit) {
             Outcome::Placed(places) if spilled.is_empty() => return places,
             Outcome::Placed(_) => {}
             Outcome::Spill(more) => spilled.extend(more),

@@ -1,9 +1,8 @@
 //! One round of allocation: each group in turn takes the lowest place that is free for it.
 
-use super::groups::{Groups, Occupancy};
 use crate::{
     asm::{
-        analysis::{LiveRanges, Loops, Segment},
+        analysis::{Groups, IntervalMap, LiveRanges, Loops, Segment},
         cfg::{
             Cfg,
             forms::as_copy,
@@ -68,32 +67,38 @@ pub fn candidates(
     candidates
 }
 
-pub fn scan(candidates: &[Candidate], ranges: &LiveRanges, limit: u32, words: u32) -> Outcome {
+pub fn scan(cfg: &Cfg, candidates: &[Candidate], ranges: &LiveRanges, limit: u32) -> Outcome {
     let mut scan = Scan {
         candidates,
         ranges,
-        file: vec![Occupancy::default(); limit as usize],
-        places: vec![None; words as usize],
+        file: vec![IntervalMap::default(); limit as usize],
+        places: vec![None; cfg.words as usize],
         spilled: Vec::new(),
     };
-    let forgets = candidates.is_sorted_by_key(|candidate| candidate.start);
+    let forgets = !cfg.is_short() && candidates.is_sorted_by_key(|candidate| candidate.start);
     for (index, candidate) in candidates.iter().enumerate() {
         match scan.free_place(candidate).or_else(|| scan.make_room(candidate)) {
             Some(place) => scan.occupy(index, place, if forgets { candidate.start } else { 0 }),
-            None if candidate.weight.is_finite() => scan.spilled.push(candidate.group),
+            None if candidate.weight.is_finite() => scan.spilled.push(index),
             None => return Outcome::TooFew,
         }
     }
-    if scan.spilled.is_empty() { Outcome::Placed(scan.places) } else { Outcome::Spill(scan.spilled) }
+    if !forgets {
+        scan.give_second_chance();
+    }
+    if scan.spilled.is_empty() {
+        return Outcome::Placed(scan.places);
+    }
+    Outcome::Spill(scan.spilled.into_iter().map(|index| candidates[index].group).collect())
 }
 
 struct Scan<'a> {
     candidates: &'a [Candidate],
     ranges: &'a LiveRanges,
     /// For each physical register, the indices of the candidates that hold it.
-    file: Vec<Occupancy<usize>>,
+    file: Vec<IntervalMap<usize>>,
     places: Vec<Option<u32>>,
-    spilled: Vec<Reg>,
+    spilled: Vec<usize>,
 }
 
 impl<'a> Scan<'a> {
@@ -133,10 +138,22 @@ impl<'a> Scan<'a> {
             if let Some(place) = self.places[group.index as usize] {
                 self.needs(group, place).for_each(|(register, segment)| self.file[register].remove(segment));
                 self.places[indices(group)].fill(None);
-                self.spilled.push(group);
+                self.spilled.push(rival);
             }
         }
         best
+    }
+
+    /// What was evicted may fit elsewhere, or where its evictor was evicted in turn.
+    fn give_second_chance(&mut self) {
+        let mut spilled = std::mem::take(&mut self.spilled);
+        spilled.sort_by(|&a, &b| self.candidates[b].weight.total_cmp(&self.candidates[a].weight));
+        for index in spilled {
+            match self.free_place(&self.candidates[index]) {
+                Some(place) => self.occupy(index, place, 0),
+                None => self.spilled.push(index),
+            }
+        }
     }
 
     /// No later candidate needs a point before `horizon`.

@@ -3,16 +3,22 @@
 mod definitions;
 mod demand;
 mod dominators;
+mod groups;
+mod intervals;
 mod joins;
 mod lists;
 mod liveness;
 mod loops;
+mod pressure;
 mod ranges;
 mod uniformity;
 
 pub use definitions::{Definitions, count_reads, readers};
 pub use demand::{demanded_words, is_removable, low_half};
 pub use dominators::Dominators;
+pub use groups::Groups;
+pub use intervals::IntervalMap;
+pub use pressure::{Pressure, pressures};
 pub use joins::joins;
 pub use lists::Lists;
 pub use liveness::Liveness;

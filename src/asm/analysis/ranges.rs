@@ -46,6 +46,11 @@ impl LiveRanges {
         Self { segments: Lists::new(cfg.words as usize, builder.segments), block_starts }
     }
 
+    pub fn is_live(&self, word: usize, point: u32) -> bool {
+        let segments = &self.segments[word];
+        segments.get(segments.partition_point(|segment| segment.end <= point)).is_some_and(|it| it.start <= point)
+    }
+
     /// The segment of a word that is live at `point`.
     pub fn segment_at(&self, word: usize, point: u32) -> Segment {
         let segments = &self.segments[word];

@@ -30,6 +30,10 @@ pub fn words_written(instruction: &Instruction) -> impl Iterator<Item = usize> {
     writes(instruction).flat_map(indices)
 }
 
+pub fn classed_words(operands: &[Operand]) -> impl Iterator<Item = (Class, usize)> {
+    operands.iter().flat_map(|&it| named(it).into_iter().flat_map(indices).map(move |word| (Class::of(it), word)))
+}
+
 /// A run's words, as indices into a table.
 pub fn indices(reg: Reg) -> std::ops::Range<usize> {
     reg.index as usize..reg.range().end as usize
@@ -44,13 +48,15 @@ pub fn run_of(mut words: impl ExactSizeIterator<Item = Option<u32>>) -> Option<R
 }
 
 /// Whether words are registers or predicates.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Class {
     Register,
     Predicate,
 }
 
 impl Class {
+    pub const ALL: [Self; 2] = [Self::Register, Self::Predicate];
+
     pub fn of(operand: Operand) -> Self {
         if operand.pred().is_some() { Self::Predicate } else { Self::Register }
     }

@@ -6,8 +6,7 @@ use rustc_hash::FxHashMap;
 
 use crate::{
     asm::{
-        allocate::groups::{Groups, Occupancy},
-        analysis::{LiveRanges, Loops},
+        analysis::{Groups, IntervalMap, LiveRanges, Loops},
         cfg::{Cfg, forms::as_copy},
         pipeline::Context,
     },
@@ -38,7 +37,7 @@ struct Unions {
     /// Leads from each word toward the word that stands for it.
     homes: Vec<u32>,
     /// For words that stand for themselves and others, where any of them is live.
-    lives: FxHashMap<u32, Occupancy<()>>,
+    lives: FxHashMap<u32, IntervalMap<()>>,
 }
 
 impl Unions {
@@ -65,7 +64,7 @@ impl Unions {
         }
         for (guest, host) in pairs() {
             let mut lives = [guest, host].map(|word| self.lives.remove(&word).unwrap_or_default());
-            lives.sort_by_key(Occupancy::len);
+            lives.sort_by_key(IntervalMap::len);
             let [shorter, mut longer] = lives;
             shorter.segments().for_each(|segment| longer.insert(segment, ()));
             self.lives.insert(host, longer);
@@ -76,7 +75,7 @@ impl Unions {
     fn overlap(&mut self, a: u32, b: u32) -> bool {
         for word in [a, b] {
             self.lives.entry(word).or_insert_with(|| {
-                let mut life = Occupancy::default();
+                let mut life = IntervalMap::default();
                 self.ranges.segments[word as usize].iter().for_each(|&segment| life.insert(segment, ()));
                 life
             });

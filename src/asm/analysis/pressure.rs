@@ -1,0 +1,57 @@
+//! Register pressure: how many words of each class are live.
+
+use std::ops::{AddAssign, Index, IndexMut};
+
+use super::LiveRanges;
+use crate::asm::cfg::{Cfg, words::Class};
+
+#[derive(Clone, Copy, Default)]
+pub struct Pressure {
+    pub registers: i32,
+    pub predicates: i32,
+}
+
+impl Pressure {
+    pub fn max(self, other: Self) -> Self {
+        Self { registers: self.registers.max(other.registers), predicates: self.predicates.max(other.predicates) }
+    }
+}
+
+impl AddAssign for Pressure {
+    fn add_assign(&mut self, other: Self) {
+        self.registers += other.registers;
+        self.predicates += other.predicates;
+    }
+}
+
+impl Index<Class> for Pressure {
+    type Output = i32;
+
+    fn index(&self, class: Class) -> &i32 {
+        if class == Class::Register { &self.registers } else { &self.predicates }
+    }
+}
+
+impl IndexMut<Class> for Pressure {
+    fn index_mut(&mut self, class: Class) -> &mut i32 {
+        if class == Class::Register { &mut self.registers } else { &mut self.predicates }
+    }
+}
+
+/// What is live just before each instruction, numbered as in [`LiveRanges`].
+pub fn pressures(cfg: &Cfg, ranges: &LiveRanges) -> Vec<Pressure> {
+    let mut classes = vec![Class::Register; cfg.words as usize];
+    cfg.mentions().for_each(|(reg, class)| classes[reg.index as usize] = class);
+    let mut pressures = vec![Pressure::default(); ranges.block_starts[cfg.blocks.len()] as usize / 2 + 1];
+    for (word, class) in classes.into_iter().enumerate() {
+        for segment in &ranges.segments[word] {
+            pressures[segment.start.div_ceil(2) as usize][class] += 1;
+            pressures[segment.end.div_ceil(2) as usize][class] -= 1;
+        }
+    }
+    for index in 1..pressures.len() {
+        let before = pressures[index - 1];
+        pressures[index] += before;
+    }
+    pressures
+}
