@@ -41,7 +41,7 @@ pub fn finish(mut program: Program, options: &Options) -> Result<Assembled> {
     }
     let mut kernels = std::mem::take(&mut program.kernels);
     let mut context = pipeline::Context::new(&program, options);
-    kernels.iter_mut().for_each(|kernel| pipeline::run(kernel, &mut context));
+    kernels.iter_mut().try_for_each(|kernel| pipeline::run(kernel, &mut context))?;
     let (diagnostics, remarks, printed) = context.conclude();
     Ok(Assembled { program: Program { kernels, ..program }, diagnostics, remarks, printed })
 }

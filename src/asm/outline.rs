@@ -30,8 +30,9 @@ pub fn outline(kernel: &Kernel, routine: usize) -> Vec<Piece> {
     let range = kernel.routine_range(routine);
     let mut cfg = Cfg::new(kernel, routine, kernel.code[range.start as usize..range.end as usize].to_vec());
     // Gives each value a register of its own, so that one varying use of a register does not taint the others.
-    ssa::construct(&mut cfg);
-    ssa::destruct(&mut cfg);
+    if ssa::construct(&mut cfg).is_ok() {
+        ssa::destruct(&mut cfg);
+    }
     let (loops, uniformity) = (Loops::new(&cfg), Uniformity::new(&cfg));
     let piece = |id: BlockId| {
         let code = cfg[id].input.clone();
@@ -42,7 +43,7 @@ pub fn outline(kernel: &Kernel, routine: usize) -> Vec<Piece> {
             next: successors.iter().filter_map(|&next| start(&cfg, next)).find(|&next| next == code.end),
             loops: loops.around(id).filter_map(|it| start(&cfg, loops.all[it].header)).collect(),
             diverges: uniformity.diverges[id],
-            join: uniformity.joins[id].and_then(|join| start(&cfg, join)),
+            join: uniformity.join(id).and_then(|join| start(&cfg, join)),
             code,
         }
     };

@@ -1,17 +1,17 @@
 //! The list of passes, and what they share.
 
-use std::{fmt::Write, mem::take};
+use std::{fmt::Write, mem::take, ops::Range};
 
 use super::{
     Level, LoopName, Options, allocate,
-    cfg::{Cfg, Form, emit},
+    cfg::{Cfg, ENTRY, Form, emit},
     passes::*,
     verify::verify,
 };
 use crate::{
     diagnostic::{Diagnostic, Severity},
     gpu::Gpu,
-    isa::{Instruction, Kernel, Origin, Program},
+    isa::{Instruction, Kernel, Origin, Program, address::Space},
 };
 
 struct Pass {
@@ -31,14 +31,14 @@ const PASSES: &[Pass] = {
         pass("lower", Unallocated, |_, _| {}),
         pass("narrow", AsWritten, narrow::run),
         pass("tidy", Optimised, tidy::run),
-        pass("ssa", Optimised, |cfg, _| ssa::construct(cfg)),
+        pass("ssa", Optimised, enter_ssa),
         pass("simplify", Optimised, simplify::run),
         pass("dead", Optimised, dead::run),
         pass("hoist", Optimised, hoist::run),
         pass("leave-ssa", Optimised, |cfg, _| ssa::destruct(cfg)),
         pass("unroll", Optimised, unroll::run),
         pass("tidy", Optimised, tidy::run),
-        pass("ssa", Optimised, |cfg, _| ssa::construct(cfg)),
+        pass("ssa", Optimised, enter_ssa),
         pass("simplify", Optimised, simplify::run),
         pass("strength", Optimised, strength::run),
         pass("dead", Optimised, dead::run),
@@ -66,6 +66,18 @@ const PASSES: &[Pass] = {
     ]
 };
 
+/// The most registers that all of a module's calls save together.
+const MOST_SAVES: usize = 1 << 20;
+
+fn enter_ssa(cfg: &mut Cfg, context: &mut Context) {
+    if ssa::construct(cfg).is_err() {
+        context.level = Level::AsWritten;
+        let warning = Diagnostic::warning("this code has too many live values or nested loops to be optimised");
+        let label = "the kernel or function that starts here is assembled as under `-O 0`";
+        context.warnings.push(warning.at(&context.program.source, cfg[ENTRY].first_origin().span, label));
+    }
+}
+
 /// In the order in which they first run.
 pub fn pass_names() -> Vec<&'static str> {
     PASSES.iter().map(|pass| pass.name).collect::<indexmap::IndexSet<_>>().into_iter().collect()
@@ -76,6 +88,15 @@ pub struct Context<'a> {
     pub options: &'a Options<'a>,
     /// The module, without its kernels.
     pub program: &'a Program,
+    /// The addresses of its `.const` variables, in order.
+    pub constants: Vec<Range<u64>>,
+    /// That of the present routine.
+    level: Level,
+    /// The length of all the loops that have been unrolled.
+    pub unrolled_instructions: usize,
+    saves: usize,
+    /// Why the module cannot be assembled.
+    refusal: Option<Diagnostic>,
     /// How many registers the present kernel's code may name.
     pub register_limit: u32,
     /// How many it may take to hide latency.
@@ -89,7 +110,13 @@ pub struct Context<'a> {
 
 impl<'a> Context<'a> {
     pub fn new(program: &'a Program, options: &'a Options) -> Self {
+        let constants = program.variables.iter().filter(|variable| variable.space == Space::Const);
         Self {
+            constants: constants.map(|variable| variable.address..variable.address + variable.bytes).collect(),
+            level: options.level,
+            unrolled_instructions: 0,
+            saves: 0,
+            refusal: None,
             gpu: options.gpu,
             options,
             program,
@@ -113,6 +140,17 @@ impl<'a> Context<'a> {
         let rounded = (needed + reserved).next_multiple_of(8) - reserved;
         let budget = if needed <= self.register_target { self.register_target } else { rounded };
         budget.min(self.register_limit)
+    }
+
+    /// Whether a routine's calls may save so many registers. If not, the module is refused.
+    pub fn reserve_saves(&mut self, saves: usize, cfg: &Cfg) -> bool {
+        self.saves += saves;
+        if self.saves > MOST_SAVES {
+            let error = Diagnostic::error(format!("the calls exceed the limit of {MOST_SAVES} saved registers in all"));
+            let label = "each call in the code that starts here saves the registers that are live across it";
+            self.refusal = Some(error.at(&self.program.source, cfg[ENTRY].first_origin().span, label));
+        }
+        self.refusal.is_none()
     }
 
     pub fn remark(&mut self, origin: Origin, message: String, label: &str) {
@@ -139,7 +177,7 @@ impl<'a> Context<'a> {
     }
 }
 
-pub fn run(kernel: &mut Kernel, context: &mut Context) {
+pub fn run(kernel: &mut Kernel, context: &mut Context) -> Result<(), Diagnostic> {
     let (limit, reserved) = (register_limit(kernel, context.options), context.gpu.compiler.reserved_registers);
     context.register_limit = limit.saturating_sub(reserved);
     let is_limit_chosen = context.options.max_registers.or(kernel.max_registers).is_some();
@@ -157,7 +195,7 @@ pub fn run(kernel: &mut Kernel, context: &mut Context) {
 
     let (mut registers, mut predicates) = (0, 0);
     for (cfg, routine) in routines.iter_mut().zip(&kernel.routines) {
-        run_passes(cfg, &routine.name, context);
+        run_passes(cfg, &routine.name, context)?;
         kernel.spill_bytes += cfg.frame_bytes - routine.frame_bytes;
         if let Form::Physical { registers: its_registers, predicates: its_predicates } = cfg.form {
             (registers, predicates) = (registers.max(its_registers), predicates.max(its_predicates));
@@ -175,12 +213,20 @@ pub fn run(kernel: &mut Kernel, context: &mut Context) {
         }
     }
     debug_assert_eq!(kernel.validate(), Ok(()));
+    Ok(())
 }
 
-fn run_passes(cfg: &mut Cfg, routine: &str, context: &mut Context) {
+fn run_passes(cfg: &mut Cfg, routine: &str, context: &mut Context) -> Result<(), Diagnostic> {
     let options = context.options;
-    for pass in PASSES.iter().filter(|pass| pass.level <= options.level) {
+    context.level = options.level;
+    for pass in PASSES {
+        if pass.level > context.level {
+            continue;
+        }
         (pass.run)(cfg, context);
+        if let Some(refusal) = context.refusal.take() {
+            return Err(refusal);
+        }
         if options.print_after.iter().any(|name| name == pass.name || name == "all") {
             writeln!(context.printed, "// {routine} after {}\n{cfg}", pass.name).expect("a string takes any write");
         }
@@ -188,6 +234,7 @@ fn run_passes(cfg: &mut Cfg, routine: &str, context: &mut Context) {
             assert_eq!(verify(cfg), Ok(()), "{routine} after {}:\n{cfg}", pass.name);
         }
     }
+    Ok(())
 }
 
 /// The least of the GPU's limit, the user's, and what lets the blocks that the kernel promises fit on an SM.

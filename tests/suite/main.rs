@@ -10,6 +10,7 @@ mod gpus;
 mod hardware;
 mod inputs;
 mod language;
+mod large_modules;
 mod launch_flags;
 mod library;
 mod machine_code;

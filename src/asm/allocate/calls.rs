@@ -7,6 +7,7 @@ use crate::{
     asm::{
         analysis::{Lists, LiveRanges},
         cfg::Cfg,
+        pipeline::Context,
     },
     isa::{Opcode, Reg},
 };
@@ -18,19 +19,29 @@ pub fn points(cfg: &Cfg, ranges: &LiveRanges) -> Vec<u32> {
 }
 
 /// The indices of the calls that a word must outlast.
-pub fn crossed(calls: &[u32], ranges: &LiveRanges, word: usize) -> impl Iterator<Item = usize> {
-    ranges.segments[word].iter().flat_map(|segment| Range {
+pub fn crossed(calls: &[u32], ranges: &LiveRanges, word: usize) -> impl Iterator<Item = Range<usize>> {
+    ranges.segments[word].iter().map(|segment| Range {
         start: calls.partition_point(|&call| call < segment.start),
         end: calls.partition_point(|&call| call + 1 < segment.end),
     })
 }
 
-/// For each call, the physical registers that are live across it.
-pub fn live_across(cfg: &Cfg, ranges: &LiveRanges, places: &[Option<u32>]) -> Lists<u32> {
+/// For each call, the physical registers that are live across it, unless the module has no room to save them.
+pub fn live_across(
+    cfg: &Cfg,
+    ranges: &LiveRanges,
+    places: &[Option<u32>],
+    context: &mut Context,
+) -> Option<Lists<u32>> {
     let calls = points(cfg, ranges);
-    let placed = places.iter().enumerate().filter_map(|(word, place)| Some((word, (*place)?)));
-    let pairs = placed.flat_map(|(word, place)| crossed(&calls, ranges, word).map(move |call| (call, place)));
-    Lists::new(calls.len(), pairs)
+    let placed = || places.iter().enumerate().filter_map(|(word, place)| Some((word, (*place)?)));
+    let saves = placed().flat_map(|(word, _)| crossed(&calls, ranges, word)).map(|calls| calls.len()).sum();
+    if !context.reserve_saves(saves, cfg) {
+        return None;
+    }
+    let pairs =
+        placed().flat_map(|(word, place)| crossed(&calls, ranges, word).flatten().map(move |call| (call, place)));
+    Some(Lists::new(calls.len(), pairs))
 }
 
 /// Stores the registers before each call and loads them after it.

@@ -38,7 +38,7 @@ pub fn run(cfg: &mut Cfg, context: &mut Context) {
     if let Some(roomier) = held.find_map(|held| tightest(cfg, &loops, &held, budget)) {
         registers = roomier;
     }
-    let saved = calls::live_across(cfg, &ranges, &registers);
+    let Some(saved) = calls::live_across(cfg, &ranges, &registers, context) else { return };
 
     let place = |class| if class == Class::Register { &registers } else { &predicates };
     cfg.rename(|reg, class| Reg::new(place(class)[reg.index as usize].expect("every word has a place"), reg.words));
@@ -82,7 +82,8 @@ fn assign(cfg: &mut Cfg, loops: &Loops, ranges: &mut LiveRanges, class: Class, m
         let mut spilled = Vec::new();
         if class == Class::Predicate {
             let calls = calls::points(cfg, ranges);
-            let crosses = |group: Reg| calls::crossed(&calls, ranges, group.index as usize).next().is_some();
+            let crosses =
+                |group: Reg| calls::crossed(&calls, ranges, group.index as usize).any(|calls| !calls.is_empty());
             spilled.extend(candidates.extract_if(.., |it| crosses(it.group)).map(|it| it.group));
         }
         match scan::scan(cfg, &candidates, ranges, limit) {

@@ -1,110 +1,123 @@
-//! The dominator tree, by the iteration of Cooper, Harvey and Kennedy.
+//! The dominator tree, by the simple version of Lengauer and Tarjan's algorithm, in O(n log n).
 //!
-//! petgraph's version takes quadratic time when thousands of branches share a target. This one walks each edge of the
-//! tree once for all of a block's predecessors.
+//! petgraph's takes quadratic time when thousands of branches share a target: see `benches/assemble.rs`.
 
-use std::ops::Range;
-
-use super::Lists;
+use super::{Forest, Lists};
 use crate::asm::cfg::{BlockId, Graph};
-
-const UNKNOWN: usize = usize::MAX;
 
 pub struct Dominators {
     /// The blocks that the root reaches, in reverse postorder.
     pub order: Vec<BlockId>,
-    parents: Vec<Option<BlockId>>,
-    /// The places that each block's subtree takes in a preorder walk.
-    subtrees: Vec<Range<usize>>,
+    pub tree: Forest,
 }
 
 impl Dominators {
     pub fn new(graph: &Graph, root: BlockId) -> Self {
         let order = graph.reverse_postorder(root);
-        let parent_ranks = parent_ranks(graph, &order);
-        let mut sizes = vec![1; order.len()];
-        (1..order.len()).rev().for_each(|rank| sizes[parent_ranks[rank]] += sizes[rank]);
-
-        let (mut parents, mut subtrees) = (vec![None; graph.len()], vec![0..0; graph.len()]);
-        let mut next_place = vec![1; order.len()];
-        subtrees[root] = 0..order.len();
-        for (rank, &block) in order.iter().enumerate().skip(1) {
-            let parent = parent_ranks[rank];
-            let place = next_place[parent];
-            (next_place[parent], next_place[rank]) = (place + sizes[rank], place + 1);
-            (parents[block], subtrees[block]) = (Some(order[parent]), place..place + sizes[rank]);
-        }
-        Self { order, parents, subtrees }
-    }
-
-    /// The immediate dominator.
-    pub fn parent(&self, block: BlockId) -> Option<BlockId> {
-        self.parents[block]
+        let tree = Forest::new(immediate_dominators(graph, root), &order);
+        Self { order, tree }
     }
 
     /// Every block dominates itself.
     pub fn dominates(&self, above: BlockId, below: BlockId) -> bool {
-        self.subtrees[above].contains(&self.subtrees[below].start)
+        self.tree.is_ancestor(above, below)
     }
 
     /// The blocks, each followed at once by all those that it dominates.
     pub fn preorder(&self) -> Vec<BlockId> {
         let mut blocks = self.order.clone();
-        self.order.iter().for_each(|&block| blocks[self.subtrees[block].start] = block);
+        blocks.sort_unstable_by_key(|&block| self.tree.position(block));
         blocks
     }
 
-    /// For each block, the merges where its dominance ends.
-    pub fn frontiers(&self, graph: &Graph) -> Lists<BlockId> {
-        let (mut pairs, mut last_merge) = (Vec::new(), vec![UNKNOWN; graph.len()]);
+    /// Each block's dominance frontier, unless they have more than `limit` members in all.
+    pub fn frontiers(&self, graph: &Graph, limit: usize) -> Option<Lists<BlockId>> {
+        let mut pairs = Vec::new();
+        let mut last_merge = vec![None; graph.len()];
         for &merge in self.order.iter().filter(|&&block| graph.is_merge(block)) {
-            for from in graph.predecessors(merge) {
-                let mut runner = Some(from);
-                while let Some(block) = runner.filter(|&it| runner != self.parent(merge) && last_merge[it] != merge) {
+            for predecessor in graph.predecessors(merge) {
+                for block in std::iter::successors(Some(predecessor), |&block| self.tree.parent(block)) {
+                    if Some(block) == self.tree.parent(merge) || last_merge[block] == Some(merge) {
+                        break;
+                    }
+                    last_merge[block] = Some(merge);
                     pairs.push((block, merge));
-                    (last_merge[block], runner) = (merge, self.parent(block));
                 }
             }
+            if pairs.len() > limit {
+                return None;
+            }
         }
-        Lists::new(graph.len(), pairs)
+        Some(Lists::new(graph.len(), pairs))
     }
 }
 
-/// The immediate dominator of each block, both given by their ranks in `order`.
-fn parent_ranks(graph: &Graph, order: &[BlockId]) -> Vec<usize> {
-    let mut ranks = vec![UNKNOWN; graph.len()];
-    order.iter().enumerate().for_each(|(rank, &block)| ranks[block] = rank);
-    let edges = order.iter().flat_map(|&from| graph.successors(from).map(move |to| (from, to)));
-    let predecessors = Lists::new(order.len(), edges.map(|(from, to)| (ranks[to], ranks[from])));
-
-    let mut parents = vec![UNKNOWN; order.len()];
-    parents[0] = 0;
-    let mut changed = true;
-    while std::mem::take(&mut changed) {
-        let mut walked_for = vec![UNKNOWN; order.len()];
-        for rank in 1..order.len() {
-            let mut is_new = |node: usize| std::mem::replace(&mut walked_for[node], rank) != rank;
-            let known = predecessors[rank].iter().copied().filter(|&from| parents[from] != UNKNOWN);
-            let parent = known.reduce(|a, b| common_ancestor(&parents, a, b, &mut is_new)).unwrap_or(UNKNOWN);
-            changed |= std::mem::replace(&mut parents[rank], parent) != parent;
+/// Inside, blocks go by their numbers in the preorder of a depth-first search.
+fn immediate_dominators(graph: &Graph, root: BlockId) -> Vec<Option<BlockId>> {
+    let mut numbers = vec![None; graph.len()];
+    let mut blocks = Vec::new();
+    let mut parents = Vec::new();
+    let mut pending = vec![(root, 0)];
+    while let Some((block, parent)) = pending.pop() {
+        if numbers[block].is_none() {
+            numbers[block] = Some(blocks.len());
+            pending.extend(graph.successors(block).map(|next| (next, blocks.len())));
+            blocks.push(block);
+            parents.push(parent);
         }
     }
-    parents
+
+    let count = blocks.len();
+    let mut links = Links { ancestors: parents.clone(), labels: (0..count).collect(), semi: (0..count).collect() };
+    let mut buckets = vec![Vec::new(); count];
+    let mut dominators = vec![0; count];
+    for node in (1..count).rev() {
+        for predecessor in graph.predecessors(blocks[node]).filter_map(|block| numbers[block]) {
+            let least = links.eval(predecessor, node + 1);
+            links.semi[node] = links.semi[node].min(links.semi[least]);
+        }
+        buckets[links.semi[node]].push(node);
+        for waiting in std::mem::take(&mut buckets[parents[node]]) {
+            let least = links.eval(waiting, node);
+            dominators[waiting] = if links.semi[least] < links.semi[waiting] { least } else { parents[node] };
+        }
+    }
+
+    let mut by_block = vec![None; graph.len()];
+    for node in 1..count {
+        if dominators[node] != links.semi[node] {
+            dominators[node] = dominators[dominators[node]];
+        }
+        by_block[blocks[node]] = Some(blocks[dominators[node]]);
+    }
+    by_block
 }
 
-/// A node that is not new was passed on the way up to `a`, so `a` is above it.
-fn common_ancestor(parents: &[usize], mut a: usize, mut b: usize, mut is_new: impl FnMut(usize) -> bool) -> usize {
-    while a != b {
-        if a > b {
-            is_new(a);
-            a = parents[a];
-        } else if is_new(b) {
-            b = parents[b];
-        } else {
-            break;
+/// The search tree with its paths compressed, and each node's semidominator.
+struct Links {
+    ancestors: Vec<usize>,
+    labels: Vec<usize>,
+    semi: Vec<usize>,
+}
+
+impl Links {
+    /// The node with the least semidominator on the way up from `node`, among those from `first_linked` on.
+    fn eval(&mut self, node: usize, first_linked: usize) -> usize {
+        let mut path = Vec::new();
+        let mut top = node;
+        while self.ancestors[top] >= first_linked {
+            path.push(top);
+            top = self.ancestors[top];
         }
+        for below in path.into_iter().rev() {
+            let above = self.ancestors[below];
+            if self.semi[self.labels[above]] < self.semi[self.labels[below]] {
+                self.labels[below] = self.labels[above];
+            }
+            self.ancestors[below] = self.ancestors[above];
+        }
+        self.labels[node]
     }
-    a
 }
 
 #[cfg(test)]
@@ -121,7 +134,7 @@ mod tests {
             let graph = DiGraph::<(), (), usize>::from_edges(edges.iter().chain(&[(11, 11)]));
             let theirs = simple_fast(&graph, 0.into());
             for &block in &ours.order {
-                prop_assert_eq!(ours.parent(block), theirs.immediate_dominator(block.into()).map(|it| it.index()));
+                prop_assert_eq!(ours.tree.parent(block), theirs.immediate_dominator(block.into()).map(|it| it.index()));
                 for &above in &ours.order {
                     let expected = theirs.dominators(block.into()).unwrap().any(|it| it.index() == above);
                     prop_assert_eq!(ours.dominates(above, block), expected);

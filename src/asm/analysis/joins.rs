@@ -12,33 +12,48 @@ use crate::{
     isa::Opcode,
 };
 
-/// For each block that branches, the block at which its lanes meet, unless that is only the exit or the return.
-pub fn joins(cfg: &Cfg) -> Vec<Option<BlockId>> {
-    let count = cfg.blocks.len();
-    let ends_thread = |block: BlockId| cfg[block].lone_leave().is_some_and(|opcode| opcode != Opcode::Ret);
-    let edges: Vec<_> = cfg.edges().filter(|&(_, to)| !ends_thread(to)).collect();
-    let graph = Graph::new(count, edges.iter().copied());
-    let destinations = destinations(cfg, &graph);
-    let (destination_of, heads) = assign(&graph, &destinations);
+pub struct Joins {
+    /// For each block that branches, the block at which its lanes meet, unless that is only the exit or the return.
+    pub of_branch: Vec<Option<Join>>,
+    pub destination_of: Vec<Option<usize>>,
+}
 
-    // Node `count + n` is the arrival at head `n`. Edges from inside an endless loop to its head end there.
-    let (arrival, root) = (|head: usize| count + head, count + heads.len());
-    let kept = edges.iter().filter(|&&(from, to)| destination_of[from] == destination_of[to]);
-    let mut head_of = vec![None; count];
-    heads.iter().enumerate().for_each(|(index, &head)| head_of[head] = Some(index));
-    let reversed = kept
-        .map(|&(from, to)| (head_of[to].map_or(to, arrival), from))
-        .chain((0..heads.len()).map(|head| (root, arrival(head))));
-    let post_dominators = Dominators::new(&Graph::new(root + 1, reversed), root);
+#[derive(Clone, Copy)]
+pub struct Join {
+    pub block: BlockId,
+    /// Of two joins that lanes come to one after the other, the first has the higher rank.
+    pub rank: u32,
+}
 
-    let join = |block: BlockId| {
-        let End::Branch { taken, otherwise, .. } = cfg[block].end else { return None };
-        let stays = |next: BlockId| !ends_thread(next) && destination_of[next] == destination_of[block];
-        let node = post_dominators.parent(block).filter(|&node| node != root && stays(taken) && stays(otherwise))?;
-        let join = node.checked_sub(count).map_or(node, |head| heads[head]);
-        cfg[join].lone_leave().is_none().then_some(join)
-    };
-    cfg.ids().map(join).collect()
+impl Joins {
+    pub fn new(cfg: &Cfg) -> Self {
+        let count = cfg.blocks.len();
+        let ends_thread = |block: BlockId| cfg[block].lone_leave().is_some_and(|opcode| opcode != Opcode::Ret);
+        let edges: Vec<_> = cfg.edges().filter(|&(_, to)| !ends_thread(to)).collect();
+        let graph = Graph::new(count, edges.iter().copied());
+        let destinations = destinations(cfg, &graph);
+        let (destination_of, heads) = assign(&graph, &destinations);
+
+        // Node `count + n` is the arrival at head `n`. Edges from inside an endless loop to its head end there.
+        let (arrival, root) = (|head: usize| count + head, count + heads.len());
+        let kept = edges.iter().filter(|&&(from, to)| destination_of[from] == destination_of[to]);
+        let mut head_of = vec![None; count];
+        heads.iter().enumerate().for_each(|(index, &head)| head_of[head] = Some(index));
+        let reversed = kept
+            .map(|&(from, to)| (head_of[to].map_or(to, arrival), from))
+            .chain((0..heads.len()).map(|head| (root, arrival(head))));
+        let post_dominators = Dominators::new(&Graph::new(root + 1, reversed), root);
+
+        let join = |block: BlockId| {
+            let End::Branch { taken, otherwise, .. } = cfg[block].end else { return None };
+            let stays = |next: BlockId| !ends_thread(next) && destination_of[next] == destination_of[block];
+            let node =
+                post_dominators.tree.parent(block).filter(|&node| node != root && stays(taken) && stays(otherwise))?;
+            let join = node.checked_sub(count).map_or(node, |head| heads[head]);
+            cfg[join].lone_leave().is_none().then_some(Join { block: join, rank: post_dominators.tree.position(node) })
+        };
+        Self { of_branch: cfg.ids().map(join).collect(), destination_of }
+    }
 }
 
 /// The ways out, the most important first: all the returns together, then each block or endless loop from which nothing

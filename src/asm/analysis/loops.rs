@@ -1,6 +1,6 @@
 //! Natural loops and how they nest. A cycle with several entries is not a loop here.
 
-use super::Dominators;
+use super::{Dominators, Forest};
 use crate::asm::cfg::{BlockId, Cfg, ENTRY, End, Graph};
 
 /// An index into [`Loops::all`].
@@ -27,6 +27,7 @@ pub struct Loops {
     pub irreducible: Vec<BlockId>,
     pub dominators: Dominators,
     innermost: Vec<Option<LoopId>>,
+    nesting: Forest,
 }
 
 impl Loops {
@@ -34,8 +35,13 @@ impl Loops {
         let graph = cfg.graph();
         let dominators = Dominators::new(&graph, ENTRY);
         let order = dominators.order.clone();
-        let mut loops =
-            Self { all: Vec::new(), irreducible: Vec::new(), dominators, innermost: vec![None; graph.len()] };
+        let mut loops = Self {
+            all: Vec::new(),
+            irreducible: Vec::new(),
+            dominators,
+            innermost: vec![None; graph.len()],
+            nesting: Forest::new(Vec::new(), &[]),
+        };
         let (mut seen, mut outermost) = (vec![false; graph.len()], Vec::new());
         for &header in order.iter().rev() {
             seen[header] = true;
@@ -53,6 +59,8 @@ impl Loops {
         for id in (0..loops.all.len()).rev() {
             loops.all[id].depth = loops.all[id].parent.map_or(1, |parent| loops.all[parent].depth + 1);
         }
+        let outermost_first: Vec<_> = (0..loops.all.len()).rev().collect();
+        loops.nesting = Forest::new(loops.all.iter().map(|it| it.parent).collect(), &outermost_first);
         for block in order {
             if let Some(id) = loops.innermost[block] {
                 loops.all[id].blocks.push(block);
@@ -121,7 +129,7 @@ impl Loops {
     }
 
     pub fn contains(&self, id: LoopId, block: BlockId) -> bool {
-        self.around(block).find(|&around| around >= id) == Some(id)
+        self.innermost[block].is_some_and(|innermost| self.nesting.is_ancestor(id, innermost))
     }
 
     pub fn depth(&self, block: BlockId) -> u32 {

@@ -43,6 +43,10 @@ impl LiveRanges {
             point += 2;
             block_starts.push(point);
         }
+        builder.segments.retain(|(word, _)| !liveness.spans.contains_key(word));
+        for (&word, span) in &liveness.spans {
+            builder.segments.push((word, Segment { start: block_starts[span.start], end: block_starts[span.end] }));
+        }
         Self { segments: Lists::new(cfg.words as usize, builder.segments), block_starts }
     }
 

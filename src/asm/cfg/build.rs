@@ -1,6 +1,6 @@
 //! Cuts a routine's flat code into blocks.
 
-use super::{Block, BlockId, Cfg, End, Form, words::Class};
+use super::{Block, BlockId, Cfg, End, Form, Numbering, words::Class};
 use crate::isa::{Instruction, Kernel, Opcode, Pc, Reg};
 
 impl Cfg {
@@ -8,24 +8,27 @@ impl Cfg {
     pub fn new(kernel: &Kernel, routine: usize, code: Vec<Instruction>) -> Self {
         let start = kernel.routines[routine].start;
         let inside = |pc: Pc| pc.checked_sub(start).map(|index| index as usize).filter(|&index| index < code.len());
-        let labels: Vec<_> = kernel.labels.iter().filter_map(|(name, pc)| Some((name, inside(*pc)?))).collect();
-        let rolled: Vec<_> = kernel.keep_rolled.iter().filter_map(|&pc| inside(pc)).collect();
+        let labels = &kernel.labels[kernel.labels.partition_point(|&(_, pc)| pc < start)..];
+        let labels: Vec<_> = labels.iter().map_while(|(name, pc)| Some((name, inside(*pc)?))).collect();
+        let rolled = &kernel.keep_rolled[kernel.keep_rolled.partition_point(|&pc| pc < start)..];
+        let rolled: Vec<_> = rolled.iter().map_while(|&pc| inside(pc)).collect();
+        let spare = Reg::new(kernel.registers.saturating_sub(1), 1);
+        let numbering = Numbering::new(&code, spare);
         let block_at = number_blocks(&code, start, labels.iter().map(|&(_, index)| index));
 
         let mut cfg = Self {
             blocks: vec![Block::new(End::Jump(1), code[0].origin)],
             form: Form::Virtual,
-            words: kernel.registers + kernel.predicates,
-            first_predicate: kernel.registers,
+            words: numbering.words(),
+            spare_register: numbering.in_graph(spare, Class::Register),
+            numbering: numbering.clone(),
             is_kernel: routine == 0,
             frame_bytes: kernel.routines[routine].frame_bytes,
         };
         cfg.fill(code, start, &block_at);
         labels.into_iter().for_each(|(name, index)| cfg[block_at[index]].labels.push(name.clone()));
         rolled.into_iter().for_each(|index| cfg[block_at[index]].keep_rolled = true);
-        cfg.rename(
-            |reg, class| if class == Class::Predicate { Reg::new(reg.index + kernel.registers, 1) } else { reg },
-        );
+        cfg.rename(|reg, class| numbering.in_graph(reg, class));
         cfg.prune();
         cfg
     }

@@ -2,8 +2,8 @@
 
 use std::mem::take;
 
-use super::{BlockId, Cfg, ENTRY, End, Form, forms::opposite, words::Class};
-use crate::isa::{Guard, Instruction, Kernel, Opcode, Origin, Pc, Reg, Value};
+use super::{BlockId, Cfg, ENTRY, End, Form, forms::opposite};
+use crate::isa::{Guard, Instruction, Kernel, Opcode, Origin, Pc, Value};
 
 /// Replaces the kernel's code and labels by those of `routines`.
 pub fn emit(kernel: &mut Kernel, routines: Vec<Cfg>) {
@@ -13,8 +13,8 @@ pub fn emit(kernel: &mut Kernel, routines: Vec<Cfg>) {
         kernel.routines[index].start = kernel.code.len() as Pc;
         kernel.routines[index].frame_bytes = cfg.frame_bytes;
         if cfg.form == Form::Virtual {
-            let first = cfg.first_predicate;
-            cfg.rename(|reg, class| if class == Class::Predicate { Reg::new(reg.index - first, 1) } else { reg });
+            let numbering = cfg.numbering.clone();
+            cfg.rename(|reg, class| numbering.in_kernel(reg, class));
         }
         Emitter { starts: vec![0; cfg.blocks.len()], cfg, kernel }.routine();
     }

@@ -7,6 +7,7 @@ mod edit;
 mod emit;
 pub mod forms;
 mod graph;
+mod numbering;
 mod print;
 pub mod words;
 
@@ -14,6 +15,7 @@ use std::ops::{Index, IndexMut, Range};
 
 pub use emit::emit;
 pub use graph::Graph;
+use numbering::Numbering;
 use smallvec::{SmallVec, smallvec};
 
 use crate::isa::{Guard, Instruction, Opcode, Origin, Pc, Pred, Reg};
@@ -167,8 +169,10 @@ pub struct Cfg {
     pub form: Form,
     /// Every register and predicate is below this.
     pub words: u32,
-    /// The word of the input's `P0`.
-    first_predicate: u32,
+    /// It holds until a pass renames words.
+    pub numbering: Numbering,
+    /// The kernel's last register, which the pipeline adds to code that will not be allocated.
+    pub spare_register: Reg,
     pub is_kernel: bool,
     pub frame_bytes: u32,
 }
@@ -183,20 +187,16 @@ impl Cfg {
         self.instructions().nth(4096).is_none()
     }
 
+    /// The most steps that an analysis may take beyond those linear in the code. It is reached only where more values are
+    /// live, on average, than any GPU has registers.
+    pub fn analysis_limit(&self) -> usize {
+        (1 << 16) + 384 * self.blocks.len()
+    }
+
     pub fn new_reg(&mut self, words: u8) -> Reg {
         let reg = Reg::new(self.words.next_multiple_of(words.into()), words);
         self.words = reg.range().end;
         reg
-    }
-
-    /// The input's last register, which the pipeline adds to code that will not be allocated.
-    pub fn spare_register(&self) -> Reg {
-        Reg::new(self.first_predicate - 1, 1)
-    }
-
-    /// The class of a word that no pass has renamed.
-    pub fn class_in_input(&self, word: u32) -> words::Class {
-        if word < self.first_predicate { words::Class::Register } else { words::Class::Predicate }
     }
 
     pub fn new_pred(&mut self) -> Pred {

@@ -99,7 +99,7 @@ pub fn uniform(cfg: &mut Cfg, context: &mut Context) {
     let (uniformity, words) = (Uniformity::new(cfg), cfg.words as usize);
     let is_scalar = |site: Site, it: &Instruction| {
         has_scalar_form(it)
-            && uniformity.awaited[site.block()].is_none()
+            && uniformity.is_converged(site.block())
             && words_written(it).all(|word| uniformity.is_uniform(word))
     };
     let readers = readers(cfg);

@@ -35,7 +35,10 @@ pub fn run(cfg: &mut Cfg, context: &mut Context) {
 
         let mut room = MOST_WORDS.min(context.register_limit / 2);
         // What runs in only some trips stays, since it may never run.
-        let every_trip = |&&block: &&usize| this.latches.iter().all(|&latch| loops.dominators.dominates(block, latch));
+        let position = |latch: &&usize| loops.dominators.tree.position(**latch);
+        let outer_latches = [this.latches.iter().min_by_key(position), this.latches.iter().max_by_key(position)];
+        let every_trip =
+            |&&block: &&usize| outer_latches.iter().flatten().all(|&&latch| loops.dominators.dominates(block, latch));
         for &block in this.blocks.iter().filter(every_trip) {
             let leaves = |it: &mut Instruction| {
                 let is_outside = |word: usize| homes[word].is_none_or(|home| !loops.contains(id, home));

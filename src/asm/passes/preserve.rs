@@ -20,8 +20,8 @@ pub fn run(cfg: &mut Cfg, context: &mut Context) {
         return;
     }
     let places: Vec<_> = (0..cfg.words).map(Some).collect();
-    let live = live_across(cfg, &LiveRanges::new(cfg), &places);
-    let (area, spare, mut calls) = (cfg.frame_bytes, cfg.spare_register(), 0usize);
+    let Some(live) = live_across(cfg, &LiveRanges::new(cfg), &places, context) else { return };
+    let (area, spare, mut calls) = (cfg.frame_bytes, cfg.spare_register, 0usize);
     for id in cfg.ids() {
         for instruction in take(&mut cfg[id].code) {
             if !is_call(&instruction) {
@@ -32,7 +32,7 @@ pub fn run(cfg: &mut Cfg, context: &mut Context) {
             calls += 1;
             let (mut before, mut after) = (Vec::new(), Vec::new());
             for (&word, offset) in words.iter().zip((area..).step_by(4)) {
-                let is_predicate = cfg.class_in_input(word) == Class::Predicate;
+                let is_predicate = cfg.numbering.class_of(word) == Class::Predicate;
                 let reg = if is_predicate { spare } else { Reg::new(word, 1) };
                 before.extend(is_predicate.then(|| spill::from_predicate(reg, Pred(word), origin)));
                 before.extend(spill::frame_accesses(Opcode::Stl, reg, offset, origin));

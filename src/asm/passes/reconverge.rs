@@ -13,6 +13,9 @@ use crate::{
     isa::{Instruction, Opcode, Pc, Value},
 };
 
+/// A `BSSY` rises out of no more loops than this. Inside one it does the same, only in every trip.
+const MOST_LOOPS_LEFT: usize = 64;
+
 pub fn run(cfg: &mut Cfg, _: &mut Context) {
     if cfg.blocks.iter().all(|block| block.end.guard().is_none()) {
         return;
@@ -47,7 +50,7 @@ pub fn run(cfg: &mut Cfg, _: &mut Context) {
 
 /// The block at whose end to announce the join: the branch's own, or the one before the loops that the join is not in.
 fn hoisted(loops: &Loops, branch: BlockId, join: BlockId) -> BlockId {
-    let left = loops.around(branch).take_while(|&id| !loops.contains(id, join));
+    let left = loops.around(branch).take(MOST_LOOPS_LEFT).take_while(|&id| !loops.contains(id, join));
     left.last().and_then(|id| loops.all[id].preheader).unwrap_or(branch)
 }
 

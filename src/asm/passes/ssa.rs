@@ -17,11 +17,14 @@ use crate::{
     isa::{Instruction, Operand, Origin, Reg},
 };
 
-pub fn construct(cfg: &mut Cfg) {
+/// The form, or the analyses behind it, would outgrow the code many times over. The code is as it was.
+pub struct TooComplex;
+
+pub fn construct(cfg: &mut Cfg) -> Result<(), TooComplex> {
     // Preheaders are easier to add now than between phis.
     let dominators = Loops::with_preheaders(cfg).dominators;
     let graph = cfg.graph();
-    let variables = place_phis(cfg, &graph, &dominators);
+    let variables = place_phis(cfg, &graph, &dominators)?;
     let mut renamer =
         Renamer { current: vec![None; take(&mut cfg.words) as usize], undo: Vec::new(), code: Vec::new(), cfg };
     let mut open: Vec<(BlockId, usize)> = Vec::new();
@@ -33,11 +36,18 @@ pub fn construct(cfg: &mut Cfg) {
         renamer.block(block, &variables);
     }
     cfg.form = Form::Single;
+    Ok(())
 }
 
 /// Gives each merge a phi, as yet without sources, for each live variable that may differ there. Returns the variables.
-fn place_phis(cfg: &mut Cfg, graph: &Graph, dominators: &Dominators) -> Vec<Vec<Operand>> {
-    let (liveness, frontiers) = (Liveness::new(cfg), dominators.frontiers(graph));
+fn place_phis(cfg: &mut Cfg, graph: &Graph, dominators: &Dominators) -> Result<Vec<Vec<Operand>>, TooComplex> {
+    let liveness = Liveness::new(cfg);
+    if !liveness.spans.is_empty() {
+        return Err(TooComplex);
+    }
+    let frontiers = dominators.frontiers(graph, cfg.analysis_limit()).ok_or(TooComplex)?;
+    let mut steps_left = cfg.analysis_limit();
+    let mut sources_left = (1 << 16) + 8 * cfg.instructions().count();
     let results = || cfg.sites().flat_map(|(site, it)| it.results.iter().map(move |&result| (site.block(), result)));
     let mut alone = vec![None; cfg.words as usize + 1];
     let mut writes = Vec::new();
@@ -61,11 +71,13 @@ fn place_phis(cfg: &mut Cfg, graph: &Graph, dominators: &Dominators) -> Vec<Vec<
         }
         pending.extend(&writes[word]);
         while let Some(block) = pending.pop() {
+            steps_left = steps_left.checked_sub(frontiers[block].len()).ok_or(TooComplex)?;
             for &merge in &frontiers[block] {
-                if std::mem::replace(&mut visited[merge], word) != word {
+                let is_new = std::mem::replace(&mut visited[merge], word) != word;
+                if is_new && indices(reg).any(|word| liveness.is_live_in(merge, word)) {
+                    sources_left = sources_left.checked_sub(graph.predecessors(merge).count()).ok_or(TooComplex)?;
+                    variables[merge].push(alone[word].unwrap_or(Class::Register).operand(reg));
                     pending.push(merge);
-                    let is_live = indices(reg).any(|word| liveness.is_live_in(merge, word));
-                    variables[merge].extend(is_live.then(|| alone[word].unwrap_or(Class::Register).operand(reg)));
                 }
             }
         }
@@ -75,7 +87,7 @@ fn place_phis(cfg: &mut Cfg, graph: &Graph, dominators: &Dominators) -> Vec<Vec<
         let phi = |&variable| Instruction { sources: Default::default(), ..copy(variable, variable, origin) };
         block.phis = variables.iter().map(phi).collect();
     }
-    variables
+    Ok(variables)
 }
 
 struct Renamer<'a> {

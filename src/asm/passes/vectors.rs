@@ -20,6 +20,8 @@ use crate::{
 const REACH: usize = 256;
 /// Trailing zeros beyond those of the widest load do not matter.
 const MOST_ZEROS: u32 = 4;
+/// Alignments that have not settled after so many passes over the code count as unknown.
+const MOST_ROUNDS: usize = 16;
 
 pub fn run(cfg: &mut Cfg, context: &mut Context) {
     let widest = context.gpu.compiler.shared_vector_bytes;
@@ -98,8 +100,8 @@ fn merge(cfg: &mut Cfg, code: &mut [Instruction], members: &[(i64, usize)]) -> (
 /// For each word, how many of its low bits are surely zero. It assumes the best, and lowers that until it holds.
 fn trailing_zeros(cfg: &Cfg) -> Vec<u32> {
     let mut zeros = vec![MOST_ZEROS; cfg.words as usize];
-    let mut changed = true;
-    while take(&mut changed) {
+    for _ in 0..MOST_ROUNDS {
+        let mut changed = false;
         for instruction in cfg.instructions() {
             // Nothing is known of any word but the lowest.
             let each_word = [zeros_of_result(instruction, &zeros)].into_iter().chain(std::iter::repeat(0));
@@ -108,8 +110,11 @@ fn trailing_zeros(cfg: &Cfg) -> Vec<u32> {
                 zeros[word] = zeros[word].min(known);
             }
         }
+        if !changed {
+            return zeros;
+        }
     }
-    zeros
+    vec![0; cfg.words as usize]
 }
 
 fn zeros_of_result(it: &Instruction, zeros: &[u32]) -> u32 {

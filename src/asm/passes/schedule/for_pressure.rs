@@ -70,7 +70,8 @@ impl<'a> LiveGroups<'a> {
         let written_at = self.region.point(index) + 1;
         let ranges = self.ranges;
         let words = instruction.regs_written().flat_map(indices);
-        words.filter(move |&word| instruction.guard.is_none() || ranges.segment_at(word, written_at).start == written_at)
+        words
+            .filter(move |&word| instruction.guard.is_none() || ranges.segment_at(word, written_at).start == written_at)
     }
 
     /// How many more registers are live before an instruction than after it.

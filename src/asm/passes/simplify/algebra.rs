@@ -1,5 +1,7 @@
 //! Identities that hold bit for bit. Each rewrites one instruction, looking at those that compute its sources.
 
+use std::ops::Range;
+
 use smallvec::SmallVec;
 
 use super::known::truth;
@@ -11,10 +13,7 @@ use crate::{
             forms::{copy, extended_word, immediate, is_plain_integer, mask, signed},
         },
     },
-    isa::{
-        Bank, Instruction, Modifier, Modifiers, Opcode, Operand, Program, Type, Value, address::Space,
-        semantics::evaluate,
-    },
+    isa::{Bank, Instruction, Modifier, Modifiers, Opcode, Operand, Type, Value, semantics::evaluate},
 };
 
 /// The code around the instruction that is being rewritten.
@@ -27,7 +26,7 @@ pub struct View<'a> {
 
 impl View<'_> {
     /// A simpler instruction with the same result.
-    pub fn rewrite(&self, it: &Instruction, program: &Program) -> Option<Instruction> {
+    pub fn rewrite(&self, it: &Instruction, constants: &[Range<u64>]) -> Option<Instruction> {
         use Opcode::*;
         if it.results.len() != 1 || it.results[0] == Operand::DISCARD || it.opcode == Mov {
             return None;
@@ -40,7 +39,7 @@ impl View<'_> {
             ));
         }
         match it.opcode {
-            Ldc => constant_load(it, program),
+            Ldc => constant_load(it, constants),
             Sel => select(it),
             Plop => predicate_logic(it),
             Isetp => self.compare_selection(it),
@@ -191,13 +190,13 @@ fn replaced(it: &Instruction, opcode: Opcode, sources: &[Operand]) -> Instructio
 }
 
 /// A load from a fixed place that cannot fault is an operand of the bank.
-fn constant_load(it: &Instruction, program: &Program) -> Option<Instruction> {
+fn constant_load(it: &Instruction, constants: &[Range<u64>]) -> Option<Instruction> {
     let address = it.address().filter(|address| address.base.is_none() && matches!(it.ty(), Type::B32 | Type::B64))?;
     let (offset, bytes) = (u32::try_from(address.offset).ok()?, it.ty().bytes());
     let (start, end) = (u64::from(offset), u64::from(offset) + u64::from(bytes));
-    let mut constants = program.variables.iter().filter(|variable| variable.space == Space::Const);
+    let variable = constants.get(constants.partition_point(|variable| variable.end <= start));
     let bank = if it.has(Modifier::Param) { Bank::Launch } else { Bank::Module };
-    let exists = bank == Bank::Launch || constants.any(|it| it.address <= start && end <= it.address + it.bytes);
+    let exists = bank == Bank::Launch || variable.is_some_and(|it| it.start <= start && end <= it.end);
     (exists && offset % bytes == 0).then(|| moved(it, Value::Const(bank, offset).into()))
 }
 

@@ -5,7 +5,7 @@
 mod algebra;
 mod known;
 
-use std::hash::BuildHasher;
+use std::{hash::BuildHasher, ops::Range};
 
 use known::Known;
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -16,7 +16,7 @@ use crate::{
         cfg::{BlockId, Cfg, End, Site, forms::copy},
         pipeline::Context,
     },
-    isa::{Effect, Instruction, Opcode, Operand, Program, semantics::evaluate},
+    isa::{Effect, Instruction, Opcode, Operand, semantics::evaluate},
 };
 
 /// A value is computed again rather than kept in a register over more instructions than this.
@@ -25,7 +25,8 @@ const REUSE_DISTANCE: u32 = 1000;
 pub fn run(cfg: &mut Cfg, context: &mut Context) {
     let (loops, definitions) = (Loops::new(cfg), Definitions::new(cfg));
     let known = Known::new(cfg.words);
-    let mut pass = Simplifier { cfg, program: context.program, loops, definitions, known, seen: FxHashMap::default() };
+    let mut pass =
+        Simplifier { cfg, constants: &context.constants, loops, definitions, known, seen: FxHashMap::default() };
     let (mut time, mut folded_a_branch) = (0, false);
     for id in pass.loops.dominators.order.clone() {
         pass.phis(id);
@@ -44,7 +45,7 @@ pub fn run(cfg: &mut Cfg, context: &mut Context) {
 
 struct Simplifier<'a> {
     cfg: &'a mut Cfg,
-    program: &'a Program,
+    constants: &'a [Range<u64>],
     loops: Loops,
     definitions: Definitions,
     known: Known,
@@ -75,7 +76,7 @@ impl Simplifier<'_> {
         self.known.substitute(instruction);
         let view = |cfg| algebra::View { cfg, definitions: &self.definitions, loops: &self.loops, block: site.block() };
         let mut simplest = None;
-        while let Some(simpler) = view(self.cfg).rewrite(simplest.as_ref().unwrap_or(&self.cfg[site]), self.program) {
+        while let Some(simpler) = view(self.cfg).rewrite(simplest.as_ref().unwrap_or(&self.cfg[site]), self.constants) {
             simplest = Some(simpler);
         }
         if let Some(simplest) = simplest {

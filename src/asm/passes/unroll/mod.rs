@@ -22,6 +22,7 @@ use crate::{
 
 /// No loop grows past so many instructions.
 const MOST_INSTRUCTIONS: usize = 1 << 16;
+const MOST_IN_MODULE: usize = 1 << 20;
 /// Getting rid of a loop is worth so many times the code that unrolling it may take.
 const FLATTENING_BONUS: u32 = 3;
 const MOST_DEFAULT_COPIES: u32 = 64;
@@ -111,9 +112,14 @@ impl Body<'_> {
         };
         let trips = counter.as_ref().ok().and_then(|counter| counter.trips).filter(|&trips| trips <= factor);
         let factor = trips.unwrap_or(factor);
-        if (self.code().count() + self.this.blocks.len()) * factor as usize > MOST_INSTRUCTIONS {
+        let length = (self.code().count() + self.this.blocks.len()) * factor as usize;
+        if length > MOST_INSTRUCTIONS {
             return keep(&format!("{factor} copies would have more than {MOST_INSTRUCTIONS} instructions"));
         }
+        if context.unrolled_instructions + length > MOST_IN_MODULE {
+            return keep(&format!("the module's unrolled loops would have more than {MOST_IN_MODULE} instructions"));
+        }
+        context.unrolled_instructions += length;
         match counter {
             Ok(counter) if trips.is_some() => {
                 (Plan::Flatten(factor, counter), format!("unrolled completely: its trip count is {factor}"))

@@ -29,7 +29,7 @@ pub use self::roles::{Role, operand_roles};
 use self::{body::MAX_INSTRUCTIONS, module::Module, source::Source};
 use crate::{
     asm::ptx::syntax,
-    diagnostic::{Diagnostic, MAX_ERRORS, Result, Severity, SourceFile},
+    diagnostic::{Diagnostic, MAX_ERRORS, Result, Severity, SourceFile, Span},
     isa::{Program, address::Space},
 };
 
@@ -46,6 +46,7 @@ pub fn lower(file: &Arc<SourceFile>) -> Result<(Program, Vec<Diagnostic>)> {
         (0..module.functions.len()).filter(|&it| module.functions[it].syntax.body.is_some()).collect();
     defined.iter().for_each(|&function| module.check(function));
     mark_recursion(&mut module);
+    module.errors.extend(check_size(&module).err());
 
     let mut program = Program { source: Arc::clone(file), ..Program::default() };
     for function in defined {
@@ -67,6 +68,23 @@ pub fn lower(file: &Arc<SourceFile>) -> Result<(Program, Vec<Diagnostic>)> {
     Ok((program, warnings.collect()))
 }
 
+/// Each kernel gets its own copy of the functions that it reaches. This refuses too many before any is made.
+fn check_size(module: &Module) -> Outcome {
+    let mut instructions = 0;
+    for (index, kernel) in module.functions.iter().enumerate().filter(|(_, it)| it.syntax.is_kernel) {
+        instructions += module.reachable(index).iter().map(|&it| module.functions[it].uses.instructions).sum::<usize>();
+        if instructions > MAX_INSTRUCTIONS {
+            return Err(too_long(module, kernel.syntax.name.span));
+        }
+    }
+    Ok(())
+}
+
+fn too_long(module: &Module, kernel: Span) -> Diagnostic {
+    let error = module.source.error(kernel, format!("the kernels exceed the limit of {MAX_INSTRUCTIONS} instructions"));
+    error.help("a function counts once for each kernel that reaches it")
+}
+
 fn add_kernel(module: &mut Module, function: usize, program: &mut Program) -> Outcome {
     let name = module.functions[function].syntax.name;
     let reached = module.reachable(function);
@@ -77,9 +95,7 @@ fn add_kernel(module: &mut Module, function: usize, program: &mut Program) -> Ou
     let kernel = module.link(function)?;
     module.instructions += kernel.code.len();
     if module.instructions > MAX_INSTRUCTIONS {
-        return Err(module
-            .source
-            .error(name.span, format!("the kernels exceed the limit of {MAX_INSTRUCTIONS} instructions")));
+        return Err(too_long(module, name.span));
     }
     program.kernels.push(kernel);
     Ok(())
