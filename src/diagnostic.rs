@@ -96,12 +96,14 @@ impl Diagnostic {
         /// Comparing two names takes time and memory in the product of their lengths.
         const LONGEST: usize = 500;
         let written = written.to_lowercase();
-        let near_miss = |name: S| {
-            let name = Some(name.as_ref()).filter(|name| name.len().max(written.len()) <= LONGEST)?;
-            let edits = strsim::damerau_levenshtein(&written, &name.to_lowercase());
-            (edits <= written.len().div_ceil(3) && edits < written.len()).then(|| (edits, name.to_owned()))
-        };
-        match known.into_iter().filter_map(near_miss).min() {
+        let mut near_misses = Vec::new();
+        for name in known.into_iter().filter(|name| name.as_ref().len().max(written.len()) <= LONGEST) {
+            let edits = strsim::damerau_levenshtein(&written, &name.as_ref().to_lowercase());
+            if edits <= written.len().div_ceil(3) && edits < written.len() {
+                near_misses.push((edits, name.as_ref().to_owned()));
+            }
+        }
+        match near_misses.into_iter().min() {
             Some((_, name)) => self.help(format!("did you mean `{name}`?")),
             None => self,
         }
@@ -119,12 +121,14 @@ impl Diagnostic {
         };
         // Spans come from stored objects and traces too, so they may not fit the text.
         let place = |span: &Span| {
-            (&file.name, Some(span.range()).filter(|r| file.text.get(r.clone()).is_some()).unwrap_or(0..0))
+            let fits = file.text.get(span.range()).is_some();
+            (&file.name, if fits { span.range() } else { 0..0 })
         };
         if self.labels.iter().any(|(span, _)| file.is_in_long_line(place(span).1.start)) {
             let before = &file.text[..place(primary).1.start];
-            let (line, start) = (before.matches('\n').count() + 1, before.rfind('\n').map_or(0, |end| end + 1));
-            let message = format!("{}:{line}:{}: {}", file.name, before[start..].chars().count() + 1, self.message);
+            let line = before.matches('\n').count() + 1;
+            let column = before.chars().rev().take_while(|&character| character != '\n').count() + 1;
+            let message = format!("{}:{line}:{column}: {}", file.name, self.message);
             return Self { message, file: None, ..self.clone() }.render(colour);
         }
         // ariadne colours a custom kind even when told not to, and splits the excerpt where labels are out of order.

@@ -8,7 +8,7 @@ use super::{
     terminal,
 };
 use crate::{
-    diagnostic::Result,
+    diagnostic::{Error, Result},
     gpu::Gpu,
     host::simulation::{Assembly, Module},
     isa::{Extent, Kernel, LaunchShape, names::plain_name},
@@ -46,7 +46,7 @@ impl Arguments {
         terminal::note(&assembled.printed);
         if program.kernels.is_empty() && !program.unsupported.is_empty() {
             let unsupported = program.unsupported.iter().map(|(_, why)| why.clone());
-            return Err(crate::diagnostic::Error::refused(unsupported.collect()));
+            return Err(Error::refused(unsupported.collect()));
         }
         terminal::explain(&assembled.diagnostics);
         if self.verbose || !choices.assembly.unroll.is_empty() {
@@ -77,10 +77,15 @@ fn needs(kernel: &Kernel, gpu: &Gpu) -> String {
     );
     let most = kernel.max_threads.unwrap_or(u32::MAX).min(gpu.limits.threads_per_block);
     let usual = [64, 128, 256, 512].into_iter().filter(|&threads| threads < most).chain([most]);
-    let blocks = kernel.required_block.map_or_else(|| usual.map(|x| Extent([x, 1, 1])).collect(), |block| vec![block]);
+    let blocks = match kernel.required_block {
+        Some(block) => vec![block],
+        None => usual.map(|threads| Extent([threads, 1, 1])).collect(),
+    };
     for block in blocks {
         let occupancy = gpu.occupancy(kernel, &LaunchShape { grid: Extent([1; 3]), block, dynamic_shared_bytes: 0 });
-        let (threads, fraction, limiter) = (block.count(), percent(occupancy.fraction), occupancy.limiter.name());
+        let threads = block.count();
+        let fraction = percent(occupancy.fraction);
+        let limiter = occupancy.limiter.name();
         let _ = writeln!(text, "  occupancy with blocks of {threads:4}: {fraction:>4}, limited by {limiter}");
     }
     text

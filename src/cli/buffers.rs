@@ -69,7 +69,8 @@ impl BufferOutputs<'_> {
 fn listing(name: &str, element: Element, bytes: &[u8]) -> String {
     let count = bytes.len() / element.bytes();
     let shown = |index| element.show(element.load(bytes, index));
-    let (margin, width) = (count.to_string().len(), (0..count).map(|index| shown(index).len()).max().unwrap_or(0));
+    let margin = count.to_string().len();
+    let width = (0..count).map(|index| shown(index).len()).max().unwrap_or(0);
     let mut text = format!("\n{name}: {element}[{count}]\n");
     for start in (0..count).step_by(ELEMENTS_A_ROW) {
         let _ = write!(text, "  {start:margin$}:");

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use super::{disasm::CodeFlags, output::Output};
 use crate::{
     diagnostic::{Diagnostic, Error, Result},
+    files::has_extension,
     report::FlowGraph,
 };
 
@@ -35,13 +36,12 @@ impl Arguments {
         let program = self.code.load()?;
         let output = Output::claim(&self.output)?;
         if program.kernels.is_empty() {
-            let none = Diagnostic::error(format!("`{}` has no kernel to draw", program.source.name));
-            return Err(Error::refused(
-                [none].into_iter().chain(program.unsupported.into_iter().map(|(_, why)| why)).collect(),
-            ));
+            let mut errors = vec![Diagnostic::error(format!("`{}` has no kernel to draw", program.source.name))];
+            errors.extend(program.unsupported.into_iter().map(|(_, why)| why));
+            return Err(Error::refused(errors));
         }
         let graph = FlowGraph::of(&program.kernels, self.lines);
-        let is_dot = self.output.extension().is_some_and(|ending| ending == "dot" || ending == "gv");
+        let is_dot = has_extension(&self.output, &["dot", "gv"]);
         let too_large = |why| Diagnostic::error(why).help("choose one `--kernel`, or `--format dot`");
         output.write_all(match self.format.unwrap_or(if is_dot { Format::Dot } else { Format::Svg }) {
             Format::Svg => graph.svg().map_err(too_large)?.into_string() + "\n",

@@ -1,15 +1,11 @@
 //! `warpsim compare`
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use super::{
-    output::{Output, is_stdout},
-    terminal,
-};
+use super::{output::Output, terminal};
 use crate::{
     diagnostic::Result,
-    files,
-    tools::compare::{Comparison, Side},
+    tools::compare::{self, RunComparison, Side},
 };
 
 /// Say what changed between two runs, and which stalls account for it
@@ -21,7 +17,7 @@ pub struct Arguments {
     a: PathBuf,
     /// The run after
     b: PathBuf,
-    /// Show every launch, and the figures that did not change too
+    /// Show every launch and metric, and the figures that did not change too
     #[arg(long)]
     all: bool,
     /// Write the comparison as JSON; `-` is standard output
@@ -31,17 +27,13 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(self) -> Result<()> {
-        let comparison = Comparison::new(&read(&self.a)?, &read(&self.b)?)?;
+        let comparison = RunComparison::new(&Side::read(&self.a)?, &Side::read(&self.b)?)?;
         if let Some(json) = Output::claim_optional(&self.json)? {
             json.write(|out| {
-                serde_json::to_writer_pretty(&mut *out, &comparison).map_err(Into::into).and_then(|()| writeln!(out))
+                serde_json::to_writer_pretty(&mut *out, &comparison)?;
+                writeln!(out)
             })?;
         }
-        if self.json.as_deref().is_some_and(is_stdout) { Ok(()) } else { terminal::print(comparison.text(self.all)) }
+        if terminal::stdout_is_claimed() { Ok(()) } else { terminal::print(compare::text(&comparison, self.all)) }
     }
-}
-
-fn read(path: &Path) -> Result<Side> {
-    let side = Side::parse(&path.display().to_string(), &files::read_text(path)?);
-    side.map_err(|error| files::FileKind::ReportOrProfile.explain(path, error))
 }

@@ -49,7 +49,8 @@ pub struct CodeFlags {
 
 impl CodeFlags {
     pub fn load(&self) -> Result<Program> {
-        let (module, choices) = (Module::read(&self.file)?, self.gpu.with(self.assembly.assembly()));
+        let module = Module::read(&self.file)?;
+        let choices = self.gpu.with(self.assembly.assembly());
         let gpu = choices.load_gpu(Some(module.target()))?;
         let named = |name: &str| kernel_named(module.program(), Some(name)).map(|kernel| vec![kernel.name.clone()]);
         let wanted = self.kernel.as_deref().map(named).transpose()?;

@@ -13,6 +13,7 @@ use super::{
 };
 use crate::{
     diagnostic::{Diagnostic, Result},
+    files::has_extension,
     report::words::table,
 };
 
@@ -39,7 +40,7 @@ impl Arguments {
         if let Some(destination) = &self.write {
             write(&files, &destination.join("examples"))?;
         }
-        let launch_files = files.iter().filter(|file| file.path().extension().is_some_and(|end| end == "toml"));
+        let launch_files = files.iter().filter(|file| has_extension(file.path(), &["toml"]));
         let rows = launch_files.map(|file| [format!("examples/{}", file.path().display()), purpose(file).to_owned()]);
         terminal::print(table(&["launch file", "shows"], rows))
     }

@@ -120,7 +120,7 @@ pub struct TimingFlags {
     /// Empty the caches before each launch, as Nsight Compute does
     #[arg(long)]
     cold: bool,
-    /// Stop a launch after so many cycles, and say where its warps are
+    /// Stop a launch after N cycles, and say where its warps are
     #[arg(long, value_name = "N")]
     max_cycles: Option<u64>,
 }

@@ -1,11 +1,10 @@
 //! `warpsim gpus`
 
-use comfy_table::{CellAlignment, Table, presets};
-
 use super::terminal;
 use crate::{
     diagnostic::Result,
     gpu::{Class, Gpu},
+    report::words::table,
 };
 
 /// List the built-in GPUs, or show one whole, as a file to edit
@@ -28,21 +27,10 @@ impl Arguments {
 }
 
 fn list() -> Result<String> {
-    let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_header([
-        "name",
-        "board",
-        "chip",
-        "SMs",
-        "MHz",
-        "f32 Gflop/s",
-        "L2 KiB",
-        "GB/s",
-        "DRAM",
-    ]);
+    let mut rows = Vec::new();
     for name in Gpu::built_in_names() {
         let gpu = Gpu::load(name, &[])?;
-        table.add_row([
+        rows.push([
             name.to_owned(),
             gpu.about.title.clone(),
             gpu.about.chip.clone(),
@@ -54,6 +42,6 @@ fn list() -> Result<String> {
             gpu.dram.standard,
         ]);
     }
-    table.column_iter_mut().skip(3).take(5).for_each(|column| column.set_cell_alignment(CellAlignment::Right));
-    Ok(format!("{}\n\n`warpsim gpus NAME` shows every key of one, with its unit and origin.\n", table.trim_fmt()))
+    let headings = ["name", "board", "chip", ">SMs", ">MHz", ">f32 Gflop/s", ">L2 KiB", ">GB/s", "DRAM"];
+    Ok(table(&headings, rows) + "\n`warpsim gpus NAME` shows every key of one, with its unit and origin.\n")
 }

@@ -47,10 +47,11 @@ impl PictureFlags {
         let window =
             Window { cycles: self.cycles.clone().unwrap_or(0..u64::MAX), sms: self.sms.clone().unwrap_or(0..1) };
         if window.sms.start >= gpu.sm.count.into() {
-            let (name, last) = (&gpu.name, gpu.sm.count - 1);
-            return Err(Diagnostic::error(format!("--sms names no SM of {name}, whose SMs are 0 to {last}")).into());
+            let message = format!("--sms names no SM of {}, whose SMs are 0 to {}", gpu.name, gpu.sm.count - 1);
+            return Err(Diagnostic::error(message).into());
         }
-        let (html, perfetto) = (Output::claim_optional(&self.html)?, Output::claim_optional(&self.timeline)?);
+        let html = Output::claim_optional(&self.html)?;
+        let perfetto = Output::claim_optional(&self.timeline)?;
         let is_wanted = html.is_some() || perfetto.is_some() || self.pipeline;
         let timelines = is_wanted.then(|| Timelines::new(window, every_launch));
         Ok(PictureOutputs { gpu, html, perfetto, pipeline: self.pipeline, timelines })

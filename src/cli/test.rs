@@ -11,7 +11,7 @@ use crate::{
     diagnostic::{Diagnostic, Error, Result},
     emu::Controls,
     gpu::Gpu,
-    tools::snapshot::{self, Case, Discovery, TestOptions, Verdict},
+    tools::snapshot::{self, Discovery, TestCase, TestOptions, TestVerdict},
 };
 
 /// Run launch files as tests, against their expectations and snapshots
@@ -93,7 +93,7 @@ impl Arguments {
     }
 
     /// Runs the tests side by side, and announces them in order.
-    fn run_all(&self, paths: &[PathBuf], announce: impl Fn(&Case) -> Result<()>) -> Result<Vec<Case>> {
+    fn run_all(&self, paths: &[PathBuf], announce: impl Fn(&TestCase) -> Result<()>) -> Result<Vec<TestCase>> {
         let blocks_done = &AtomicU64::new(0);
         let max_instructions = self.max_instructions;
         let options = &TestOptions {
@@ -120,7 +120,7 @@ impl Arguments {
                 scope.spawn_fifo(move |_| {
                     if !interrupt::is_pending() {
                         // Nobody receives once standard output has failed.
-                        let _ = sender.send(Case::run(path, options));
+                        let _ = sender.send(TestCase::run(path, options));
                     }
                 });
             }
@@ -130,39 +130,39 @@ impl Arguments {
 }
 
 /// A line with the verdict, and any problems indented below it.
-fn describe(case: &Case, colour: bool) -> String {
+fn describe(case: &TestCase, colour: bool) -> String {
     let (word, remark) = match case.verdict {
-        Verdict::Passed => ("ok", ""),
-        Verdict::Unrecorded => ("ok", " (no snapshot)"),
-        Verdict::Updated => ("updated", ""),
-        Verdict::Failed(_) => ("FAILED", ""),
-        Verdict::Refused(_) => ("ERROR", ""),
+        TestVerdict::Passed => ("ok", ""),
+        TestVerdict::Unrecorded => ("ok", " (no snapshot)"),
+        TestVerdict::Updated => ("updated", ""),
+        TestVerdict::Failed(_) => ("FAILED", ""),
+        TestVerdict::Refused(_) => ("ERROR", ""),
     };
     let problems: String = case.verdict.problems().iter().map(|problem| problem.render(colour)).collect();
     let indented: String = problems.lines().map(|line| format!("    {line}\n")).collect();
     format!("{word:<7} {}{remark}\n{indented}", case.path.display())
 }
 
-fn summary(cases: &[Case], filtered_out: usize) -> String {
-    let count = |is_wanted: fn(&Verdict) -> bool| cases.iter().filter(|case| is_wanted(&case.verdict)).count();
-    let passed = count(|verdict| matches!(verdict, Verdict::Passed | Verdict::Unrecorded));
-    let failed = count(|verdict| matches!(verdict, Verdict::Failed(_)));
+fn summary(cases: &[TestCase], filtered_out: usize) -> String {
+    let count = |is_wanted: fn(&TestVerdict) -> bool| cases.iter().filter(|case| is_wanted(&case.verdict)).count();
+    let passed = count(|verdict| matches!(verdict, TestVerdict::Passed | TestVerdict::Unrecorded));
+    let failed = count(|verdict| matches!(verdict, TestVerdict::Failed(_)));
     let others = [
-        (count(|verdict| matches!(verdict, Verdict::Refused(_))), "could not run"),
-        (count(|verdict| matches!(verdict, Verdict::Updated)), "updated"),
+        (count(|verdict| matches!(verdict, TestVerdict::Refused(_))), "could not run"),
+        (count(|verdict| matches!(verdict, TestVerdict::Updated)), "updated"),
         (filtered_out, "filtered out"),
     ];
     let others = others.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!(", {count} {what}"));
     format!("\n{passed} passed, {failed} failed{}\n", others.collect::<String>())
 }
 
-fn conclude(cases: &[Case]) -> Result<()> {
+fn conclude(cases: &[TestCase]) -> Result<()> {
     let failures = || cases.iter().filter(|case| !case.verdict.problems().is_empty());
     let names: String = failures().map(|case| format!("\n  {}", case.path.display())).collect();
     let diagnostics = vec![Diagnostic::error(format!("these tests did not pass:{names}"))];
     if interrupt::is_pending() {
         Err(interrupt::error().into())
-    } else if failures().any(|case| matches!(case.verdict, Verdict::Refused(_))) {
+    } else if failures().any(|case| matches!(case.verdict, TestVerdict::Refused(_))) {
         Err(Error::refused(diagnostics))
     } else if failures().next().is_some() {
         Err(Error::faulted(diagnostics))

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::counts::{Count::*, Counts, Flow, ratio};
 use crate::{
     diagnostic::Diagnostic,
-    gpu::{Gpu, SECTOR_BYTES},
+    gpu::{Coalescing, Gpu, SECTOR_BYTES},
     isa::address::Space::{self, Const, Global, Local, Shared},
     timing::AccessKind::{self, Atomic, Load, Store},
 };
@@ -58,6 +58,11 @@ impl Scope<'_> {
     fn coalescing(&self, kind: AccessKind) -> f64 {
         let flow = self.flow(Global, kind);
         percent(flow.bytes, flow.sectors * u64::from(SECTOR_BYTES))
+    }
+
+    fn transactions(&self, kind: AccessKind) -> f64 {
+        let flow = self.flow(Global, kind);
+        (if self.gpu.memory.coalescing == Coalescing::Lines { flow.sectors } else { flow.passes }) as f64
     }
 
     fn conflicts(&self, kind: AccessKind) -> f64 {
@@ -120,8 +125,10 @@ metrics! {
         global_load_requests: "requests", "request", "global_load_requests",
             "l1tex__t_requests_pipe_lsu_mem_global_op_ld.sum", |s| s.flow(Global, Load).requests as f64;
         /// The 32-byte sectors that the transactions of global loads cover.
-        global_load_sectors: "sectors", "sector", "gld_transactions", "l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum",
+        global_load_sectors: "sectors", "sector", "", "l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum",
             |s| s.flow(Global, Load).sectors as f64;
+        /// Transactions of global loads as that GPU's profiler counts them: sectors where `memory.coalescing` is `lines`.
+        global_load_transactions: "transactions", "transaction", "gld_transactions", "", |s| s.transactions(Load);
         /// The bytes that global loads ask for, against those of their sectors. Lanes that share a word take it past 100.
         global_load_efficiency_percent: "%", "sector", "gld_efficiency",
             "smsp__sass_average_data_bytes_per_sector_mem_global_op_ld.pct", |s| s.coalescing(Load);
@@ -129,8 +136,10 @@ metrics! {
         global_store_requests: "requests", "request", "global_store_requests",
             "l1tex__t_requests_pipe_lsu_mem_global_op_st.sum", |s| s.flow(Global, Store).requests as f64;
         /// The 32-byte sectors that the transactions of global stores cover.
-        global_store_sectors: "sectors", "sector", "gst_transactions", "l1tex__t_sectors_pipe_lsu_mem_global_op_st.sum",
+        global_store_sectors: "sectors", "sector", "", "l1tex__t_sectors_pipe_lsu_mem_global_op_st.sum",
             |s| s.flow(Global, Store).sectors as f64;
+        /// The same as `global_load_transactions`, for stores.
+        global_store_transactions: "transactions", "transaction", "gst_transactions", "", |s| s.transactions(Store);
         /// The bytes that global stores write, against those of their sectors.
         global_store_efficiency_percent: "%", "sector", "gst_efficiency",
             "smsp__sass_average_data_bytes_per_sector_mem_global_op_st.pct", |s| s.coalescing(Store);
@@ -249,7 +258,7 @@ impl Metric {
     }
 
     /// Whether its values are counts, not ratios.
-    fn is_whole(&self) -> bool {
+    pub fn is_whole(&self) -> bool {
         !self.unit.contains(['%', '/'])
     }
 }

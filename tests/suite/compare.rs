@@ -1,6 +1,6 @@
 //! `warpsim compare`. The files under `tests/profiles` are what Nsight Compute printed on an H100, with fewer metrics.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::Scratch;
 
@@ -24,7 +24,12 @@ const NVPROF_SUMMARY: &str = r#"==7== Profiling result:
 ,%,ms,,us,us,us,
 "GPU activities",90.000000,0.900000,2,450.000000,400.000000,500.000000,"[CUDA memcpy HtoD]"
 "GPU activities",10.000000,0.100000,4,25.000000,24.000000,26.000000,"saxpy(int, float, float*, float*)"
+"GPU activities",1.000000,0.010000,4,2.500000,2.000000,3.000000,"[Unified Memory Memcpy HtoD]"
 "API calls",100.000000,80.000000,2,40000.000000,1.000000,79999.000000,"cudaMalloc"
+==7== Unified Memory profiling result:
+"Device","Count","Avg Size","Min Size","Max Size","Total Size","Total Time","Name"
+,,KB,KB,KB,MB,ms,
+"K20c (0)",48,170.666667,4.000000,1020.000000,8.000000,0.800000,"Host To Device"
 "#;
 
 const NVPROF_TRACE: &str = r#"==7== Profiling result:
@@ -83,6 +88,7 @@ fn a_profile_that_was_saved_again_reads_the_same() {
     for saved in [
         format!("\u{feff}{}", DETAILS.replace('\n', "\r\n")),
         DETAILS.replace('\n', "\r"),
+        format!("{DETAILS}Test passed, max error 0\n1, 2, 3\n"),
         DETAILS.replace("\",", "\"\t"),
         DETAILS.replace("\"saxpy\"", "\" saxpy \""),
         format!("{}{rows}Total{}\n", header.to_uppercase(), ",".repeat(14)),
@@ -93,7 +99,7 @@ fn a_profile_that_was_saved_again_reads_the_same() {
 
 #[test]
 fn reads_nvprofs_metrics_in_its_own_units() {
-    let launch = &compared(NVPROF_METRICS, &format!("{DETAILS}{RAW}"))["launches"][0];
+    let launch = &compared(NVPROF_METRICS, NVPROF_METRICS)["launches"][0];
     assert_near(&launch["figures"]["achieved_occupancy_percent"]["a"], 50.0);
     assert_near(&launch["figures"]["dram_read_bytes"]["a"], 32_000.0);
     assert_near(&launch["figures"]["dram_bytes_per_second"]["a"], 1.5 * 1024f64.powi(3));
@@ -105,24 +111,113 @@ fn reads_nvprofs_summary_and_trace() {
     let comparison = compared(NVPROF_SUMMARY, NVPROF_TRACE);
     assert_near(&comparison["launches"][0]["figures"]["seconds"]["a"], 25e-6);
     assert_near(&comparison["launches"][0]["figures"]["seconds"]["b"], 24e-6);
-    assert_eq!(comparison["b"]["unmatched"], serde_json::json!(["saxpy"]));
+    assert_eq!(comparison["a"]["unmatched"], json!([]));
+    assert_eq!(comparison["b"]["unmatched"], json!(["saxpy"]));
 }
 
 #[test]
-fn holds_a_simulation_against_a_profile() {
+fn compares_a_simulation_with_a_profile() {
     let launch = &compared(&report(&[]), RAW)["launches"][0];
     assert_eq!((&launch["kernel"], &launch["stall_unit"]), (&"sum against saxpy".into(), &"seconds".into()));
     assert_near(&launch["figures"]["registers"]["b"], 16.0);
 }
 
+/// Nsight Compute's table of these kernels, metrics, units and values.
+fn profile(rows: &[(&str, &str, &str, &str)]) -> String {
+    let rows = rows
+        .iter()
+        .map(|(kernel, metric, unit, value)| format!("\"0\",{kernel:?},\"9.0\",{metric:?},{unit:?},\"{value}\"\n"));
+    "\"ID\",\"Kernel Name\",\"CC\",\"Metric Name\",\"Metric Unit\",\"Metric Value\"\n".to_owned()
+        + &rows.collect::<String>()
+}
+
+#[test]
+fn numbers_are_read_in_the_profiles_own_locale() {
+    for (unit, time, other, seconds) in [
+        ("ns", "3.552", "15,77", 3552e-9),
+        ("ns", "3.552", "15", 3552e-9),
+        ("ns", "3,552", "15", 3552e-9),
+        ("ns", "3\u{202f}552", "15,77", 3552e-9),
+        ("us", "3.552", "15.77", 3552e-9),
+        ("us", "3,552", "15,77", 3552e-9),
+        ("us", "3.552", "15,77", 3552e-6),
+    ] {
+        let text = profile(&[("saxpy", "Duration", unit, time), ("saxpy", "SM Busy", "%", other)]);
+        assert_near(&compared(&text, RAW)["launches"][0]["figures"]["seconds"]["a"], seconds);
+    }
+}
+
+#[test]
+fn time_is_divided_only_among_a_whole_set_of_stalls() {
+    let reasons = "barrier dispatch_stall drain lg_throttle long_scoreboard math_pipe_throttle membar mio_throttle misc \
+        no_instruction not_selected selected short_scoreboard sleeping tex_throttle wait";
+    let metric = |reason| format!("smsp__average_warps_issue_stalled_{reason}_per_issue_active.ratio");
+    let metrics: Vec<_> = reasons.split(' ').map(metric).collect();
+    let mut rows = vec![("sum", "Duration", "ns", "1600")];
+    rows.extend(metrics.iter().map(|metric| ("sum", metric.as_str(), "inst", "0.25")));
+    let report = report(&[]);
+    assert_near(&compared(&report, &profile(&rows))["launches"][0]["stalls"]["barrier"]["b"], 100e-9);
+
+    let partial = compared(&report, &profile(&rows[..2]));
+    assert_eq!(partial["launches"][0]["stalls"], json!({}));
+    assert!(partial["launches"][0]["findings"].to_string().contains("B has only some of the stall reasons"));
+    assert_eq!(partial["b"]["uncompared"], json!([metrics[0]]));
+}
+
+#[test]
+fn kernels_pair_however_their_names_are_spelled() {
+    let timed = |kernels: &[(&str, &str)]| {
+        profile(&kernels.iter().map(|&(kernel, time)| (kernel, "Duration", "ns", time)).collect::<Vec<_>>())
+    };
+    let anonymous = "_ZN36_GLOBAL__N__150a53ab_4_n_cu_99111edf4anonEPf";
+    let mangled = [
+        ("_Z3redILj128ELb1EEvPf", "1"),
+        ("_Z3redILj256ELb1EEvPf", "2"),
+        (anonymous, "3"),
+        ("_Z1fPf", "4"),
+        ("_Z1fPi", "5"),
+    ];
+    let printed =
+        [("f(int *)", "5"), ("<unnamed>::anon(float *)", "3"), ("void red<256, 1>(float *)", "2"), ("f(float *)", "4")];
+    let comparison = compared(&timed(&mangled), &timed(&printed));
+    let launches = comparison["launches"].as_array().unwrap();
+    assert_eq!(launches.len(), 4);
+    assert!(launches.iter().all(|launch| launch["figures"]["seconds"]["a"] == launch["figures"]["seconds"]["b"]));
+}
+
+#[test]
+fn every_metric_of_a_profile_is_compared_or_listed() {
+    let metrics = r#""Device","Kernel","Invocations","Metric Name","Metric Description","Min","Max","Avg"
+"0","sum",1,"gld_transactions","",7,7,7
+"0","sum",1,"dram_write_throughput","",1.0KB/s,1.0KB/s,1.0KB/s
+"0","sum",1,"tex_cache_hit_rate","",1.0%,1.0%,1.0%
+"0","sum",1,"ipc","",<OVERFLOW>,<OVERFLOW>,<OVERFLOW>
+"#;
+    for (gpu, sectors_in_a_transaction) in [("gtx480", 4.0), ("h100", 1.0)] {
+        let report = report(&["--gpu", gpu]);
+        let sectors =
+            serde_json::from_str::<Value>(&report).unwrap()["launches"][0]["metrics"]["global_load_sectors"].take();
+        let figures = &compared(&report, metrics)["launches"][0]["figures"];
+        assert_near(&figures["global_load_transactions"]["a"], sectors.as_f64().unwrap() / sectors_in_a_transaction);
+        assert_near(&figures["dram_write_bytes_per_second"]["b"], 1024.0);
+        let text = Scratch::with(&[("a", &report), ("b", metrics)]).warpsim(&["compare", "a", "b"]).success();
+        assert!(text.ends_with("Not compared, from B: tex_cache_hit_rate, ipc\n"), "{text}");
+    }
+}
+
 #[test]
 fn refuses_what_it_cannot_read() {
+    let csv_report = crate::support::warpsim(&["emu", "tests/formats/sum.toml", "--csv", "-"]).success();
     for (text, message) in [
         ("", "describes no launch"),
         ("{\"schema\": 1}", "is not a report"),
         ("{\"schema\": 2}", "its schema is 2"),
         (&report(&[]).replace("\"verdict\"", "\"verdicts\""), "missing field `verdict`"),
         (&DETAILS.replace("\",\"", "\";\""), "b:3: the columns are separated by semicolons"),
+        (&profile(&[("k", "Duration", "us", "3.552")]), "b:2: cannot read `3.552 us` as `Duration`: it is ambiguous"),
+        (&DETAILS.replace("38.50", "38,50"), "has another decimal mark"),
+        (&DETAILS.replace("\"%\"", "\"\""), "cannot read `100` as `Theoretical Occupancy`"),
+        (&csv_report, "warpsim's own CSV"),
         (&RAW[..RAW.len() - 30], "b:3: this row is cut short"),
         (&DETAILS.replace("\"ns\"", "\"fortnight\""), "cannot read `5,952 fortnight` as `Duration`"),
     ] {

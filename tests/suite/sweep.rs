@@ -37,7 +37,9 @@ fn each_point_is_what_run_gives_and_the_fastest_is_marked() {
     }
     let table = sweep(&scratch, "--unroll 1,4 --metric gld_transactions").success();
     assert!(
-        ["cycles/trip", "registers", "occupancy", "global_load_sectors", "limit"].iter().all(|it| table.contains(it))
+        ["cycles/trip", "registers", "occupancy", "global_load_transactions", "limit"]
+            .iter()
+            .all(|it| table.contains(it))
     );
     assert!(table.lines().any(|line| line.split_whitespace().take(2).eq(["*", "4"])), "{table}");
 }

@@ -3,92 +3,110 @@
 use indexmap::IndexMap;
 
 use super::{
-    Comparison, Difference, NOISE, Origin, Pair,
-    side::{CYCLES, SECONDS},
+    comparison::{RunComparison, SideSummary},
+    difference::{LaunchDifference, NOISE, Pair},
+    launch::{CYCLES, SECONDS},
 };
 use crate::{
     isa::printable,
-    report::words::{counted, duration, figure, table},
+    report::words::{counted, duration, figure, signed_percent, table},
 };
 
-/// Without `all`, launches past these are left out.
+/// Without `all`, launches and metrics past these are only counted.
 const LAUNCHES_SHOWN: usize = 5;
+const METRICS_SHOWN: usize = 12;
 
-impl Comparison {
-    /// With `all`, every launch, and the figures that did not change too.
-    pub fn text(&self, all: bool) -> String {
-        let mut text = format!("A  {}\nB  {}\n", self.a.title(), self.b.title());
-        let times: Option<Vec<Pair>> =
-            self.launches.iter().map(|launch| launch.figures.get(SECONDS).copied()).collect();
-        if let Some(times) = times.filter(|times| times.len() > 1) {
-            let total = Pair { a: times.iter().map(|it| it.a).sum(), b: times.iter().map(|it| it.b).sum() };
-            let (a, b, change) = (duration(total.a), duration(total.b), relative(total));
-            text += &format!("\nAll {} launches: {a} in A, {b} in B ({change})\n", times.len());
+/// With `all`, every launch and metric, and the figures that did not change too.
+pub fn text(comparison: &RunComparison, all: bool) -> String {
+    let RunComparison { a, b, launches, .. } = comparison;
+    let mut text = format!("A  {}\nB  {}\n", title(a), title(b));
+    let times: Option<Vec<&Pair>> = launches.iter().map(|launch| launch.figures.get(SECONDS)).collect();
+    if let Some(times) = times.filter(|times| times.len() > 1) {
+        let total = Pair { a: times.iter().map(|time| time.a).sum(), b: times.iter().map(|time| time.b).sum() };
+        let [in_a, in_b] = [total.a, total.b].map(duration);
+        text += &format!("\nAll {} launches: {in_a} in A, {in_b} in B ({})\n", times.len(), relative(total));
+    }
+    let shown = if all { launches.len() } else { LAUNCHES_SHOWN };
+    // Against a profiler, the figures that agree are as much the news as those that do not.
+    let is_mixed = a.gpu.is_none() != b.gpu.is_none();
+    for launch in launches.iter().take(shown) {
+        text += &format!("\n{}\n", launch.kernel);
+        text.extend(launch.findings.iter().map(|finding| format!("  {finding}\n")));
+        text += &stall_table(launch);
+        text += &figure_table(launch, all || is_mixed);
+    }
+    if launches.len() > shown {
+        text += &format!("\n`--all` shows {} more.\n", launches.len() - shown);
+    }
+    for (letter, side) in [("A", a), ("B", b)] {
+        text += &unmatched_launches(letter, side);
+        // A simulation has every metric, so those that a profile lacks are no news.
+        if all || !is_mixed || side.gpu.is_none() {
+            text += &uncompared_metrics(letter, side, all);
         }
-        let shown = if all { self.launches.len() } else { LAUNCHES_SHOWN };
-        // Against a profiler, the figures that agree are as much the news as those that do not.
-        let is_measured = self.a.gpu.is_none() != self.b.gpu.is_none();
-        text.extend(self.launches.iter().take(shown).map(|launch| launch.text(all || is_measured)));
-        if self.launches.len() > shown {
-            text += &format!("\n`--all` shows {} more.\n", self.launches.len() - shown);
-        }
-        text.extend([("A", &self.a), ("B", &self.b)].map(|(side, origin)| origin.leftovers(side)));
-        text.lines().map(|line| printable(line) + "\n").collect()
+    }
+    text.lines().map(|line| printable(line) + "\n").collect()
+}
+
+fn title(side: &SideSummary) -> String {
+    match &side.gpu {
+        Some(gpu) => format!("{} (simulated {gpu})", side.file),
+        None => format!("{} (measured)", side.file),
     }
 }
 
-impl Origin {
-    fn title(&self) -> String {
-        format!("{} ({})", self.file, self.gpu.as_ref().map_or("measured".into(), |gpu| format!("simulated {gpu}")))
+fn unmatched_launches(letter: &str, side: &SideSummary) -> String {
+    let mut counts: IndexMap<&str, u64> = IndexMap::new();
+    for kernel in &side.unmatched {
+        *counts.entry(kernel).or_default() += 1;
     }
-
-    fn leftovers(&self, side: &str) -> String {
-        let mut counts: IndexMap<&str, u64> = IndexMap::new();
-        self.unmatched.iter().for_each(|kernel| *counts.entry(kernel).or_default() += 1);
-        let list: Vec<_> =
-            counts.iter().map(|(kernel, &count)| format!("{kernel} ({})", counted(count, "time"))).collect();
-        if list.is_empty() { String::new() } else { format!("\nLaunched only in {side}: {}\n", list.join(", ")) }
-    }
+    let list: Vec<_> = counts.iter().map(|(kernel, &count)| format!("{kernel} ({})", counted(count, "time"))).collect();
+    if list.is_empty() { String::new() } else { format!("\nLaunched only in {letter}: {}\n", list.join(", ")) }
 }
 
-impl Difference {
-    fn text(&self, all: bool) -> String {
-        let findings: String = self.findings.iter().map(|finding| format!("  {finding}\n")).collect();
-        format!("\n{}\n{findings}{}{}", self.kernel, self.stall_table(), self.figure_table(all))
+fn uncompared_metrics(letter: &str, side: &SideSummary, all: bool) -> String {
+    let mut list: Vec<_> = side.uncompared.iter().cloned().collect();
+    if !all && list.len() > METRICS_SHOWN {
+        let more = list.split_off(METRICS_SHOWN).len();
+        list.push(format!("and {more} more, which `--all` shows"));
     }
+    if list.is_empty() { String::new() } else { format!("\nNot compared, from {letter}: {}\n", list.join(", ")) }
+}
 
-    fn stall_table(&self) -> String {
-        let total: f64 = self.stalls.values().map(|part| part.a.max(part.b)).sum();
-        let notable = self.stalls.iter().filter(|(_, part)| part.a.max(part.b) >= NOISE * total);
-        let heading = if self.stall_unit == CYCLES { "cycles by stall" } else { "time by stall" };
-        let cell = |time| self.amount(time).trim_end_matches(" cycles").to_owned();
-        let rows = notable.map(|(reason, part)| {
-            let change = format!("{}{}", if part.change() < 0.0 { "-" } else { "+" }, cell(part.change().abs()));
-            [reason.clone(), cell(part.a), cell(part.b), change]
-        });
-        if self.stalls.is_empty() { String::new() } else { indented(&table(&[heading, ">A", ">B", ">change"], rows)) }
+fn stall_table(launch: &LaunchDifference) -> String {
+    if launch.stalls.is_empty() {
+        return String::new();
     }
+    let total: f64 = launch.stalls.values().map(|part| part.a.max(part.b)).sum();
+    let notable = launch.stalls.iter().filter(|(_, part)| part.a.max(part.b) >= NOISE * total);
+    let heading = if launch.stall_unit == CYCLES { "cycles by stall" } else { "time by stall" };
+    let cell = |time| launch.amount(time).trim_end_matches(" cycles").to_owned();
+    let rows = notable.map(|(reason, part)| {
+        let sign = if part.change() < 0.0 { "-" } else { "+" };
+        [reason.clone(), cell(part.a), cell(part.b), format!("{sign}{}", cell(part.change().abs()))]
+    });
+    indented(&table(&[heading, ">A", ">B", ">change"], rows))
+}
 
-    fn figure_table(&self, all: bool) -> String {
-        let shown: Vec<_> =
-            self.figures.iter().filter(|(_, pair)| pair.has_changed() || all && pair.a != 0.0).collect();
-        if shown.is_empty() {
-            return "\n  No figure changed by more than 1%.\n".into();
-        }
-        let rows = shown.into_iter().map(|(&name, &pair)| {
-            let (name, show): (_, fn(f64) -> String) =
-                if name == SECONDS { ("time", duration) } else { (name, figure) };
-            [name.to_owned(), show(pair.a), show(pair.b), relative(pair)]
-        });
-        indented(&table(&["figure", ">A", ">B", ">change"], rows))
+fn figure_table(launch: &LaunchDifference, all: bool) -> String {
+    let shown: Vec<_> = launch.figures.iter().filter(|(_, pair)| all || pair.has_changed()).collect();
+    if shown.is_empty() {
+        return "\n  No figure changed by more than 1%.\n".into();
     }
+    let rows = shown.into_iter().map(|(&name, &pair)| match name {
+        SECONDS => ["time".to_owned(), duration(pair.a), duration(pair.b), relative(pair)],
+        _ => [name.to_owned(), figure(pair.a), figure(pair.b), relative(pair)],
+    });
+    indented(&table(&["figure", ">A", ">B", ">change"], rows))
 }
 
 fn relative(pair: Pair) -> String {
-    match pair.change() / pair.a {
-        _ if pair.a == pair.b => "same".into(),
-        _ if pair.a == 0.0 => "new".into(),
-        change => format!("{:+.1}%", 100.0 * change),
+    if pair.a == pair.b {
+        "same".into()
+    } else if pair.a == 0.0 {
+        "new".into()
+    } else {
+        signed_percent(pair.change() / pair.a)
     }
 }
 

@@ -1,4 +1,4 @@
-//! The numbers and units that NVIDIA's profilers print.
+//! The units that NVIDIA's profilers print.
 
 /// What a quantity measures, as far as it matters to matching it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -10,36 +10,48 @@ pub enum Dimension {
     Plain,
 }
 
+#[derive(Debug, PartialEq)]
+pub struct ProfilerUnit {
+    /// In seconds, bytes or whole things.
+    pub size: f64,
+    pub dimension: Dimension,
+}
+
 /// The things that are counted, which may take a prefix and a plural.
 const COUNTED: [&str; 11] =
     ["byte", "cycle", "inst", "sector", "request", "warp", "block", "thread", "register", "branche", "branch"];
 
-/// A value in seconds, bytes and whole things. The unit may stand in a column of its own or follow the digits.
-pub fn quantity(value: &str, unit: &str) -> Option<(f64, Dimension)> {
-    let end = value.rfind(|c: char| c.is_ascii_digit())? + 1;
-    let (digits, suffix) = value.split_at(end);
-    let (factor, dimension) = scale(if suffix.is_empty() { unit } else { suffix })?;
-    Some((number(digits)? * factor, dimension))
+const NANOSECOND: f64 = 1e-9;
+
+/// A value's digits, and the unit that nvprof puts after them.
+pub fn split(value: &str) -> (&str, &str) {
+    let (digits, unit) =
+        value.split_at(value.rfind(|character: char| character.is_ascii_digit()).map_or(0, |last| last + 1));
+    (digits, unit.trim())
 }
 
-/// Commas must separate thousands, so that a decimal comma is refused rather than misread.
-fn number(digits: &str) -> Option<f64> {
-    let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
-    let is_grouped = whole.split(',').skip(1).all(|group| group.len() == 3) && !fraction.contains(',');
-    digits.replace(',', "").parse().ok().filter(|value: &f64| is_grouped && value.is_finite() && *value >= 0.0)
-}
+impl ProfilerUnit {
+    pub fn named(name: &str) -> Option<Self> {
+        let (size, dimension) = match name.split_once('/') {
+            None if name == "%" => (1.0, Dimension::Percent),
+            None => match seconds(name) {
+                Some(size) => (size, Dimension::Seconds),
+                None => (count(name)?, Dimension::Plain),
+            },
+            Some((above, below)) => match seconds(below) {
+                Some(time) if above.ends_with('B') || above.ends_with("byte") => {
+                    (count(above)? / time, Dimension::BytesPerSecond)
+                }
+                Some(_) => return None,
+                None => (count(above)? / count(below)?, Dimension::Plain),
+            },
+        };
+        Some(Self { size, dimension })
+    }
 
-fn scale(unit: &str) -> Option<(f64, Dimension)> {
-    match unit.split_once('/') {
-        _ if unit == "%" => Some((1.0, Dimension::Percent)),
-        None => seconds(unit).map(|it| (it, Dimension::Seconds)).or(count(unit).map(|it| (it, Dimension::Plain))),
-        Some((above, below)) => match seconds(below) {
-            Some(time) if above.ends_with('B') || above.ends_with("byte") => {
-                Some((count(above)? / time, Dimension::BytesPerSecond))
-            }
-            Some(_) => None,
-            None => Some((count(above)? / count(below)?, Dimension::Plain)),
-        },
+    /// Whether profilers count in whole numbers of it.
+    pub fn is_smallest(&self) -> bool {
+        self.size == if self.dimension == Dimension::Seconds { NANOSECOND } else { 1.0 }
     }
 }
 
@@ -48,7 +60,7 @@ fn seconds(unit: &str) -> Option<f64> {
         "" => Some(1.0),
         "m" => Some(1e-3),
         "u" | "µ" => Some(1e-6),
-        "n" => Some(1e-9),
+        "n" => Some(NANOSECOND),
         _ => None,
     }
 }
@@ -69,20 +81,18 @@ mod tests {
 
     #[test]
     fn reads_both_profilers_units() {
-        assert_eq!(quantity("5,952", "ns"), Some((5952.0 * 1e-9, Seconds)));
-        assert_eq!(quantity("2", "msecond"), Some((2e-3, Seconds)));
-        assert_eq!(quantity("8.5", "Mbyte"), Some((8.5e6, Plain)));
-        assert_eq!(quantity("1.5", "Tbyte/second"), Some((1.5e12, BytesPerSecond)));
-        assert_eq!(quantity("2.000000GB/s", ""), Some((2.0 * 1024f64.powi(3), BytesPerSecond)));
-        assert_eq!(quantity("98.5%", ""), Some((98.5, Percent)));
-        assert_eq!(quantity("16", "register/thread"), Some((16.0, Plain)));
-        assert_eq!(quantity("1.2e+03", "sectors"), Some((1200.0, Plain)));
-    }
-
-    #[test]
-    fn refuses_what_it_would_misread() {
-        for (value, unit) in [("1.234,5", "us"), ("0,61", ""), ("3", "furlong"), ("1", "cycle/nsecond"), ("", "")] {
-            assert_eq!(quantity(value, unit), None, "{value} {unit}");
+        for (name, size, dimension) in [
+            ("ns", 1e-9, Seconds),
+            ("msecond", 1e-3, Seconds),
+            ("Mbyte", 1e6, Plain),
+            ("Tbyte/second", 1e12, BytesPerSecond),
+            ("GB/s", 1024f64.powi(3), BytesPerSecond),
+            ("%", 1.0, Percent),
+            ("register/thread", 1.0, Plain),
+            ("sectors", 1.0, Plain),
+        ] {
+            assert_eq!(ProfilerUnit::named(name), Some(ProfilerUnit { size, dimension }), "{name}");
         }
+        assert_eq!(["furlong", "cycle/nsecond"].map(ProfilerUnit::named), [None, None]);
     }
 }

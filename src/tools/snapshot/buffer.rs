@@ -21,12 +21,12 @@ const SHOWN: usize = 8;
 
 /// A buffer's elements.
 #[derive(Clone, Copy)]
-pub struct Elements<'a> {
+pub struct BufferContents<'a> {
     pub element: Element,
     pub bytes: &'a [u8],
 }
 
-impl Elements<'_> {
+impl BufferContents<'_> {
     fn count(self) -> usize {
         self.bytes.len() / self.element.bytes()
     }
@@ -55,7 +55,7 @@ impl Initial {
         Self::Digest(sha256(bytes))
     }
 
-    fn is_still_in(&self, buffer: Elements) -> bool {
+    fn is_still_in(&self, buffer: BufferContents) -> bool {
         match self {
             Self::Fill(bits) => {
                 let run = bits.to_le_bytes()[..buffer.element.bytes()].repeat(MOST_LISTED);
@@ -81,7 +81,7 @@ pub struct BufferRecord {
 }
 
 impl BufferRecord {
-    pub fn of(buffer: Elements, initial: &Initial) -> Self {
+    pub fn of(buffer: BufferContents, initial: &Initial) -> Self {
         let element = buffer.element;
         let count = buffer.count();
         let record = Self { element: element.to_string(), count, values: None, digests: Vec::new() };
@@ -136,7 +136,7 @@ impl BufferRecord {
     pub fn difference(
         &self,
         name: &str,
-        buffer: Elements,
+        buffer: BufferContents,
         initial: &Initial,
         initial_bytes: impl FnOnce() -> Result<Vec<u8>, Diagnostic>,
     ) -> Result<Option<String>, Diagnostic> {
@@ -170,7 +170,7 @@ impl BufferRecord {
     }
 
     /// The parts whose digests differ, with neighbours joined.
-    fn changed_ranges(&self, buffer: Elements) -> Vec<String> {
+    fn changed_ranges(&self, buffer: BufferContents) -> Vec<String> {
         let parts = buffer.digests().into_iter().enumerate();
         let changed: Vec<_> =
             parts.filter(|(at, (_, digest))| self.digests.get(*at) != Some(digest)).map(|(_, part)| part.0).collect();
@@ -180,7 +180,7 @@ impl BufferRecord {
 }
 
 /// How many of the listed elements are different now, and a line for each of the first few.
-fn changes(name: &str, buffer: Elements, listed: impl Iterator<Item = (usize, u64)>) -> (usize, String) {
+fn changes(name: &str, buffer: BufferContents, listed: impl Iterator<Item = (usize, u64)>) -> (usize, String) {
     let mut changed = listed.filter(|&(index, before)| buffer.at(index) != before);
     let lines: Vec<_> = changed
         .by_ref()
@@ -235,9 +235,9 @@ mod tests {
         fn a_change_of_any_one_element_is_caught(count in 1..3 * MOST_LISTED, place: prop::sample::Index) {
             let initial = Initial::Fill(0);
             let mut bytes = vec![1; count];
-            let record = BufferRecord::of(Elements { element: Element::U8, bytes: &bytes }, &initial);
+            let record = BufferRecord::of(BufferContents { element: Element::U8, bytes: &bytes }, &initial);
             let difference = |bytes: &[u8]| {
-                record.difference("y", Elements { element: Element::U8, bytes }, &initial, || Ok(vec![0; count])).unwrap()
+                record.difference("y", BufferContents { element: Element::U8, bytes }, &initial, || Ok(vec![0; count])).unwrap()
             };
             prop_assert_eq!((record.check(), difference(&bytes)), (Ok(()), None));
             bytes[place.index(count)] = 2;

@@ -34,7 +34,7 @@ pub struct TestOptions<'a> {
     pub write: fn(&Path, &str) -> Result<()>,
 }
 
-pub enum Verdict {
+pub enum TestVerdict {
     /// It agrees with its snapshot.
     Passed,
     /// It has no snapshot, but it ran and met its expectations.
@@ -46,7 +46,7 @@ pub enum Verdict {
     Refused(Vec<Diagnostic>),
 }
 
-impl Verdict {
+impl TestVerdict {
     pub fn problems(&self) -> &[Diagnostic] {
         match self {
             Self::Failed(problems) | Self::Refused(problems) => problems,
@@ -55,24 +55,24 @@ impl Verdict {
     }
 }
 
-pub struct Case {
+pub struct TestCase {
     pub path: PathBuf,
-    pub verdict: Verdict,
+    pub verdict: TestVerdict,
     pub seconds: f64,
 }
 
-impl Case {
+impl TestCase {
     pub fn run(path: &Path, options: &TestOptions) -> Self {
         let start = Instant::now();
         let verdict = judge(path, options).unwrap_or_else(|error| match error.kind() {
-            ErrorKind::Faulted => Verdict::Failed(error.diagnostics),
-            ErrorKind::Refused => Verdict::Refused(error.diagnostics),
+            ErrorKind::Faulted => TestVerdict::Failed(error.diagnostics),
+            ErrorKind::Refused => TestVerdict::Refused(error.diagnostics),
         });
         Self { path: path.to_owned(), verdict, seconds: start.elapsed().as_secs_f64() }
     }
 }
 
-fn judge(path: &Path, options: &TestOptions) -> Result<Verdict> {
+fn judge(path: &Path, options: &TestOptions) -> Result<TestVerdict> {
     let file = LaunchFile::read(path)?;
     let snapshot_path = Snapshot::path_for(path);
     let stored = Snapshot::read(&snapshot_path)?;
@@ -80,24 +80,24 @@ fn judge(path: &Path, options: &TestOptions) -> Result<Verdict> {
     if options.update {
         let snapshot = record(&file, stored.clone().unwrap_or_default(), gpus, options)?;
         if stored.as_ref() == Some(&snapshot) {
-            return Ok(Verdict::Passed);
+            return Ok(TestVerdict::Passed);
         }
         (options.write)(&snapshot_path, &snapshot.text())?;
-        return Ok(Verdict::Updated);
+        return Ok(TestVerdict::Updated);
     }
     let differences = if let Some(stored) = &stored {
         differences(&file, stored, gpus, options)?
     } else {
         Emulation::run(&file, &options.controls)?;
         if gpus.is_empty() && !options.requires_snapshot {
-            return Ok(Verdict::Unrecorded);
+            return Ok(TestVerdict::Unrecorded);
         }
         vec![format!("there is no snapshot `{}`", snapshot_path.display())]
     };
     let mut problems: Vec<_> = differences.into_iter().map(Diagnostic::error).collect();
-    let Some(last) = problems.last_mut() else { return Ok(Verdict::Passed) };
+    let Some(last) = problems.last_mut() else { return Ok(TestVerdict::Passed) };
     last.help = Some("if this is right, record it by running again with `--update`".into());
-    Ok(Verdict::Failed(problems))
+    Ok(TestVerdict::Failed(problems))
 }
 
 /// By their keys in the snapshot. Recording also takes in the GPU that the launch file names.

@@ -4,7 +4,7 @@ use std::sync::Mutex;
 
 use indexmap::IndexMap;
 
-use super::buffer::{BufferRecord, Elements, Initial};
+use super::buffer::{BufferContents, BufferRecord, Initial};
 use crate::{
     diagnostic::Result,
     emu::Controls,
@@ -43,7 +43,7 @@ impl Emulation {
         let mut records = IndexMap::new();
         for (name, initial) in &self.initial {
             let (element, bytes) = self.finished.buffers.get(name)?;
-            records.insert(name.clone(), BufferRecord::of(Elements { element, bytes }, initial));
+            records.insert(name.clone(), BufferRecord::of(BufferContents { element, bytes }, initial));
         }
         Ok(records)
     }
@@ -54,7 +54,7 @@ impl Emulation {
             gone.map(|name| format!("buffer `{name}` is no longer in the launch file")).collect();
         for (name, initial) in &self.initial {
             let (element, bytes) = self.finished.buffers.get(name)?;
-            let buffer = Elements { element, bytes };
+            let buffer = BufferContents { element, bytes };
             differences.extend(match records.get(name) {
                 Some(record) => record.difference(name, buffer, initial, || self.file.initial_bytes(name))?,
                 None if self.file.buffers.contains_key(name) => Some(format!("buffer `{name}` is not in the snapshot")),

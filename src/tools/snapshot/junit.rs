@@ -2,12 +2,12 @@
 
 use maud::html;
 
-use super::{Case, Verdict};
+use super::{TestCase, TestVerdict};
 
-pub fn junit(cases: &[Case]) -> String {
-    let count = |is_wanted: fn(&Verdict) -> bool| cases.iter().filter(|case| is_wanted(&case.verdict)).count();
-    let failures = count(|verdict| matches!(verdict, Verdict::Failed(_)));
-    let errors = count(|verdict| matches!(verdict, Verdict::Refused(_)));
+pub fn junit(cases: &[TestCase]) -> String {
+    let count = |is_wanted: fn(&TestVerdict) -> bool| cases.iter().filter(|case| is_wanted(&case.verdict)).count();
+    let failures = count(|verdict| matches!(verdict, TestVerdict::Failed(_)));
+    let errors = count(|verdict| matches!(verdict, TestVerdict::Refused(_)));
     let total = format!("{:.3}", cases.iter().map(|case| case.seconds).fold(0.0, |sum, each| sum + each));
     let document = html! {
         testsuites {
@@ -22,7 +22,7 @@ pub fn junit(cases: &[Case]) -> String {
     format!("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n{}\n", document.0.replace(is_forbidden, "\u{fffd}"))
 }
 
-fn testcase(case: &Case) -> maud::Markup {
+fn testcase(case: &TestCase) -> maud::Markup {
     let problems = case.verdict.problems();
     let message = problems.first().and_then(|first| first.message.lines().next());
     let details: String = problems.iter().map(|problem| problem.render(false)).collect();
@@ -30,8 +30,8 @@ fn testcase(case: &Case) -> maud::Markup {
         testcase classname="warpsim" name=(case.path.display()) file=(case.path.display())
             time=(format!("{:.3}", case.seconds)) {
             @match case.verdict {
-                Verdict::Failed(_) => failure message=[message] { (details) },
-                Verdict::Refused(_) => error message=[message] { (details) },
+                TestVerdict::Failed(_) => failure message=[message] { (details) },
+                TestVerdict::Refused(_) => error message=[message] { (details) },
                 _ => {},
             }
         }

@@ -8,6 +8,6 @@ mod emulation;
 mod file;
 mod junit;
 
-pub use case::{Case, TestOptions, Verdict};
+pub use case::{TestCase, TestOptions, TestVerdict};
 pub use discover::{Discovery, discover};
 pub use junit::junit;
