@@ -60,7 +60,7 @@ mod tools;
 mod trace;
 
 pub use api::{Gpu, Outcome, Program, Report, Scalar, Simulation};
-/// The binary's entry point, and no part of the API.
+/// The binary's entry point and allocator, which are no part of the API.
 #[doc(hidden)]
-pub use cli::main as command_line;
+pub use cli::{Allocator, main as command_line};
 pub use diagnostic::{Error, ErrorKind};

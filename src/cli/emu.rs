@@ -28,6 +28,9 @@ pub struct Arguments {
     /// Stop a launch after so many warp instructions, and say where its warps are
     #[arg(long, value_name = "N")]
     max_instructions: Option<u64>,
+    /// Let a load out of bounds give zero, with one warning for each line, rather than fault
+    #[arg(long)]
+    allow_stray_reads: bool,
     /// Record what every warp does, for `warpsim replay`
     #[arg(long, value_name = "FILE", help_heading = "Output")]
     trace: Option<PathBuf>,
@@ -42,7 +45,8 @@ pub struct Arguments {
 impl Arguments {
     pub fn run(self) -> Result<()> {
         let choices = self.gpu.with(self.assembly.assembly());
-        let simulation = Simulation::new(self.launch.load()?, &choices, Purpose::Results)?;
+        let mut simulation = Simulation::new(self.launch.load()?, &choices, Purpose::Results)?;
+        simulation.allows_stray_reads = self.allow_stray_reads;
         terminal::explain(&simulation.warnings);
         let trace = Output::claim_optional(&self.trace)?;
         let buffers = self.buffers.claim(&simulation.file)?;

@@ -1,5 +1,6 @@
 //! The command line: a thin file for each command.
 
+mod allocator;
 mod asm;
 mod buffers;
 mod calibrate;
@@ -32,6 +33,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+pub use self::allocator::Allocator;
 use crate::diagnostic::{ErrorKind, Result};
 
 /// A GPU simulator: assembles, emulates and times PTX kernels, and says why they take that long.

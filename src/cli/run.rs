@@ -28,6 +28,9 @@ pub struct Arguments {
     /// Stop a launch after so many warp instructions, and say where its warps are
     #[arg(long, value_name = "N")]
     max_instructions: Option<u64>,
+    /// Let a load out of bounds give zero, with one warning for each line, rather than fault
+    #[arg(long)]
+    allow_stray_reads: bool,
     #[command(flatten)]
     buffers: BufferFlags,
     #[command(flatten)]
@@ -41,7 +44,8 @@ pub struct Arguments {
 impl Arguments {
     pub fn run(self) -> Result<()> {
         let choices = self.gpu.with(self.assembly.assembly());
-        let simulation = Simulation::new(self.launch.load()?, &choices, Purpose::Timing)?;
+        let mut simulation = Simulation::new(self.launch.load()?, &choices, Purpose::Timing)?;
+        simulation.allows_stray_reads = self.allow_stray_reads;
         terminal::explain(&simulation.warnings);
         if !choices.assembly.unroll.is_empty() {
             terminal::explain(&simulation.remarks);

@@ -2,100 +2,93 @@
 
 use super::{
     barrier::{BARRIERS, Barrier},
+    context::Context,
     divergence::Paths,
-    execute::RecentSpreads,
-    launch::Context,
+    memory::{Scratchpad, Stack},
     spin::Spin,
+    warnings::Warnings,
 };
 use crate::{
     isa::{
         Extent, Modifier, Pc,
-        rows::{LANES, Row, Rows},
+        registers::{LANES, RegisterFile, Vector},
     },
     trace::LaneMask,
 };
 
 pub struct Warp {
+    /// Within its block.
+    pub number: usize,
     pub paths: Paths,
     /// The barrier that it waits at.
     pub barrier: Option<u8>,
     /// The `BAR` instructions that its lanes last arrived by.
     pub arrivals: Vec<(Pc, LaneMask)>,
-    /// For each 32 lanes, a row for each word of the threads' stacks.
-    pub stacks: [Vec<Row>; 2],
+    /// For each 32 lanes.
+    pub stacks: [Stack; 2],
     pub executed: u64,
     pub spin: Spin,
 }
 
 impl Warp {
-    pub fn can_run(&self) -> bool {
-        self.paths.live != 0 && self.barrier.is_none()
-    }
-}
-
-pub struct Block {
-    pub index: u64,
-    pub position: Extent,
-    pub sm: u32,
-    /// The rows that the warps share, then each warp's own.
-    pub rows: Vec<Row>,
-    /// Of this type for its alignment; [`super::Launch::shared_bytes`] of it are in use.
-    pub shared: Vec<Row>,
-    pub spreads: Box<RecentSpreads>,
-    pub warps: Vec<Warp>,
-    pub live_warps: u32,
-    pub barriers: [Barrier; BARRIERS],
-    pub printed: Vec<u8>,
-    pub faulting_lane: Option<usize>,
-    /// Since they were last collected.
-    pub warp_instructions: u64,
-}
-
-impl Context<'_> {
-    /// How many sets of 32 lanes a warp has.
-    #[inline(always)]
-    pub fn halves(&self) -> usize {
-        self.machine.warp_width as usize / LANES
-    }
-
-    /// Where a warp's own rows start for its first 32 lanes, or its second.
-    #[inline(always)]
-    pub fn first_row(&self, warp: usize, half: usize) -> u32 {
-        self.code.shared_rows.len() as u32 + (warp * self.halves() + half) as u32 * self.code.own_rows
-    }
-}
-
-/// The part of a mask that belongs to the first 32 lanes, or the second.
-#[inline(always)]
-pub fn half_of(lanes: LaneMask, half: usize) -> u32 {
-    (lanes >> (half * LANES)) as u32
-}
-
-impl Block {
-    /// Room for a block, which [`Self::start`] fills.
-    pub fn new(context: &Context) -> Self {
-        let warps = context.launch.shape.warps_per_block(context.machine.warp_width) as usize;
-        let mut rows = Vec::with_capacity(context.first_row(warps, 0) as usize);
-        rows.extend(&context.code.shared_rows);
-        let warp = |_| Warp {
+    fn new(number: usize) -> Self {
+        Self {
+            number,
             paths: Paths::new(0),
             barrier: None,
             arrivals: Vec::new(),
             stacks: Default::default(),
             executed: 0,
             spin: Spin::default(),
-        };
+        }
+    }
+
+    pub fn can_run(&self) -> bool {
+        self.paths.live != 0 && self.barrier.is_none()
+    }
+}
+
+/// The part of a mask that belongs to a warp's first 32 lanes, or its second.
+#[inline]
+pub fn half_of(lanes: LaneMask, half: usize) -> u32 {
+    (lanes >> (half * LANES)) as u32
+}
+
+pub struct Block {
+    pub index: u64,
+    pub position: Extent,
+    pub sm: u32,
+    /// The vectors that the warps share, then each warp's registers.
+    pub vectors: Vec<Vector>,
+    pub shared: Scratchpad,
+    pub warps: Vec<Warp>,
+    pub live_warps: u32,
+    pub barriers: [Barrier; BARRIERS],
+    pub printed: Vec<u8>,
+    /// Of all the blocks that have used this room.
+    pub warnings: Warnings,
+    pub faulting_lane: Option<usize>,
+    /// Since they were last collected.
+    pub warp_instructions: u64,
+}
+
+impl Block {
+    /// Room for a block, which [`Self::start`] fills.
+    pub fn new(context: &Context) -> Self {
+        let warps = context.launch.shape.warps_per_block(context.machine.warp_width) as usize;
+        let mut vectors = Vec::with_capacity(context.first_vector(warps, 0) as usize);
+        vectors.extend(&context.code.uniform_vectors);
         Self {
             index: 0,
             position: Extent([0; 3]),
             sm: 0,
-            rows,
-            shared: vec![Row::ZERO; (context.launch.shared_bytes() as usize).div_ceil(size_of::<Row>())],
-            spreads: Box::default(),
-            warps: (0..warps).map(warp).collect(),
+            vectors,
+            shared: Scratchpad::zeroed(context.launch.shared_bytes()),
+            warps: (0..warps).map(Warp::new).collect(),
             live_warps: 0,
             barriers: Default::default(),
             printed: Vec::new(),
+            warnings: Warnings::default(),
             faulting_lane: None,
             warp_instructions: 0,
         }
@@ -104,18 +97,21 @@ impl Block {
     /// Everything starts as zero, so that a kernel which reads what it never wrote still gives the same results each time.
     pub fn start(&mut self, context: &Context, index: u64, sm: u32) {
         let shape = context.launch.shape;
-        (self.index, self.position, self.sm) = (index, shape.grid.position(index), sm);
-        self.rows.resize(context.first_row(self.warps.len(), 0) as usize, Row::ZERO);
-        bytemuck::fill_zeroes(&mut self.rows[context.code.shared_rows.len()..]);
-        bytemuck::fill_zeroes(&mut self.shared);
+        self.index = index;
+        self.position = shape.grid.position(index);
+        self.sm = sm;
+        self.vectors.resize(context.first_vector(self.warps.len(), 0) as usize, Vector::ZERO);
+        bytemuck::fill_zeroes(&mut self.vectors[context.code.uniform_vectors.len()..]);
+        self.shared.clear();
         self.barriers = Default::default();
         self.live_warps = self.warps.len() as u32;
         let width = u64::from(context.machine.warp_width);
-        for (number, warp) in (0..).zip(&mut self.warps) {
-            let threads = width.min(shape.block.count() - number * width);
+        for warp in &mut self.warps {
+            let threads = width.min(shape.block.count() - warp.number as u64 * width);
             warp.paths.restart(LaneMask::MAX >> (64 - threads));
-            warp.stacks.iter_mut().for_each(Vec::clear);
-            (warp.executed, warp.spin) = (0, Spin::default());
+            warp.stacks.iter_mut().for_each(Stack::clear);
+            warp.executed = 0;
+            warp.spin = Spin::default();
         }
     }
 
@@ -125,8 +121,19 @@ impl Block {
         live.all(|warp| warp.spin.is_stuck() || warp.barrier.is_some() && !warp.spin.is_spinning())
     }
 
+    /// Counts a warp that has exited. Barriers do not wait for it.
+    #[inline(never)]
+    pub fn retire_warp(&mut self, context: &Context) {
+        self.live_warps -= 1;
+        for other in 0..self.warps.len() {
+            if let Some(barrier) = self.warps[other].barrier {
+                self.open_if_full(context, barrier);
+            }
+        }
+    }
+
     /// If the barrier is full, lets its warps go on, each with the result of its reduction.
-    #[inline(always)]
+    #[inline]
     pub fn open_if_full(&mut self, context: &Context, number: u8) {
         if self.barriers[usize::from(number)].is_full(self.live_warps) {
             self.open(context, number);
@@ -136,19 +143,22 @@ impl Block {
     #[inline(never)]
     fn open(&mut self, context: &Context, number: u8) {
         let barrier = std::mem::take(&mut self.barriers[usize::from(number)]);
-        for (index, warp) in self.warps.iter_mut().enumerate().filter(|(_, warp)| warp.barrier == Some(number)) {
+        for warp in self.warps.iter_mut().filter(|warp| warp.barrier == Some(number)) {
             warp.barrier = None;
-            for &(pc, lanes) in warp.arrivals.iter().filter(|_| barrier.voters > 0) {
-                let result =
-                    match context.launch.kernel.code[pc as usize].modifiers.which(&[Modifier::And, Modifier::Or]) {
-                        Some(Modifier::And) => (barrier.ayes == barrier.voters).into(),
-                        Some(_) => (barrier.ayes > 0).into(),
-                        None => barrier.ayes,
-                    };
-                let slot = context.code.ops[pc as usize].slots.results[0];
+            if barrier.voters == 0 {
+                continue;
+            }
+            for &(pc, lanes) in &warp.arrivals {
+                let modifiers = context.launch.kernel.code[pc as usize].modifiers;
+                let result = match modifiers.which(&[Modifier::And, Modifier::Or]) {
+                    Some(Modifier::And) => (barrier.ayes == barrier.voters).into(),
+                    Some(_) => (barrier.ayes > 0).into(),
+                    None => barrier.ayes,
+                };
+                let destination = context.code.ops[pc as usize].operands.results[0];
                 for half in 0..context.halves() {
-                    let mut rows = Rows::new(&mut self.rows, context.first_row(index, half));
-                    rows.set(slot, half_of(lanes, half), &Row::splat(result));
+                    let mut registers = RegisterFile::new(&mut self.vectors, context.first_vector(warp.number, half));
+                    registers.set(destination, half_of(lanes, half), &Vector::splat(result));
                 }
             }
         }

@@ -1,44 +1,59 @@
-//! Turns a kernel's instructions into operations on rows, once a launch.
+//! Turns a kernel's instructions into operations on vectors, once a launch.
 
 use rustc_hash::FxHashMap;
 
-use super::{Launch, Machine, barrier::BARRIERS, spin};
+use super::{
+    barrier::BARRIERS,
+    launch::{Launch, Machine},
+    memory::{Memory, Scratchpad, View},
+    spin,
+};
 use crate::{
     diagnostic::{Diagnostic, Result},
     isa::{
         Bank, Effect, Instruction, Modifier, Opcode, Operand, Pc, Special, Type, Value,
-        address::Space,
-        rows::{LANES, Row, Slot, Slots},
-        semantics,
-        semantics::{Operation, Update},
+        address::{self, Space},
+        registers::{LANES, Operands, RegisterFile, Vector, VectorId},
+        semantics::{self, Operation, Update},
     },
 };
 
-/// The rows that a block's warps share start with those that live only within an instruction.
-pub const STAGED: Slots = Slots {
-    results: [Slot::constant(0), Slot::constant(2)],
-    sources: [Slot::constant(4), Slot::constant(6), Slot::constant(8), Slot::constant(10)],
+// The vectors that a block's warps share start with those that live only within an instruction.
+
+/// Where a warp-level instruction's operands go when its lanes are at different instructions.
+pub const STAGED: Operands = Operands {
+    results: [VectorId::constant(0), VectorId::constant(2)],
+    sources: [VectorId::constant(4), VectorId::constant(6), VectorId::constant(8), VectorId::constant(10)],
 };
-const ADJUSTED: u32 = 12;
-const DISCARDED: u32 = 20;
+const MODIFIED_SOURCES: u32 = 12;
 const WIDEST_OPERAND: u32 = 16;
+const DISCARDED: u32 = 20;
 const ZEROS: u32 = DISCARDED + WIDEST_OPERAND;
 
-/// Where a memory instruction goes.
+/// How a memory instruction makes its addresses, and how much it moves.
 #[derive(Clone, Copy)]
-pub struct Place {
+pub struct MemoryOperand {
     pub space: Space,
-    pub base: Slot,
+    pub base: VectorId,
     /// Whether the base is a pair of registers.
-    pub is_wide: bool,
+    pub has_wide_base: bool,
     pub offset: i64,
-    /// What the address wraps at.
-    pub wrap: u64,
+    /// The bits that an address keeps: 32 or 64.
+    pub address_mask: u64,
     /// Whether it counts from the start of the running function's frame.
     pub in_frame: bool,
     pub bytes: u32,
-    /// Whether a value narrower than a word is extended by its sign.
     pub is_signed: bool,
+}
+
+impl MemoryOperand {
+    /// Extends a value that is narrower than a word, whatever the bits above it were.
+    #[inline]
+    pub fn extend(&self, value: u32) -> u32 {
+        let spare_bits = 32 - 8 * self.bytes;
+        let raised = value << spare_bits;
+        if self.is_signed { (raised.cast_signed() >> spare_bits).cast_unsigned() } else { raised >> spare_bits }
+    }
 }
 
 /// The tag is a byte of its own, so that telling the kinds apart takes one comparison.
@@ -47,13 +62,14 @@ pub enum Action {
     Compute(Operation),
     /// Waits for the lanes that the last source names, and then computes, if it has anything to.
     Collective(Option<Operation>),
-    Load(Place),
-    /// A load of whole words from a fixed place in a constant bank, whose rows the first source names.
-    LoadConstant(Place),
-    Store(Place),
+    Load(MemoryOperand),
+    /// A load of whole words from a fixed address in a constant bank. The first source has their value.
+    LoadConstant(MemoryOperand),
+    Store(MemoryOperand),
     Branch(Pc),
-    SetMeeting(Pc),
-    Meet,
+    /// `BSSY`, with the `BSYNC` at which the lanes will reconverge.
+    PushReconvergence(Pc),
+    Reconverge,
     Exit,
     Barrier {
         /// Its number, if that is fixed and the warp does no more than wait there for the whole block.
@@ -61,93 +77,131 @@ pub enum Action {
     },
     ReadSpecial(Special),
     Atomic {
-        place: Place,
+        operand: MemoryOperand,
         global: Update,
         shared: Update,
     },
-    LoadMatrices(Place),
-    StoreMatrices(Place),
+    LoadMatrices(MemoryOperand),
+    StoreMatrices(MemoryOperand),
     Copy {
-        to: Place,
-        from: Place,
+        to: MemoryOperand,
+        from: MemoryOperand,
     },
-    BarrierObject(Place),
+    Mbarrier(MemoryOperand),
     Call,
     Return,
     Fence,
     Sleep,
+    /// A call of the device runtime.
     Service,
     Trap,
     Nothing,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Guard {
+    pub predicate: VectorId,
+    /// All ones for `@!p`, to exclusive-or the predicate's mask with.
+    pub inversion: u32,
+}
+
+/// A decoded instruction.
 pub struct Op {
     pub action: Action,
-    pub slots: Slots,
-    /// The predicate, and what to exclusive-or its mask with.
-    pub guard: Option<(Slot, u32)>,
-    /// Put negated and absolute sources where `slots` expects them.
-    pub adjustments: Box<[(Operation, Slots)]>,
+    pub operands: Operands,
+    pub guard: Option<Guard>,
+    /// They put negated and absolute sources where `operands` expects them.
+    source_modifiers: Box<[(Operation, Operands)]>,
+    pub pc: Pc,
     pub is_ordered: bool,
     /// Whether a timed or inspected turn ends before it, unless it is the first.
     pub starts_turn: bool,
     /// Whether a loop around it may be waiting for another thread.
     pub is_poll: bool,
     /// How many instructions, from this one on, only compute, load and store, and need their guard read only once.
-    pub stretch: u32,
+    pub run_length: u32,
 }
 
 impl Op {
+    #[inline]
+    pub fn apply_source_modifiers(&self, registers: &mut RegisterFile) {
+        for (modifier, operands) in &self.source_modifiers {
+            modifier(registers, operands, u32::MAX);
+        }
+    }
+
+    #[inline(always)]
+    pub fn compute(&self, operation: &Operation, registers: &mut RegisterFile, enabled: u32) {
+        self.apply_source_modifiers(registers);
+        operation(registers, &self.operands, enabled);
+    }
+
+    /// Its operand, if it is a volatile, strong or atomic access that other blocks can see.
+    pub fn ordered_global_access(&self) -> Option<&MemoryOperand> {
+        match &self.action {
+            Action::Load(operand) | Action::Store(operand) | Action::Atomic { operand, .. } => {
+                (self.is_ordered && matches!(operand.space, Space::Global | Space::Generic)).then_some(operand)
+            }
+            _ => None,
+        }
+    }
+
     fn is_straight(&self) -> bool {
         use Action::*;
         matches!(self.action, Compute(_) | Load(_) | LoadConstant(_) | Store(_) | Nothing)
     }
 
     fn shares_lanes_with(&self, next: &Self) -> bool {
-        self.guard == next.guard && self.guard.is_none_or(|(pred, _)| !self.slots.results.contains(&pred))
+        self.guard == next.guard && self.guard.is_none_or(|guard| !self.operands.results.contains(&guard.predicate))
     }
 }
 
+/// A kernel decoded for one launch, whose parameters are built in.
 pub struct Code {
     pub ops: Vec<Op>,
-    /// What each block's rows start with: scratch, then immediates and constants.
-    pub shared_rows: Vec<Row>,
-    /// Registers, then predicates, for each 32 lanes.
-    pub own_rows: u32,
+    /// The launch's shape and parameters.
+    pub launch_bank: Scratchpad,
+    /// What each block's vectors start with: scratch, then immediates and constants.
+    pub uniform_vectors: Vec<Vector>,
+    /// How many registers and predicates a thread has.
+    pub thread_vectors: u32,
     /// `%tid` for each 32 threads of a block.
-    pub thread_ids: Vec<[Row; 3]>,
+    pub thread_ids: Vec<[Vector; 3]>,
     /// How far past the start of its frame any routine reaches.
     pub stack_reach: u64,
+    /// Whether an ordered global access is wider than a word. All of them then take a lock, so that none sees it half done.
+    pub has_wide_ordered_access: bool,
 }
 
 impl Code {
-    pub fn decode(launch: &Launch, machine: &Machine, launch_bank: &[u8], module_bank: &[u8]) -> Result<Self> {
+    pub fn decode(launch: &Launch, machine: &Machine, memory: &Memory) -> Result<Self> {
+        let launch_bank = launch_bank(launch);
         let mut decoder = Decoder {
             launch,
-            launch_bank,
-            module_bank,
-            shared_rows: vec![Row::ZERO; (ZEROS + WIDEST_OPERAND) as usize],
+            launch_bank: launch_bank.view(),
+            module_bank: launch.constants(memory),
+            uniform_vectors: vec![Vector::ZERO; (ZEROS + WIDEST_OPERAND) as usize],
             constants: FxHashMap::default(),
         };
-        let ops = (0..).zip(&launch.kernel.code).map(|(pc, instruction)| {
-            decoder.op(pc, instruction).map_err(|why| {
-                Diagnostic::error(why).at(&launch.program.source, instruction.origin.span, "cannot be run").into()
-            })
-        });
-        let mut ops: Vec<Op> = ops.collect::<Result<_>>()?;
+        let mut ops = Vec::with_capacity(launch.kernel.code.len());
+        for (pc, instruction) in (0..).zip(&launch.kernel.code) {
+            let refuse =
+                |why| Diagnostic::error(why).at(&launch.program.source, instruction.origin.span, "cannot be run");
+            ops.push(decoder.op(pc, instruction).map_err(refuse)?);
+        }
         for pc in spin::repeated_loads(&launch.kernel.code) {
             ops[pc as usize].is_poll = true;
         }
-        let threads = launch.shape.warps_per_block(machine.warp_width) * machine.warp_width;
-        let thread_ids = (0..u64::from(threads)).step_by(LANES).map(|first| {
-            let positions: [_; LANES] = std::array::from_fn(|lane| launch.shape.block.position(first + lane as u64));
-            [0, 1, 2].map(|axis| Row::from_fn(|lane| positions[lane].0[axis]))
-        });
-        let own_rows = launch.kernel.registers + launch.kernel.predicates;
         let frames = launch.kernel.routines.iter().map(|routine| u64::from(routine.frame_bytes));
-        let stack_reach = frames.clone().max().unwrap_or(0) + frames.skip(1).max().unwrap_or(0);
-        let mut code =
-            Self { ops, shared_rows: decoder.shared_rows, own_rows, thread_ids: thread_ids.collect(), stack_reach };
+        let mut code = Self {
+            has_wide_ordered_access: ops.iter().filter_map(Op::ordered_global_access).any(|operand| operand.bytes > 4),
+            ops,
+            uniform_vectors: decoder.uniform_vectors,
+            launch_bank,
+            thread_vectors: launch.kernel.registers + launch.kernel.predicates,
+            thread_ids: thread_ids(launch, machine),
+            stack_reach: frames.clone().max().unwrap_or(0) + frames.skip(1).max().unwrap_or(0),
+        };
         code.start_turns_at(|_| false);
         Ok(code)
     }
@@ -157,10 +211,37 @@ impl Code {
         for pc in (0..self.ops.len()).rev() {
             let op = &self.ops[pc];
             let next = self.ops.get(pc + 1).filter(|next| !next.starts_turn && op.shares_lanes_with(next));
-            let stretch = if op.is_straight() { 1 + next.map_or(0, |next| next.stretch) } else { 0 };
-            (self.ops[pc].starts_turn, self.ops[pc].stretch) = (op.is_ordered || wanted(pc as Pc), stretch);
+            let run_length = if op.is_straight() { 1 + next.map_or(0, |next| next.run_length) } else { 0 };
+            let op = &mut self.ops[pc];
+            op.run_length = run_length;
+            op.starts_turn = op.is_ordered || wanted(op.pc);
         }
     }
+}
+
+fn launch_bank(launch: &Launch) -> Scratchpad {
+    // A narrow last parameter may be read as a whole word.
+    let bank = Scratchpad::zeroed((address::PARAMETERS + launch.parameters.len() as u32).next_multiple_of(16));
+    let contents: [(u32, &[u8]); 5] = [
+        (address::BLOCK_EXTENT, bytemuck::cast_slice(&launch.shape.block.0)),
+        (address::GRID_EXTENT, bytemuck::cast_slice(&launch.shape.grid.0)),
+        (address::DYNAMIC_SHARED_BYTES, &launch.shape.dynamic_shared_bytes.to_le_bytes()),
+        (address::TOTAL_SHARED_BYTES, &launch.shared_bytes().to_le_bytes()),
+        (address::PARAMETERS, launch.parameters),
+    ];
+    for (offset, bytes) in contents {
+        bank.view().write(offset.into(), bytes).expect("the bank has room");
+    }
+    bank
+}
+
+fn thread_ids(launch: &Launch, machine: &Machine) -> Vec<[Vector; 3]> {
+    let threads = launch.shape.warps_per_block(machine.warp_width) * machine.warp_width;
+    let ids_from = |first: u64| {
+        let positions: [_; LANES] = std::array::from_fn(|lane| launch.shape.block.position(first + lane as u64));
+        [0, 1, 2].map(|axis| Vector::from_fn(|lane| positions[lane].0[axis]))
+    };
+    (0..u64::from(threads)).step_by(LANES).map(ids_from).collect()
 }
 
 fn simple_barrier(instruction: &Instruction) -> Option<u8> {
@@ -174,63 +255,59 @@ fn simple_barrier(instruction: &Instruction) -> Option<u8> {
 
 struct Decoder<'a> {
     launch: &'a Launch<'a>,
-    launch_bank: &'a [u8],
-    module_bank: &'a [u8],
-    shared_rows: Vec<Row>,
-    constants: FxHashMap<(u128, u8), Slot>,
+    launch_bank: View<'a>,
+    module_bank: View<'a>,
+    uniform_vectors: Vec<Vector>,
+    /// By value and count of words.
+    constants: FxHashMap<(u128, u8), VectorId>,
 }
 
 impl Decoder<'_> {
     fn op(&mut self, pc: Pc, instruction: &Instruction) -> Result<Op, String> {
-        let mut slots = Slots { results: [Slot::constant(DISCARDED); 2], sources: [Slot::constant(ZEROS); 4] };
-        for (slot, result) in slots.results.iter_mut().zip(&instruction.results) {
-            *slot = self.own_slot(result.value).unwrap_or(*slot);
+        let mut operands =
+            Operands { results: [VectorId::constant(DISCARDED); 2], sources: [VectorId::constant(ZEROS); 4] };
+        for (id, result) in operands.results.iter_mut().zip(&instruction.results) {
+            *id = self.register(result.value).unwrap_or(*id);
         }
-        let mut adjustments = Vec::new();
+        let mut source_modifiers = Vec::new();
         let negates_for_itself = semantics::reads_flags(instruction);
         for (index, &source) in instruction.sources.iter().enumerate() {
             let ty = instruction.source_type(index).unwrap_or(Type::B64);
-            slots.sources[index] = self.source_slot(source, ty)?;
+            operands.sources[index] = self.source(source.value, ty)?;
             if !source.is_plain() && !negates_for_itself {
-                let adjusted = Slot::constant(ADJUSTED + 2 * index as u32);
-                let operands = Slots { results: [adjusted; 2], sources: [slots.sources[index]; 4] };
-                adjustments.push((semantics::adjust(ty, source.negated, source.absolute), operands));
-                slots.sources[index] = adjusted;
+                let modified = VectorId::constant(MODIFIED_SOURCES + 2 * index as u32);
+                let own_operands = Operands { results: [modified; 2], sources: [operands.sources[index]; 4] };
+                source_modifiers.push((semantics::adjust(ty, source.negated, source.absolute), own_operands));
+                operands.sources[index] = modified;
             }
         }
         let mut action =
             self.action(pc, instruction).ok_or("this instruction has no meaning with these types and modifiers")?;
-        if let Action::Load(place) = action
-            && let Some(value) = self.fixed_constant(&place, instruction.ty())
+        if let Action::Load(operand) = action
+            && let Some(value) = self.fixed_constant(&operand, instruction.ty())
         {
-            (action, slots.sources[0]) = (Action::LoadConstant(place), value);
+            action = Action::LoadConstant(operand);
+            operands.sources[0] = value;
         }
-        let guard = instruction.guard.and_then(|guard| {
-            Some((self.own_slot(Value::Pred(guard.pred))?, if guard.negated { u32::MAX } else { 0 }))
+        let guard = instruction.guard.map(|guard| Guard {
+            predicate: VectorId::own(self.launch.kernel.registers + guard.pred.0),
+            inversion: if guard.negated { u32::MAX } else { 0 },
         });
+        let is_ordered = instruction.is_ordered();
         let is_poll = match action {
-            Action::Load(_) | Action::Atomic { .. } | Action::BarrierObject(_) => {
-                instruction.is_ordered() && instruction.regs_written().next().is_some()
+            Action::Load(_) | Action::Atomic { .. } | Action::Mbarrier(_) => {
+                is_ordered && instruction.regs_written().next().is_some()
             }
             _ => instruction.opcode == Opcode::Nanosleep,
         };
-        let is_ordered = instruction.is_ordered();
-        Ok(Op {
-            action,
-            slots,
-            guard,
-            adjustments: adjustments.into(),
-            is_ordered,
-            starts_turn: is_ordered,
-            is_poll,
-            stretch: 0,
-        })
+        let source_modifiers = source_modifiers.into();
+        Ok(Op { action, operands, guard, source_modifiers, pc, is_ordered, starts_turn: false, is_poll, run_length: 0 })
     }
 
     fn action(&self, pc: Pc, instruction: &Instruction) -> Option<Action> {
         use Opcode::*;
-        let place = |source, space| self.place(pc, instruction, source, space);
-        let own_place = || place(0, instruction.space()?);
+        let memory_at = |source, space| self.memory_operand(pc, instruction, source, space);
+        let memory = || memory_at(0, instruction.space()?);
         let atomic = |space| semantics::atomic(instruction, space);
         Some(match instruction.opcode {
             S2r | Cs2r => match instruction.sources.first()?.value {
@@ -239,27 +316,27 @@ impl Decoder<'_> {
             },
             Shfl | Vote | Match | Redux | Elect => Action::Collective(Some(semantics::operation(instruction)?)),
             Warpsync => Action::Collective(None),
-            Ldsm => Action::LoadMatrices(Place { bytes: 16, ..own_place()? }),
-            Stsm => Action::StoreMatrices(Place { bytes: 16, ..own_place()? }),
-            Ldgsts => Action::Copy { to: place(0, Space::Shared)?, from: place(1, Space::Global)? },
-            Mbar => Action::BarrierObject(Place { bytes: 8, ..own_place()? }),
+            Ldsm => Action::LoadMatrices(MemoryOperand { bytes: 16, ..memory()? }),
+            Stsm => Action::StoreMatrices(MemoryOperand { bytes: 16, ..memory()? }),
+            Ldgsts => Action::Copy { to: memory_at(0, Space::Shared)?, from: memory_at(1, Space::Global)? },
+            Mbar => Action::Mbarrier(MemoryOperand { bytes: 8, ..memory()? }),
             Bar => Action::Barrier { simple: simple_barrier(instruction) },
             Membar => Action::Fence,
             Nanosleep => Action::Sleep,
             Service => Action::Service,
             Bra => Action::Branch(instruction.target()?),
-            Bssy => Action::SetMeeting(instruction.target()?),
-            Bsync => Action::Meet,
+            Bssy => Action::PushReconvergence(instruction.target()?),
+            Bsync => Action::Reconverge,
             Call => Action::Call,
             Ret => Action::Return,
             Exit => Action::Exit,
             Trap => Action::Trap,
             other => match other.effect() {
                 Effect::Pure | Effect::Collective => Action::Compute(semantics::operation(instruction)?),
-                Effect::Load => Action::Load(own_place()?),
-                Effect::Store => Action::Store(own_place()?),
+                Effect::Load => Action::Load(memory()?),
+                Effect::Store => Action::Store(memory()?),
                 Effect::Atomic => Action::Atomic {
-                    place: own_place()?,
+                    operand: memory()?,
                     global: atomic(Space::Global)?,
                     shared: atomic(Space::Shared)?,
                 },
@@ -268,62 +345,62 @@ impl Decoder<'_> {
         })
     }
 
-    fn place(&self, pc: Pc, instruction: &Instruction, source: usize, space: Space) -> Option<Place> {
+    fn memory_operand(&self, pc: Pc, instruction: &Instruction, source: usize, space: Space) -> Option<MemoryOperand> {
         let Value::Address(address) = instruction.sources.get(source)?.value else { return None };
         let kernel = self.launch.kernel;
         let in_callee = instruction.has(Modifier::Callee);
         let own_frame = if in_callee { kernel.routines[kernel.routine_at(pc)].frame_bytes } else { 0 };
-        let wraps =
-            !matches!(space, Space::Global | Space::Generic) || address.base.is_some_and(|base| base.words == 1);
-        Some(Place {
+        let is_wide = matches!(space, Space::Global | Space::Generic) && address.base.is_none_or(|base| base.words > 1);
+        Some(MemoryOperand {
             space,
-            base: address.base.map_or(Slot::constant(ZEROS), |base| Slot::own(base.index)),
-            is_wide: !wraps,
+            base: address.base.map_or(VectorId::constant(ZEROS), |base| VectorId::own(base.index)),
+            has_wide_base: is_wide,
             offset: address.offset.wrapping_add(own_frame.into()),
-            wrap: if wraps { u32::MAX.into() } else { u64::MAX },
+            address_mask: if is_wide { u64::MAX } else { u32::MAX.into() },
             in_frame: in_callee || instruction.has(Modifier::Frame),
             bytes: instruction.ty().bytes(),
             is_signed: instruction.ty().is_signed(),
         })
     }
 
-    fn fixed_constant(&mut self, place: &Place, ty: Type) -> Option<Slot> {
-        let bank = match place.space {
+    /// The value that a load gives, if it reads whole words at a fixed address in a constant bank.
+    fn fixed_constant(&mut self, operand: &MemoryOperand, ty: Type) -> Option<VectorId> {
+        let bank = match operand.space {
             Space::Param => Bank::Launch,
             Space::Const => Bank::Module,
             _ => return None,
         };
-        let offset = place.offset.try_into().ok()?;
-        let is_plain =
-            place.base == Slot::constant(ZEROS) && place.bytes >= 4 && place.offset % i64::from(place.bytes) == 0;
-        is_plain.then(|| self.source_slot(Value::Const(bank, offset).into(), ty).ok())?
+        let offset = u32::try_from(operand.offset).ok()?;
+        if operand.base != VectorId::constant(ZEROS) || operand.bytes < 4 || offset % operand.bytes != 0 {
+            return None;
+        }
+        self.source(Value::Const(bank, offset), ty).ok()
     }
 
-    fn own_slot(&self, value: Value) -> Option<Slot> {
+    fn register(&self, value: Value) -> Option<VectorId> {
         match value {
-            Value::Reg(reg) => Some(Slot::own(reg.index)),
-            Value::Pred(pred) => Some(Slot::own(self.launch.kernel.registers + pred.0)),
+            Value::Reg(reg) => Some(VectorId::own(reg.index)),
+            Value::Pred(pred) => Some(VectorId::own(self.launch.kernel.registers + pred.0)),
             _ => None,
         }
     }
 
-    fn source_slot(&mut self, source: Operand, ty: Type) -> Result<Slot, String> {
-        let bits = match source.value {
+    fn source(&mut self, value: Value, ty: Type) -> Result<VectorId, String> {
+        let bits = match value {
             Value::Imm(bits) if ty == Type::Pred => (bits != 0).into(),
             Value::Imm(bits) => bits.into(),
             Value::Const(bank, offset) => {
                 let bank = if bank == Bank::Launch { self.launch_bank } else { self.module_bank };
-                let bytes = bank.get(offset as usize..offset as usize + ty.bytes() as usize).ok_or_else(|| {
-                    format!("offset {offset:#x} is outside the constant bank, which has {} bytes", bank.len())
-                })?;
-                bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u128::from(byte))
+                bank.load(offset.into(), ty.bytes()).ok_or_else(|| {
+                    format!("offset {offset:#x} is outside the constant bank, which has {} bytes", bank.bytes())
+                })?
             }
-            other => return Ok(self.own_slot(other).unwrap_or(Slot::constant(ZEROS))),
+            other => return Ok(self.register(other).unwrap_or(VectorId::constant(ZEROS))),
         };
         Ok(*self.constants.entry((bits, ty.words())).or_insert_with(|| {
-            let slot = Slot::constant(self.shared_rows.len() as u32);
-            self.shared_rows.extend((0..ty.words()).map(|word| Row::splat((bits >> (32 * word)) as u32)));
-            slot
+            let id = VectorId::constant(self.uniform_vectors.len() as u32);
+            self.uniform_vectors.extend((0..ty.words()).map(|word| Vector::splat((bits >> (32 * word)) as u32)));
+            id
         }))
     }
 }

@@ -1,6 +1,6 @@
 //! What can go wrong in a thread, and how it is told.
 
-use super::{Launch, barrier::BARRIERS, block::Block, execute::Reach, launch::Context, whereabouts};
+use super::{Launch, barrier::BARRIERS, block::Block, context::Context, whereabouts};
 use crate::{
     diagnostic::{Diagnostic, Error},
     isa::{Pc, Variable, address::Space, names::plain_name},
@@ -21,11 +21,22 @@ pub struct Fault {
     pub cause: Cause,
 }
 
+/// One lane's access.
+#[derive(Clone, Copy, Debug)]
+pub struct LaneAccess {
+    pub lane: usize,
+    /// Never generic.
+    pub space: Space,
+    pub address: u64,
+    pub bytes: u32,
+    pub writes: bool,
+}
+
 #[derive(Debug)]
 pub enum Cause {
-    OutOfBounds(Reach),
-    Misaligned(Reach),
-    ReadOnly(Reach),
+    OutOfBounds(LaneAccess),
+    Misaligned(LaneAccess),
+    ReadOnly(LaneAccess),
     Trap,
     Assertion { text: String, file: String, line: u32, function: String },
     StackOverflow,
@@ -43,6 +54,10 @@ impl Fault {
         let (message, help) = match &self.cause {
             Cause::OutOfBounds(reach) if reach.space == Space::Global && is_freed(context, reach.address) => {
                 (format!("use after free: {}", access(reach)), surroundings(context, reach))
+            }
+            Cause::OutOfBounds(reach) if !reach.writes && !context.machine.allows_stray_reads => {
+                let way_on = "`--allow-stray-reads` makes `run` and `emu` warn of such loads and go on";
+                (format!("out-of-bounds {}", access(reach)), format!("{}\n{way_on}", surroundings(context, reach)))
             }
             Cause::OutOfBounds(reach) => (format!("out-of-bounds {}", access(reach)), surroundings(context, reach)),
             Cause::Misaligned(reach) => (
@@ -122,7 +137,7 @@ impl Context<'_> {
     }
 }
 
-fn access(reach: &Reach) -> String {
+fn access(reach: &LaneAccess) -> String {
     let verb = if reach.writes { "store" } else { "load" };
     format!("{}-byte {verb} at {} address {:#x}", reach.bytes, reach.space.name(), reach.address)
 }
@@ -132,7 +147,7 @@ fn is_freed(context: &Context, address: u64) -> bool {
 }
 
 /// Where an address lies, by the nearest buffer or variable.
-fn surroundings(context: &Context, &Reach { space, address, bytes: size, .. }: &Reach) -> String {
+fn surroundings(context: &Context, &LaneAccess { space, address, bytes: size, .. }: &LaneAccess) -> String {
     if space == Space::Global && address < NULL_PAGE {
         return "this looks like a null pointer, or an offset with no base".into();
     }

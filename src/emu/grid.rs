@@ -1,7 +1,7 @@
 //! Runs a launch's blocks on all cores. A block that waits for another is set aside, as long as the GPU would have room.
 
 use std::{
-    collections::{BTreeMap, VecDeque},
+    collections::BTreeMap,
     sync::{
         Condvar, Mutex, MutexGuard, PoisonError,
         atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
@@ -9,14 +9,16 @@ use std::{
 };
 
 use super::{
-    Controls, HostWrite, Launch, Machine, Memory,
     block::Block,
-    execute::{Pause, Turn},
-    launch::Context,
+    context::Context,
+    execute::{Pause, Turn, run_warp},
+    launch::{Controls, Launch, Machine, PendingWrites},
+    memory::Memory,
+    warnings::Warnings,
     whereabouts::{self, BARRIER_DEADLOCK, ENDLESS_SPIN},
 };
 use crate::{
-    diagnostic::{Error, Result},
+    diagnostic::{Diagnostic, Error, Result},
     trace::{Recorder, Steps},
 };
 
@@ -29,137 +31,96 @@ const POLLING_ROUNDS: u32 = 64;
 /// Instructions that a worker runs between looks at the limits.
 const UNREPORTED_INSTRUCTIONS: u64 = 1 << 16;
 
+/// Runs a launch to its end, and gives its warnings. With a recorder it uses one thread, so that a trace never varies.
 pub fn run(
     launch: &Launch,
     machine: &Machine,
     controls: &Controls,
-    memory: &mut Memory,
+    memory: &Memory,
     recorder: Option<&mut dyn Recorder>,
-) -> Result<()> {
+) -> Result<Vec<Diagnostic>> {
     let context = Context::new(launch, machine, controls, memory)?;
     let grid = Grid::new(&context);
-    match recorder {
-        // One thread makes the same trace every time.
-        Some(recorder) => grid.work(&mut Recording { recorder, steps: Steps::default() }),
-        None => std::thread::scope(|scope| {
-            for _ in 1..(controls.jobs as u64).min(launch.shape.grid.count()).min(machine.resident_blocks) {
-                // A host that has no more threads to give runs the launch on fewer.
-                std::thread::Builder::new().spawn_scoped(scope, || grid.work(&mut Unwatched)).ok();
-            }
-            grid.work(&mut Unwatched);
-        }),
-    }
+    let useful = launch.shape.grid.count().min(machine.resident_blocks);
+    let workers = if recorder.is_some() { 1 } else { useful.min(controls.jobs as u64) };
+    std::thread::scope(|scope| {
+        for _ in 1..workers {
+            // A host that has no more threads to give runs the launch on fewer.
+            std::thread::Builder::new().spawn_scoped(scope, || Worker::new(&grid, None).work()).ok();
+        }
+        Worker::new(&grid, recorder).work();
+    });
     grid.finish()
-}
-
-/// Gives warps their turns, and may look on.
-pub(super) trait Watcher {
-    fn run_warp(&mut self, context: &Context, block: &mut Block, warp: usize) -> Result<Pause>;
-
-    fn end_block(&mut self, _block: &Block) -> Result<()> {
-        Ok(())
-    }
-}
-
-struct Unwatched;
-
-impl Watcher for Unwatched {
-    #[inline(always)]
-    fn run_warp(&mut self, context: &Context, block: &mut Block, warp: usize) -> Result<Pause> {
-        block
-            .run_warp(context, warp, Turn { quota: QUOTA, now: None, steps: None })
-            .map_err(|fault| fault.explain(context, block))
-    }
-}
-
-struct Recording<'a> {
-    recorder: &'a mut dyn Recorder,
-    steps: Steps,
-}
-
-impl Watcher for Recording<'_> {
-    fn run_warp(&mut self, context: &Context, block: &mut Block, warp: usize) -> Result<Pause> {
-        self.steps.clear();
-        let turn = Turn { quota: QUOTA, now: None, steps: Some(&mut self.steps) };
-        let pause = block.run_warp(context, warp, turn).map_err(|fault| fault.explain(context, block))?;
-        self.recorder.record(block.index, warp as u32, &self.steps)?;
-        Ok(pause)
-    }
-
-    fn end_block(&mut self, block: &Block) -> Result<()> {
-        self.recorder.end_block(block.index)
-    }
 }
 
 /// How a block's turn ended.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Progress {
+enum TurnEnd {
     Finished,
     /// It did something, and is polling or has to stop.
-    Some,
+    Yielded,
     /// All that it did was spin.
-    None,
+    Stuck,
 }
 
-pub(super) struct Grid<'a> {
+/// What the workers share.
+struct Grid<'a> {
     context: &'a Context<'a>,
     next_block: AtomicU64,
-    /// Whether a worker that finishes a block must look at the state, rather than start the next.
+    /// Whether a worker that finishes a block must ask the scheduler, rather than start the next.
     needs_attention: AtomicBool,
     warp_instructions: AtomicU64,
-    state: Mutex<State<'a>>,
+    scheduler: Mutex<Scheduler>,
     changed: Condvar,
 }
 
 #[derive(Default)]
-struct State<'a> {
+struct Scheduler {
     running: u64,
-    /// Each with the epoch in which it was last found stuck.
-    waiting: VecDeque<(Block, Option<u64>)>,
+    sleeping_workers: u32,
+    /// By index.
+    waiting: BTreeMap<u64, Waiting>,
+    /// The index from which the next waiting block is sought.
+    next_retry: u64,
     /// Counts the turns in which something happened.
     epoch: u64,
-    /// Turns since a block last ended.
+    /// The epoch that began when a block last finished.
+    last_finish: u64,
+    /// Turns since then.
     polling_turns: u64,
-    pending_writes: Vec<&'a HostWrite>,
+    pending_writes: PendingWrites,
     /// That of the lowest block.
     fault: Option<(u64, Error)>,
     stop: Option<String>,
     printed: BTreeMap<u64, Vec<u8>>,
+    warnings: Warnings,
+}
+
+struct Waiting {
+    block: Block,
+    /// The epoch in which its last turn began.
+    tried_in: u64,
+    is_stuck: bool,
 }
 
 impl<'a> Grid<'a> {
-    pub fn new(context: &'a Context<'a>) -> Self {
+    fn new(context: &'a Context<'a>) -> Self {
+        let scheduler = Scheduler { pending_writes: PendingWrites::of(&context.launch), ..Scheduler::default() };
         Self {
             context,
             next_block: AtomicU64::new(0),
             needs_attention: AtomicBool::new(false),
             warp_instructions: AtomicU64::new(0),
-            state: Mutex::new(State { pending_writes: context.pending_writes(), ..State::default() }),
+            scheduler: Mutex::new(scheduler),
             changed: Condvar::new(),
         }
     }
 
-    fn lock(&self) -> MutexGuard<'_, State<'a>> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    fn lock(&self) -> MutexGuard<'_, Scheduler> {
+        self.scheduler.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn work(&self, watcher: &mut impl Watcher) {
-        let mut spare = None;
-        while let Some((mut block, epoch)) = self.next_turn(&mut spare) {
-            let mut progress = self.run_block(&mut block, watcher);
-            while matches!(progress, Ok(Progress::Finished))
-                && block.printed.is_empty()
-                && !self.needs_attention.load(Relaxed)
-            {
-                let Some(index) = self.claim() else { break };
-                self.start(&mut block, index);
-                progress = self.run_block(&mut block, watcher);
-            }
-            self.report(&mut block);
-            spare = self.end_turn(block, epoch, progress);
-        }
-    }
-
+    /// The index of a block that has not started.
     fn claim(&self) -> Option<u64> {
         Some(self.next_block.fetch_add(1, Relaxed)).filter(|&index| index < self.context.launch.shape.grid.count())
     }
@@ -168,105 +129,81 @@ impl<'a> Grid<'a> {
         block.start(self.context, index, (index % u64::from(self.context.machine.sm_count)) as u32);
     }
 
-    /// A new block if there is room for one, or else one that may be able to go on.
+    /// The block to run next and the present epoch, or none when the launch is over.
     fn next_turn(&self, spare: &mut Option<Block>) -> Option<(Block, u64)> {
-        let mut state = self.lock();
-        while state.stop.is_none() {
-            let resident = state.running + state.waiting.len() as u64;
-            let has_room = resident < self.context.machine.resident_blocks.max(1) && state.fault.is_none();
-            let block = match has_room.then(|| self.claim()).flatten() {
-                Some(index) => {
-                    let mut block = spare.take().unwrap_or_else(|| Block::new(self.context));
-                    self.start(&mut block, index);
-                    Some(block)
-                }
-                None => state.take_waiting(),
-            };
-            if let Some(block) = block {
-                state.running += 1;
-                return Some((block, state.epoch));
+        let mut scheduler = self.lock();
+        while scheduler.stop.is_none() {
+            if let Some(block) = self.choose(&mut scheduler, spare) {
+                scheduler.running += 1;
+                return Some((block, scheduler.epoch));
             }
-            if state.running > 0 {
-                state = self.changed.wait(state).unwrap_or_else(PoisonError::into_inner);
-            } else if state.waiting.is_empty() {
+            if scheduler.running > 0 {
+                scheduler.sleeping_workers += 1;
+                scheduler = self.changed.wait(scheduler).unwrap_or_else(PoisonError::into_inner);
+                scheduler.sleeping_workers -= 1;
+            } else if scheduler.waiting.is_empty() {
                 break;
-            } else if !state.let_host_write(self.context) {
-                state.stop = Some(ENDLESS_SPIN.into());
+            } else if !scheduler.land_host_write(self.context.memory) {
+                scheduler.stop = Some(ENDLESS_SPIN.into());
             }
         }
         None
     }
 
-    /// Gives back the block if its room is free.
-    fn end_turn(&self, mut block: Block, epoch: u64, progress: Result<Progress>) -> Option<Block> {
-        let mut state = self.lock();
-        state.running -= 1;
-        state.epoch += u64::from(!matches!(progress, Ok(Progress::None)));
-        state.stop = state.stop.take().or_else(|| self.reason_to_stop());
+    /// Blocks mostly wait for lower ones, so each block that finishes gives the lowest that waits another try. Next
+    /// comes a new block if there is room, and then the waiting ones in turn.
+    fn choose(&self, scheduler: &mut Scheduler, spare: &mut Option<Block>) -> Option<Block> {
+        if let Some(lowest) = scheduler.waiting.first_entry()
+            && lowest.get().tried_in < scheduler.last_finish
+        {
+            return Some(lowest.remove().block);
+        }
+        let resident = scheduler.running + scheduler.waiting.len() as u64;
+        if resident < self.context.machine.resident_blocks
+            && scheduler.fault.is_none()
+            && let Some(index) = self.claim()
+        {
+            let mut block = spare.take().unwrap_or_else(|| Block::new(self.context));
+            self.start(&mut block, index);
+            return Some(block);
+        }
+        scheduler.take_next_waiting()
+    }
+
+    /// Gives the block back if it has finished, so that its room can be used again.
+    fn end_turn(&self, mut block: Block, began_in: u64, end: Result<TurnEnd>) -> Option<Block> {
+        let mut scheduler = self.lock();
+        scheduler.running -= 1;
+        scheduler.epoch += u64::from(!matches!(end, Ok(TurnEnd::Stuck)));
+        if scheduler.stop.is_none() {
+            scheduler.stop = self.reason_to_stop();
+        }
         if !block.printed.is_empty() {
-            state.printed.entry(block.index).or_default().append(&mut block.printed);
+            scheduler.printed.entry(block.index).or_default().append(&mut block.printed);
         }
+        scheduler.warnings.merge(&block.warnings);
         let mut spare = None;
-        match progress {
-            Ok(Progress::Finished) => (spare, state.polling_turns) = (Some(block), 0),
-            Ok(progress) => {
-                state.waiting.push_back((block, (progress == Progress::None).then_some(epoch)));
-                state.polling_turns += 1;
-                // A loop that reads a clock is never found stuck, so the host does not wait for that for ever.
-                if state.polling_turns > u64::from(POLLING_ROUNDS) * state.waiting.len() as u64 {
-                    state.let_host_write(self.context);
-                }
+        match end {
+            Ok(TurnEnd::Finished) => {
+                scheduler.last_finish = scheduler.epoch;
+                scheduler.polling_turns = 0;
+                spare = Some(block);
             }
-            Err(error) if state.fault.as_ref().is_none_or(|(lowest, _)| block.index < *lowest) => {
-                state.fault = Some((block.index, error));
+            Ok(end) => {
+                let waiting = Waiting { block, tried_in: began_in, is_stuck: end == TurnEnd::Stuck };
+                scheduler.set_aside(waiting, self.context.memory);
             }
-            Err(_) => {}
+            Err(error) => scheduler.note_fault(block.index, error),
         }
-        if let Some(&(lowest, _)) = state.fault.as_ref() {
-            state.waiting.retain(|(block, _)| block.index < lowest);
+        let is_ending = scheduler.fault.is_some() || scheduler.stop.is_some();
+        self.needs_attention.store(is_ending || !scheduler.waiting.is_empty(), Relaxed);
+        if scheduler.sleeping_workers > 0 {
+            self.changed.notify_all();
         }
-        let is_ending = state.fault.is_some() || state.stop.is_some();
-        self.needs_attention.store(is_ending || !state.waiting.is_empty(), Relaxed);
-        self.changed.notify_all();
         spare
     }
 
-    fn run_block(&self, block: &mut Block, watcher: &mut impl Watcher) -> Result<Progress> {
-        let (mut polling_rounds, mut only_spun) = (0, true);
-        block.warps.iter_mut().for_each(|warp| warp.spin.idle_trips = 0);
-        while block.live_warps > 0 {
-            let (mut ran, mut polled) = (false, false);
-            for warp in 0..block.warps.len() {
-                if block.warps[warp].can_run() {
-                    only_spun &= block.warps[warp].spin.is_spinning();
-                    polled |= watcher.run_warp(self.context, block, warp)? == Pause::Polling;
-                    only_spun &= block.warps[warp].spin.is_spinning();
-                    ran = true;
-                }
-            }
-            if !ran {
-                return Err(whereabouts::explain(self.context, [&*block], BARRIER_DEADLOCK));
-            }
-            if only_spun && block.is_stuck() {
-                return Ok(Progress::None);
-            }
-            polling_rounds += u32::from(polled);
-            let must_look = block.warp_instructions > self.unreported_limit() && {
-                self.report(block);
-                self.reason_to_stop().is_some() || self.needs_attention.load(Relaxed)
-            };
-            if block.live_warps > 0 && (must_look || polling_rounds >= POLLING_ROUNDS) {
-                return Ok(Progress::Some);
-            }
-        }
-        self.context.controls.blocks_done.fetch_add(1, Relaxed);
-        watcher.end_block(block).map(|()| Progress::Finished)
-    }
-
-    fn unreported_limit(&self) -> u64 {
-        self.context.controls.max_instructions.unwrap_or(u64::MAX).min(UNREPORTED_INSTRUCTIONS)
-    }
-
+    /// Adds a block's instructions to the launch's.
     fn report(&self, block: &mut Block) {
         self.warp_instructions.fetch_add(std::mem::take(&mut block.warp_instructions), Relaxed);
         if self.reason_to_stop().is_some() {
@@ -278,33 +215,148 @@ impl<'a> Grid<'a> {
         self.context.controls.reason_to_stop(self.warp_instructions.load(Relaxed))
     }
 
-    pub fn finish(self) -> Result<()> {
-        let mut state = self.state.into_inner().unwrap_or_else(PoisonError::into_inner);
-        state.printed.values().for_each(|text| (self.context.controls.print)(text));
-        if let Some((_, error)) = state.fault {
+    fn finish(self) -> Result<Vec<Diagnostic>> {
+        let mut scheduler = self.scheduler.into_inner().unwrap_or_else(PoisonError::into_inner);
+        scheduler.printed.values().for_each(|text| (self.context.controls.print)(text));
+        if let Some((_, error)) = scheduler.fault {
             return Err(error);
         }
-        let is_unfinished =
-            !state.waiting.is_empty() || self.next_block.into_inner() < self.context.launch.shape.grid.count();
-        if let Some(headline) = state.stop.as_ref().filter(|_| is_unfinished) {
-            return Err(whereabouts::explain(self.context, state.waiting.iter().map(|(block, _)| block), headline));
+        let has_unstarted = self.next_block.into_inner() < self.context.launch.shape.grid.count();
+        if let Some(headline) = &scheduler.stop
+            && (has_unstarted || !scheduler.waiting.is_empty())
+        {
+            let blocks = scheduler.waiting.values().map(|waiting| &waiting.block);
+            return Err(whereabouts::explain(self.context, blocks, headline));
         }
-        while state.let_host_write(self.context) {}
-        Ok(())
+        while scheduler.land_host_write(self.context.memory) {}
+        Ok(scheduler.warnings.into_vec())
     }
 }
 
-impl State<'_> {
-    fn take_waiting(&mut self) -> Option<Block> {
-        let hopeful = self.waiting.iter().position(|(_, stuck_in)| *stuck_in != Some(self.epoch))?;
-        self.waiting.remove(hopeful).map(|(block, _)| block)
+impl Scheduler {
+    /// Skips those that have been stuck since anything last happened.
+    fn take_next_waiting(&mut self) -> Option<Block> {
+        let mut in_turn = self.waiting.range(self.next_retry..).chain(self.waiting.range(..self.next_retry));
+        let (&index, _) = in_turn.find(|(_, waiting)| !waiting.is_stuck || waiting.tried_in != self.epoch)?;
+        self.next_retry = index + 1;
+        self.waiting.remove(&index).map(|waiting| waiting.block)
     }
 
-    /// Lands the host's next write, and says whether there was one.
-    fn let_host_write(&mut self, context: &Context) -> bool {
-        let Some(write) = self.pending_writes.pop() else { return false };
-        context.memory.apply(write);
-        (self.epoch, self.polling_turns) = (self.epoch + 1, 0);
-        true
+    fn set_aside(&mut self, waiting: Waiting, memory: &Memory) {
+        if self.is_below_fault(waiting.block.index) {
+            self.waiting.insert(waiting.block.index, waiting);
+        }
+        self.polling_turns += 1;
+        // A loop that reads a clock is never found stuck, so the host does not wait for that for ever.
+        if self.polling_turns > u64::from(POLLING_ROUNDS) * self.waiting.len() as u64 {
+            self.land_host_write(memory);
+        }
+    }
+
+    /// Only the blocks below one that has faulted go on, in case one of them faults too.
+    fn note_fault(&mut self, block: u64, error: Error) {
+        if self.is_below_fault(block) {
+            self.fault = Some((block, error));
+            self.waiting.retain(|&index, _| index < block);
+        }
+    }
+
+    fn is_below_fault(&self, block: u64) -> bool {
+        self.fault.as_ref().is_none_or(|&(lowest, _)| block < lowest)
+    }
+
+    /// Says whether there was one.
+    fn land_host_write(&mut self, memory: &Memory) -> bool {
+        let has_landed = self.pending_writes.land_next(memory);
+        if has_landed {
+            self.epoch += 1;
+            self.polling_turns = 0;
+        }
+        has_landed
+    }
+}
+
+/// One thread.
+struct Worker<'a, 'r> {
+    grid: &'a Grid<'a>,
+    recorder: Option<&'r mut dyn Recorder>,
+    steps: Steps,
+}
+
+impl<'a, 'r> Worker<'a, 'r> {
+    fn new(grid: &'a Grid<'a>, recorder: Option<&'r mut dyn Recorder>) -> Self {
+        Self { grid, recorder, steps: Steps::default() }
+    }
+
+    fn work(&mut self) {
+        let grid = self.grid;
+        let mut spare = None;
+        while let Some((mut block, epoch)) = grid.next_turn(&mut spare) {
+            let mut end = self.run_block(&mut block);
+            // While no block waits, one follows another without the scheduler's lock.
+            while matches!(end, Ok(TurnEnd::Finished))
+                && block.printed.is_empty()
+                && !grid.needs_attention.load(Relaxed)
+                && let Some(index) = grid.claim()
+            {
+                grid.start(&mut block, index);
+                end = self.run_block(&mut block);
+            }
+            grid.report(&mut block);
+            spare = grid.end_turn(block, epoch, end);
+        }
+    }
+
+    fn run_block(&mut self, block: &mut Block) -> Result<TurnEnd> {
+        let context = self.grid.context;
+        let unreported_limit = context.controls.max_instructions.unwrap_or(u64::MAX).min(UNREPORTED_INSTRUCTIONS);
+        let mut polling_rounds = 0;
+        let mut has_only_spun = true;
+        block.warps.iter_mut().for_each(|warp| warp.spin.idle_trips = 0);
+        while block.live_warps > 0 {
+            let mut has_run = false;
+            let mut has_polled = false;
+            for warp in 0..block.warps.len() {
+                if block.warps[warp].can_run() {
+                    has_only_spun &= block.warps[warp].spin.is_spinning();
+                    has_polled |= self.run_warp(block, warp)? == Pause::Polling;
+                    has_only_spun &= block.warps[warp].spin.is_spinning();
+                    has_run = true;
+                }
+            }
+            if !has_run {
+                return Err(whereabouts::explain(context, [&*block], BARRIER_DEADLOCK));
+            }
+            if has_only_spun && block.is_stuck() {
+                return Ok(TurnEnd::Stuck);
+            }
+            polling_rounds += u32::from(has_polled);
+            let mut must_yield = polling_rounds >= POLLING_ROUNDS;
+            if block.warp_instructions > unreported_limit {
+                self.grid.report(block);
+                must_yield |= self.grid.needs_attention.load(Relaxed);
+            }
+            if must_yield && block.live_warps > 0 {
+                return Ok(TurnEnd::Yielded);
+            }
+        }
+        context.controls.blocks_done.fetch_add(1, Relaxed);
+        if let Some(recorder) = &mut self.recorder {
+            recorder.end_block(block.index)?;
+        }
+        Ok(TurnEnd::Finished)
+    }
+
+    #[inline]
+    fn run_warp(&mut self, block: &mut Block, warp: usize) -> Result<Pause> {
+        let context = self.grid.context;
+        self.steps.clear();
+        let steps = self.recorder.is_some().then_some(&mut self.steps);
+        let pause = run_warp(context, block, warp, Turn { quota: QUOTA, now: None, steps });
+        let pause = pause.map_err(|fault| fault.explain(context, block))?;
+        if let Some(recorder) = &mut self.recorder {
+            recorder.record(block.index, warp as u32, &self.steps)?;
+        }
+        Ok(pause)
     }
 }

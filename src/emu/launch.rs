@@ -2,18 +2,16 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use super::{Memory, decode::Code};
-use crate::{
-    diagnostic::Result,
-    isa::{Kernel, LaunchShape, Program, address},
-};
+use super::memory::{Memory, ModuleId, View};
+use crate::isa::{Kernel, LaunchShape, Program};
 
 #[derive(Clone, Copy)]
 pub struct Launch<'a> {
+    pub module: ModuleId,
     pub program: &'a Program,
     pub kernel: &'a Kernel,
     pub shape: LaunchShape,
-    /// The launch's constant bank from [`address::PARAMETERS`] on.
+    /// The launch's constant bank from [`crate::isa::address::PARAMETERS`] on.
     pub parameters: &'a [u8],
     pub host_writes: &'a [HostWrite],
     /// How many launches came before it.
@@ -43,11 +41,13 @@ pub struct Machine {
     pub divergence: Divergence,
     pub sm_count: u32,
     pub warps_per_sm: u32,
-    /// How many of this launch's blocks the whole GPU holds at once.
+    /// How many of this launch's blocks the whole GPU holds at once: at least one.
     pub resident_blocks: u64,
     pub clock_mhz: f64,
     /// Whether an ordinary global load can be served by an L1 that other SMs' stores do not update.
     pub caches_global_loads: bool,
+    /// Whether a load out of bounds gives zero and a warning, rather than a fault.
+    pub allows_stray_reads: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -62,7 +62,7 @@ pub struct Controls<'a> {
 }
 
 impl Controls<'_> {
-    /// Why the launch must stop after so many warp instructions, if it must.
+    /// Why the launch must stop after `executed` warp instructions, if it must.
     pub(super) fn reason_to_stop(&self, executed: u64) -> Option<String> {
         if self.interrupted.load(Relaxed) {
             return Some("interrupted".into());
@@ -72,49 +72,40 @@ impl Controls<'_> {
     }
 }
 
-/// What all of a launch's blocks share.
-pub(super) struct Context<'a> {
-    pub launch: Launch<'a>,
-    pub machine: Machine,
-    pub controls: Controls<'a>,
-    pub memory: &'a Memory,
-    pub launch_bank: Vec<u8>,
-    pub code: Code,
-}
-
-impl<'a> Context<'a> {
-    pub fn new(launch: &Launch<'a>, machine: &Machine, controls: &Controls<'a>, memory: &'a Memory) -> Result<Self> {
-        let launch_bank = launch_bank(launch);
-        let code = Code::decode(launch, machine, &launch_bank, memory.constants())?;
-        Ok(Self { launch: *launch, machine: *machine, controls: *controls, memory, launch_bank, code })
-    }
-
-    /// The host's writes, with the earliest last.
-    pub fn pending_writes(&self) -> Vec<&'a HostWrite> {
-        let mut writes: Vec<_> = self.launch.host_writes.iter().collect();
-        writes.sort_by_key(|write| write.cycle);
-        writes.reverse();
-        writes
-    }
-}
-
 impl Launch<'_> {
     pub(super) fn shared_bytes(&self) -> u32 {
         self.kernel.shared_bytes.saturating_add(self.shape.dynamic_shared_bytes)
     }
+
+    pub(super) fn constants<'m>(&self, memory: &'m Memory) -> View<'m> {
+        memory.constants(self.module).expect("a module stays loaded while its kernels run")
+    }
 }
 
-fn launch_bank(launch: &Launch) -> Vec<u8> {
-    let mut bank = vec![0; address::PARAMETERS as usize];
-    let mut put = |offset: u32, words: &[u32]| {
-        bank[offset as usize..][..size_of_val(words)].copy_from_slice(bytemuck::cast_slice(words));
-    };
-    put(address::BLOCK_EXTENT, &launch.shape.block.0);
-    put(address::GRID_EXTENT, &launch.shape.grid.0);
-    put(address::DYNAMIC_SHARED_BYTES, &[launch.shape.dynamic_shared_bytes]);
-    put(address::TOTAL_SHARED_BYTES, &[launch.shared_bytes()]);
-    bank.extend(launch.parameters);
-    // A narrow last parameter may be read as a whole word.
-    bank.resize(bank.len().next_multiple_of(16), 0);
-    bank
+/// The host's writes that have not landed, with the earliest last.
+#[derive(Default)]
+pub(super) struct PendingWrites(Vec<HostWrite>);
+
+impl PendingWrites {
+    pub fn of(launch: &Launch) -> Self {
+        let mut writes = launch.host_writes.to_vec();
+        writes.sort_by_key(|write| write.cycle);
+        writes.reverse();
+        Self(writes)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn is_due(&self, now: u64) -> bool {
+        self.0.last().is_some_and(|write| write.cycle <= now)
+    }
+
+    /// Lands the earliest, and says whether there was one. A write to a buffer that has been freed is lost.
+    pub fn land_next(&mut self, memory: &Memory) -> bool {
+        let Some(write) = self.0.pop() else { return false };
+        memory.write(write.address, &write.bytes).ok();
+        true
+    }
 }

@@ -1,11 +1,15 @@
 //! The emulator: runs a launch to its results, and to the steps that timing needs.
+//!
+//! There are three ways to run one: [`run`] to its end on all cores, an [`Execution`] as timing asks for its steps, and a
+//! [`Session`] as the checker or the debugger looks on.
 
 mod barrier;
 mod block;
-mod cosimulation;
+mod context;
 mod decode;
 mod divergence;
 mod execute;
+mod execution;
 mod fault;
 mod grid;
 mod launch;
@@ -14,14 +18,15 @@ mod printf;
 mod session;
 mod spin;
 mod view;
+mod warnings;
 mod whereabouts;
 
 pub use barrier::BarrierObject;
-pub use cosimulation::Cosimulation;
+pub use execution::Execution;
 pub use fault::quoted;
 pub use grid::run;
 pub use launch::{Controls, Divergence, HostWrite, Launch, Machine};
-pub use memory::Memory;
+pub use memory::{HostBuffer, Memory, ModuleId};
 pub use session::{Session, WarpId};
 pub use view::WarpView;
 pub use whereabouts::numbered;

@@ -1,13 +1,12 @@
 //! A launch run a turn at a time on one thread, for tools that look on: the checker and the debugger.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
-use super::{Controls, Cosimulation, Launch, Machine, Memory, WarpView, execute::Pause, whereabouts::BARRIER_DEADLOCK};
-use crate::{
-    diagnostic::Result,
-    isa::Pc,
-    trace::{StepSource, Steps},
+use super::{
+    Controls, Launch, Machine, Memory, WarpView, context::Context, execute::Pause, execution::LaunchState,
+    whereabouts::BARRIER_DEADLOCK,
 };
+use crate::{diagnostic::Result, isa::Pc, trace::Steps};
 
 /// Instructions after which a warp makes way for the next.
 const WARP_QUOTA: u64 = 4096;
@@ -24,7 +23,8 @@ pub struct WarpId {
 
 /// Time is the count of warp instructions run so far.
 pub struct Session<'a> {
-    emulator: Cosimulation<'a>,
+    context: Context<'a>,
+    state: LaunchState,
     scheduled: WarpId,
     /// When the scheduled warp's turn is over.
     turn_ends: u64,
@@ -41,7 +41,8 @@ impl<'a> Session<'a> {
         memory: &'a mut Memory,
     ) -> Result<Self> {
         Ok(Self {
-            emulator: Cosimulation::new(launch, machine, controls, memory)?,
+            context: Context::new(launch, machine, controls, memory)?,
+            state: LaunchState::new(launch),
             scheduled: WarpId::default(),
             turn_ends: WARP_QUOTA,
             polls: 0,
@@ -51,19 +52,19 @@ impl<'a> Session<'a> {
     }
 
     pub fn launch(&self) -> Launch<'a> {
-        self.emulator.context.launch
+        self.context.launch
     }
 
     /// Makes [`Self::run`] stop before these instructions, as it does before every ordered one.
     pub fn stop_before(&mut self, wanted: impl Fn(Pc) -> bool) {
-        self.emulator.context.code.start_turns_at(wanted);
+        Arc::get_mut(&mut self.context.code).expect("a session shares its code with nothing").start_turns_at(wanted);
     }
 
     /// The warp that should run next, or none when the launch is over.
     pub fn next_warp(&mut self) -> Result<Option<WarpId>> {
         let WarpId { slot, warp } = self.scheduled;
-        let now = self.emulator.warp_instructions;
-        let stays = self.emulator.blocks.get(slot).filter(|block| block.live_warps > 0 && self.polls < BLOCK_POLLS);
+        let now = self.state.warp_instructions;
+        let stays = self.state.blocks.get(slot).filter(|block| block.live_warps > 0 && self.polls < BLOCK_POLLS);
         if stays.is_some_and(|block| block.warps[warp].can_run()) && now < self.turn_ends {
             return Ok(Some(self.scheduled));
         }
@@ -74,9 +75,9 @@ impl<'a> Session<'a> {
                 None => return Ok(None),
             },
         };
-        let warps = &self.emulator.blocks[slot].warps;
+        let warps = &self.state.blocks[slot].warps;
         let warp = (first..warps.len()).chain(0..first).find(|&warp| warps[warp].can_run());
-        let warp = warp.ok_or_else(|| self.emulator.explain_stop(BARRIER_DEADLOCK))?;
+        let warp = warp.ok_or_else(|| self.state.explain_stop(&self.context, BARRIER_DEADLOCK))?;
         (self.scheduled, self.turn_ends) = (WarpId { slot, warp }, now + WARP_QUOTA);
         Ok(Some(self.scheduled))
     }
@@ -87,7 +88,7 @@ impl<'a> Session<'a> {
         while self.started_early.remove(&self.next_block) {
             self.next_block += 1;
         }
-        let (blocks, context) = (&self.emulator.blocks, &self.emulator.context);
+        let (blocks, context) = (&self.state.blocks, &self.context);
         let resident = blocks.iter().filter(|block| block.live_warps > 0).count() as u64;
         if self.next_block < context.launch.shape.grid.count() && resident < context.machine.resident_blocks.max(1) {
             return self.slot_of(self.next_block);
@@ -98,20 +99,21 @@ impl<'a> Session<'a> {
 
     /// Where a block is, after starting it if need be; none if it has finished.
     pub fn slot_of(&mut self, block: u64) -> Result<Option<usize>> {
-        let blocks = &self.emulator.blocks;
+        let blocks = &self.state.blocks;
         if block < self.next_block || !self.started_early.insert(block) {
             return Ok(blocks.iter().position(|resident| resident.index == block && resident.live_warps > 0));
         }
         let slot = blocks.iter().position(|resident| resident.live_warps == 0).unwrap_or(blocks.len());
-        let sm = block % u64::from(self.emulator.context.machine.sm_count);
-        self.emulator.start_block(slot, block, sm as u32).map(|()| Some(slot))
+        let sm = block % u64::from(self.context.machine.sm_count);
+        self.state.start_block(&self.context, slot, block, sm as u32);
+        Ok(Some(slot))
     }
 
     /// Runs a warp that [can run](WarpView::can_run) for at most `quota` instructions. After a fault it is left at the
     /// instruction that faulted.
     pub fn run(&mut self, id: WarpId, quota: u32, steps: &mut Steps) -> Result<()> {
-        let now = self.emulator.warp_instructions;
-        if self.emulator.advance(id.slot, id.warp, now, quota, steps)? == Pause::Polling {
+        let now = self.state.warp_instructions;
+        if self.state.run_turn(&self.context, id.slot, id.warp, now, quota, steps)? == Pause::Polling {
             (self.turn_ends, self.polls) = (0, self.polls + 1);
         }
         Ok(())
@@ -119,10 +121,10 @@ impl<'a> Session<'a> {
 
     #[inline]
     pub fn view(&self, id: WarpId) -> WarpView<'_> {
-        WarpView::new(&self.emulator.context, &self.emulator.blocks[id.slot], id.warp)
+        WarpView::new(&self.context, &self.state.blocks[id.slot], id.warp)
     }
 
     pub fn finish(self) {
-        self.emulator.finish();
+        self.state.finish(self.context.memory);
     }
 }

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use super::divergence::{Paths, Standing};
 use crate::{
-    isa::{Effect, Instruction, Kernel, Opcode, Pc, Reg, rows::Row},
+    isa::{Effect, Instruction, Kernel, Opcode, Pc, Reg, registers::Vector},
     trace::LaneMask,
 };
 
@@ -36,7 +36,7 @@ pub struct Spin {
 
 pub struct Probe {
     pc: Pc,
-    rows: Vec<Row>,
+    rows: Vec<Vector>,
     places: Vec<(Pc, LaneMask, Standing)>,
     executed: BTreeSet<Pc>,
     /// Whether memory was changed or a clock read.
@@ -92,7 +92,7 @@ impl Spin {
     }
 
     /// Looks at a warp that has just taken the backward branch at `pc`.
-    pub fn examine(&mut self, pc: Pc, kernel: &Kernel, paths: &Paths, rows: &[Row]) {
+    pub fn examine(&mut self, pc: Pc, kernel: &Kernel, paths: &Paths, rows: &[Vector]) {
         if self.polled && self.probe.is_none() {
             self.countdown = self.countdown.saturating_sub(POLL_WEIGHT);
         }
@@ -127,7 +127,7 @@ impl Probe {
         self.follows_idle_trip &= !self.executed.insert(pc);
     }
 
-    fn saw_nothing_happen(&self, kernel: &Kernel, paths: &Paths, rows: &[Row]) -> bool {
+    fn saw_nothing_happen(&self, kernel: &Kernel, paths: &Paths, rows: &[Vector]) -> bool {
         if self.had_effect || self.places != sorted_places(paths) {
             return false;
         }

@@ -3,16 +3,15 @@
 use super::{
     Launch,
     block::{Block, Warp},
+    context::Context,
     decode::Action,
-    launch::Context,
-    memory::Window,
     whereabouts,
 };
 use crate::{
     isa::{
         Extent, Pc, Type, Value,
         address::Space,
-        rows::{LANES, Row, Rows, Slot, Slots},
+        registers::{LANES, Operands, RegisterFile, Vector, VectorId},
     },
     trace::LaneMask,
 };
@@ -96,7 +95,7 @@ impl<'a> WarpView<'a> {
     #[inline]
     pub fn word(&self, value: Value, word: u32, lane: usize) -> u32 {
         let row = |row: u32| {
-            self.block.rows[(self.context.first_row(self.number, lane / LANES) + row) as usize].0[lane % LANES]
+            self.block.vectors[(self.context.first_vector(self.number, lane / LANES) + row) as usize].0[lane % LANES]
         };
         match value {
             Value::Reg(reg) if word < reg.words.into() => row(reg.index + word),
@@ -115,7 +114,7 @@ impl<'a> WarpView<'a> {
         for (half, lanes) in lanes.as_chunks_mut::<LANES>().0.iter_mut().enumerate().take(self.context.halves()) {
             *lanes = match value {
                 Value::Reg(reg) => {
-                    self.block.rows[(self.context.first_row(self.number, half) + reg.index + word) as usize].0
+                    self.block.vectors[(self.context.first_vector(self.number, half) + reg.index + word) as usize].0
                 }
                 Value::Imm(_) => [self.word(value, word, 0); LANES],
                 _ => std::array::from_fn(|lane| self.word(value, word, half * LANES + lane)),
@@ -125,10 +124,10 @@ impl<'a> WarpView<'a> {
 
     /// For a `SHFL` with these `lane` and `segment` operands, the lane that each of 32 would read.
     pub fn shuffle_sources(&self, pc: Pc, lane: [u32; LANES], segment: [u32; LANES]) -> [u32; LANES] {
-        let mut rows = [Row::from_fn(|lane| lane as u32), Row(lane), Row(segment), Row::splat(u32::MAX)];
+        let mut rows = [Vector::from_fn(|lane| lane as u32), Vector(lane), Vector(segment), Vector::splat(u32::MAX)];
         if let Action::Collective(Some(shuffle)) = &self.context.code.ops[pc as usize].action {
-            let slots = Slots { results: [0, 1].map(Slot::own), sources: [0, 1, 2, 3].map(Slot::own) };
-            shuffle(&mut Rows::new(&mut rows, 0), &slots, u32::MAX);
+            let operands = Operands { results: [0, 1].map(VectorId::own), sources: [0, 1, 2, 3].map(VectorId::own) };
+            shuffle(&mut RegisterFile::new(&mut rows, 0), &operands, u32::MAX);
         }
         rows[0].0
     }
@@ -146,21 +145,12 @@ impl<'a> WarpView<'a> {
     /// 1, 2, 4, 8 or 16 bytes as a lane would load them, if they are there.
     pub fn load(&self, space: Space, address: u64, bytes: u32, lane: usize) -> Option<u128> {
         let (space, address) = if space == Space::Generic { Space::resolve(address) } else { (space, address) };
-        let shared = &bytemuck::cast_slice(&self.block.shared)[..self.context.launch.shared_bytes() as usize];
-        let stack_byte = |at: u64| {
-            let row = self.warp.stacks[lane / LANES].get(at as usize / 4);
-            row.map_or(0, |row| row.0[lane % LANES].to_le_bytes()[at as usize % 4])
-        };
-        match space {
-            Space::Shared => Window::read_only(shared).read(address, bytes),
-            Space::Const => Window::read_only(self.context.memory.constants()).read(address, bytes),
-            Space::Param => Window::read_only(&self.context.launch_bank).read(address, bytes),
-            Space::Local => Some(
-                (address..address.checked_add(bytes.into())?)
-                    .rev()
-                    .fold(0, |value, at| value << 8 | u128::from(stack_byte(at))),
-            ),
-            _ => self.context.memory.find(address).and_then(|(start, window)| window.read(address - start, bytes)),
+        if space == Space::Local {
+            let stack = &self.warp.stacks[lane / LANES];
+            let addresses = address..address.checked_add(bytes.into())?;
+            return Some(addresses.rev().fold(0, |value, at| value << 8 | u128::from(stack.byte(at, lane % LANES))));
         }
+        let (start, view) = self.context.locate(&self.block.shared, space, address, false)?;
+        view.load(address - start, bytes)
     }
 }

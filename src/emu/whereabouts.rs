@@ -5,8 +5,8 @@ use indexmap::IndexMap;
 use super::{
     Divergence,
     block::{Block, Warp},
+    context::Context,
     divergence::Standing,
-    launch::Context,
 };
 use crate::{
     diagnostic::{Diagnostic, Error},

@@ -11,7 +11,7 @@ mod operand;
 mod program;
 #[cfg(test)]
 mod reference;
-pub mod rows;
+pub mod registers;
 pub mod semantics;
 mod shape;
 mod text;

@@ -15,6 +15,7 @@ mod launch_flags;
 mod library;
 mod machine_code;
 mod mechanisms;
+mod memory;
 mod outputs;
 mod passes;
 mod pictures;

@@ -1,39 +1,114 @@
-//! Branches and calls.
+//! The instructions that end a straight run: branches, calls, barriers, and whatever is rare.
+
+use std::sync::atomic::{Ordering::SeqCst, fence};
 
 use smallvec::SmallVec;
 
-use super::{Attempt, Executor, Pause};
+use super::{
+    Executor, Pause, Result,
+    collective::{Collective, lanes_in},
+    registers::{WarpRegisters, halves_of},
+    runtime::{Runtime, special_register},
+    spaces::StateSpaces,
+};
 use crate::{
     emu::{
-        decode::Op,
+        barrier::BARRIERS,
+        block::Block,
+        decode::{Action, Op},
         fault::{Cause, MAX_CALL_DEPTH, MAX_OPEN_MEETINGS, MAX_STACK_BYTES},
+        launch::Divergence,
     },
-    isa::Pc,
-    trace::{LaneMask, lanes_of},
+    isa::{
+        Instruction, Modifier, Pc, Special,
+        registers::{LANES, Vector},
+    },
+    trace::{Detail, LaneMask, lanes_of},
 };
 
-impl Executor<'_> {
+/// A block's output is held back, so that blocks print in order, until there is this much of it.
+const HELD_OUTPUT_BYTES: usize = 1 << 16;
+
+impl<'a> Executor<'a> {
+    /// Runs an instruction that has enabled lanes, and moves the current path past it.
+    #[inline(always)]
+    pub(super) fn run_control(&mut self, op: &Op, enabled: LaneMask) -> Result<Option<Pause>> {
+        match op.action {
+            Action::Branch(target) => return Ok(self.branch(target, enabled)),
+            Action::Barrier { simple } => return self.barrier(op, simple, enabled),
+            Action::PushReconvergence(point) => self.push_reconvergence(point, enabled)?,
+            Action::Reconverge => {
+                self.warp().paths.keep(enabled);
+                self.warp().paths.meet();
+            }
+            Action::Exit => self.warp().paths.exit(enabled),
+            Action::ReadSpecial(special) => {
+                self.read_special(op, special, enabled);
+                self.warp().paths.current.pc += 1;
+            }
+            _ => self.run_rare(op, enabled)?,
+        }
+        Ok(None)
+    }
+
+    #[inline(never)]
+    fn run_rare(&mut self, op: &Op, enabled: LaneMask) -> Result {
+        self.warp().spin.polled |= op.is_poll;
+        match &op.action {
+            Action::Collective(operation) => {
+                self.collective().run(op, operation.as_ref(), enabled);
+                return Ok(());
+            }
+            Action::Call => return self.call(op, enabled),
+            Action::Return => {
+                self.warp().paths.keep(enabled);
+                self.warp().paths.return_from_call();
+                return Ok(());
+            }
+            Action::Trap => return Err(self.fault(first_lane(enabled), Cause::Trap)),
+            Action::Service => self.call_runtime(op, enabled)?,
+            Action::Fence => fence(SeqCst),
+            Action::Sleep => {
+                let nanoseconds = self.registers().word(op.operands.sources[0], first_lane(enabled));
+                self.set_detail(Detail::Sleep { nanoseconds });
+            }
+            _ => self.access_memory(op, enabled)?,
+        }
+        self.warp().paths.current.pc += 1;
+        Ok(())
+    }
+
+    fn instruction(&self, op: &Op) -> &'a Instruction {
+        &self.context.launch.kernel.code[op.pc as usize]
+    }
+
+    #[inline]
+    fn collective(&mut self) -> Collective<'_> {
+        let registers = WarpRegisters { vectors: &mut self.block.vectors, first: self.first_vectors };
+        Collective { context: self.context, paths: &mut self.block.warps[self.warp].paths, registers }
+    }
+
     /// The lanes that branch run first.
     #[inline(always)]
-    pub(super) fn branch(&mut self, target: Pc, taken: LaneMask) -> Option<Pause> {
+    fn branch(&mut self, target: Pc, taken: LaneMask) -> Option<Pause> {
         let warp = self.warp();
         warp.paths.keep(taken);
         let pc = std::mem::replace(&mut warp.paths.current.pc, target);
-        if target <= pc && warp.spin.is_due() { self.give_way(pc) } else { None }
+        if target <= pc && warp.spin.is_due() { self.yield_if_polling(pc) } else { None }
     }
 
     /// At the end of a loop that may be waiting for another thread, lets that thread run.
     #[inline(never)]
-    fn give_way(&mut self, pc: Pc) -> Option<Pause> {
-        let is_independent = self.is_independent();
-        let own_rows = self.first_rows[0] as usize..self.context.first_row(self.warp + 1, 0) as usize;
+    fn yield_if_polling(&mut self, pc: Pc) -> Option<Pause> {
         let warp = &mut self.block.warps[self.warp];
-        warp.spin.examine(pc, self.context.launch.kernel, &warp.paths, &self.block.rows[own_rows]);
+        let registers = &self.block.vectors[self.context.vectors_of(self.warp)];
+        warp.spin.examine(pc, self.context.launch.kernel, &warp.paths, registers);
         let is_spinning = warp.spin.is_spinning();
-        if !std::mem::take(&mut warp.spin.polled) && !is_spinning {
+        let has_polled = std::mem::take(&mut warp.spin.polled);
+        if !has_polled && !is_spinning {
             return None;
         }
-        if is_independent {
+        if self.context.machine.divergence == Divergence::Independent {
             let insist = warp.spin.is_out_of_patience(warp.paths.current.lanes) || is_spinning;
             warp.paths.yield_to_others(insist);
         }
@@ -41,44 +116,147 @@ impl Executor<'_> {
     }
 
     #[inline(always)]
-    pub(super) fn set_meeting(&mut self, join: Pc, enabled: LaneMask) -> Attempt {
+    fn push_reconvergence(&mut self, point: Pc, enabled: LaneMask) -> Result {
         let paths = &mut self.warp().paths;
         if paths.open_meetings() >= MAX_OPEN_MEETINGS {
-            return Err(self.fault(enabled.trailing_zeros() as usize, Cause::TooManyMeetings));
+            return Err(self.fault(first_lane(enabled), Cause::TooManyMeetings));
         }
         paths.keep(enabled);
-        paths.set_meeting(join);
+        paths.set_meeting(point);
         Ok(())
     }
 
-    pub(super) fn call(&mut self, op: &Op, enabled: LaneMask) -> Attempt {
+    fn call(&mut self, op: &Op, enabled: LaneMask) -> Result {
         let kernel = self.context.launch.kernel;
         let path = self.warp().paths.current;
         let frame = path.frame + kernel.routines[kernel.routine_at(path.pc)].frame_bytes;
         if path.depth >= MAX_CALL_DEPTH || frame > MAX_STACK_BYTES {
-            return Err(self.fault(enabled.trailing_zeros() as usize, Cause::StackOverflow));
+            return Err(self.fault(first_lane(enabled), Cause::StackOverflow));
         }
-        let mut groups: SmallVec<[(Pc, LaneMask); 4]> = SmallVec::new();
-        match self.instruction().target() {
-            Some(target) => groups.push((target, enabled)),
+        let mut callees: SmallVec<[(Pc, LaneMask); 4]> = SmallVec::new();
+        match self.instruction(op).target() {
+            Some(target) => callees.push((target, enabled)),
             None => {
                 for lane in lanes_of(enabled) {
-                    let target = self.function_named_by(op, lane)?;
-                    match groups.iter_mut().find(|(start, _)| *start == target) {
+                    let target = self.indirect_target(op, lane)?;
+                    match callees.iter_mut().find(|(start, _)| *start == target) {
                         Some((_, lanes)) => *lanes |= 1 << lane,
-                        None => groups.push((target, 1 << lane)),
+                        None => callees.push((target, 1 << lane)),
                     }
                 }
             }
         }
-        self.warp().paths.call(&groups, frame);
+        self.warp().paths.call(&callees, frame);
         Ok(())
     }
 
-    fn function_named_by(&mut self, op: &Op, lane: usize) -> Attempt<Pc> {
-        let words = self.instruction().regs_read().next().map_or(1, |pointer| pointer.words);
-        let address = self.value(op.slots.sources[0], lane, 4 * u32::from(words.min(2))) as u64;
+    fn indirect_target(&mut self, op: &Op, lane: usize) -> Result<Pc> {
+        let words = self.instruction(op).regs_read().next().map_or(1, |pointer| pointer.words);
+        let address = self.registers().value(op.operands.sources[0], lane, 4 * u32::from(words.min(2))) as u64;
         let function = self.context.launch.kernel.routines[1..].iter().find(|routine| routine.address == address);
         function.map(|function| function.start).ok_or_else(|| self.fault(lane, Cause::NotAFunction(address)))
     }
+
+    #[inline(always)]
+    fn barrier(&mut self, op: &Op, simple: Option<u8>, enabled: LaneMask) -> Result<Option<Pause>> {
+        let warp = self.warp();
+        warp.arrivals.clear();
+        match simple {
+            Some(number) if enabled == warp.paths.live => {
+                warp.arrivals.push((op.pc, enabled));
+                warp.paths.current.pc += 1;
+                Ok(self.arrive(number, 0, true))
+            }
+            _ => self.general_barrier(op, enabled),
+        }
+    }
+
+    #[inline(never)]
+    fn general_barrier(&mut self, op: &Op, enabled: LaneMask) -> Result<Option<Pause>> {
+        let lane = first_lane(enabled);
+        let number = self.registers().word(op.operands.sources[0], lane);
+        let threads = self.registers().word(op.operands.sources[1], lane);
+        if number as usize >= BARRIERS {
+            return Err(self.fault(lane, Cause::NoSuchBarrier(number)));
+        }
+        if !threads.is_multiple_of(LANES as u32) {
+            return Err(self.fault(lane, Cause::PartialWarpAtBarrier(threads)));
+        }
+        let Some(participants) = self.collective().gather(enabled) else { return Ok(None) };
+        let instruction = self.instruction(op);
+        let is_reduction = instruction.sources.len() > 2;
+        if is_reduction {
+            let ayes = self.collective().count_votes(&participants);
+            let barrier = &mut self.block.barriers[number as usize];
+            barrier.ayes += ayes;
+            barrier.voters += lanes_in(&participants).count_ones();
+        }
+        let warp = self.warp();
+        warp.paths.unblock(lanes_in(&participants));
+        warp.arrivals.extend(participants);
+        let expected = threads.div_ceil(self.context.machine.warp_width).min(u16::MAX.into());
+        Ok(self.arrive(number as u8, expected, !instruction.has(Modifier::Arrive)))
+    }
+
+    #[inline(always)]
+    fn arrive(&mut self, number: u8, expected: u32, waits: bool) -> Option<Pause> {
+        self.set_detail(Detail::Barrier { barrier: number, warps: expected as u16 });
+        let barrier = &mut self.block.barriers[usize::from(number)];
+        barrier.arrived += 1;
+        barrier.expected = expected;
+        self.warp().barrier = waits.then_some(number);
+        self.block.open_if_full(self.context, number);
+        waits.then_some(Pause::Barrier)
+    }
+
+    #[inline(always)]
+    fn read_special(&mut self, op: &Op, special: Special, enabled: LaneMask) {
+        for (half, lanes) in halves_of(enabled) {
+            let thread_ids = &self.context.code.thread_ids[self.warp * self.context.halves() + half];
+            let value = match special {
+                Special::TidX => thread_ids[0],
+                Special::TidY => thread_ids[1],
+                Special::TidZ => thread_ids[2],
+                Special::CtaidX => Vector::splat(self.block.position.0[0]),
+                Special::CtaidY => Vector::splat(self.block.position.0[1]),
+                Special::CtaidZ => Vector::splat(self.block.position.0[2]),
+                _ => return self.read_rare_special(op, special, enabled),
+            };
+            self.registers().half(half).set(op.operands.results[0], lanes, &value);
+        }
+    }
+
+    #[inline(never)]
+    fn read_rare_special(&mut self, op: &Op, special: Special, enabled: LaneMask) {
+        let cycle = self.turn.now.unwrap_or(self.warp().executed + u64::from(self.executed));
+        if matches!(special, Special::Clock | Special::Nanoseconds) {
+            self.warp().spin.note_effect();
+        }
+        let bytes = self.instruction(op).ty().bytes();
+        for lane in lanes_of(enabled) {
+            let value = special_register(special, self.context, self.block, self.warp, lane, cycle);
+            self.registers().set_value(op.operands.results[0], lane, bytes, value.into());
+        }
+    }
+
+    fn call_runtime(&mut self, op: &Op, enabled: LaneMask) -> Result {
+        let context = self.context;
+        let modifiers = self.instruction(op).modifiers;
+        self.warp().spin.note_effect();
+        for lane in lanes_of(enabled) {
+            let arguments = op.operands.sources.map(|source| self.registers().value(source, lane, 8) as u64);
+            let Block { shared, warps, printed, .. } = &mut *self.block;
+            let spaces = StateSpaces { context, shared, warp: &mut warps[self.warp] };
+            let result = Runtime { spaces, lane, printed }.call(modifiers, arguments)?;
+            if printed.len() > HELD_OUTPUT_BYTES {
+                (context.controls.print)(&std::mem::take(printed));
+            }
+            self.registers().set_value(op.operands.results[0], lane, 8, result.into());
+        }
+        Ok(())
+    }
+}
+
+fn first_lane(lanes: LaneMask) -> usize {
+    lanes.trailing_zeros() as usize
 }

@@ -1,30 +1,43 @@
-//! Runs one warp for a while.
+//! Runs one warp for a turn.
+//!
+//! The [`Executor`] has the inner loop, here, and the instructions that part or join lanes, in `control`. It hands memory
+//! instructions to a [`LoadStoreUnit`], and the rest to `collective` and `runtime`.
 
-mod access;
+mod collective;
 mod control;
-mod dense;
-mod even;
 mod footprint;
-mod lane_access;
+mod load_store;
+mod registers;
 mod runtime;
-mod straight;
-mod synchronise;
+mod spaces;
+mod unit_stride;
 
-pub use self::{even::RecentSpreads, lane_access::Reach};
+use std::ops::Range;
+
+use self::{
+    load_store::LoadStoreUnit,
+    registers::{WarpRegisters, halves_of},
+    spaces::StateSpaces,
+    unit_stride::UnitStride,
+};
 use super::{
-    Divergence,
-    block::{Block, Warp, half_of},
-    decode::{Action, Op},
+    block::{Block, Warp},
+    context::Context,
+    decode::{Action, Guard, MemoryOperand, Op},
     fault::{Cause, Fault},
-    launch::Context,
 };
 use crate::{
-    isa::rows::{LANES, Rows, Slot},
+    diagnostic::{Diagnostic, Severity},
+    isa::{
+        Pc,
+        address::Space,
+        registers::{LANES, RegisterFile, Vector},
+    },
     simd::with_widest,
-    trace::{Detail, LaneMask, Steps},
+    trace::{Detail, LaneMask, Pattern, Step, Steps},
 };
 
-type Attempt<T = ()> = Result<T, Box<Fault>>;
+type Result<T = (), E = Box<Fault>> = std::result::Result<T, E>;
 
 /// Why a warp stopped running.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,7 +52,7 @@ pub enum Pause {
 
 /// The terms on which a warp runs.
 pub struct Turn<'a> {
-    /// At most so many instructions.
+    /// The most instructions that it may run.
     pub quota: u32,
     /// The cycle at which the first instruction issues, if the launch is timed. The turn then ends before any other
     /// ordered instruction.
@@ -47,209 +60,283 @@ pub struct Turn<'a> {
     pub steps: Option<&'a mut Steps>,
 }
 
+/// After a fault the warp is left at the instruction that faulted, which is how the fault is placed.
+pub fn run_warp(context: &Context, block: &mut Block, warp: usize, turn: Turn) -> Result<Pause> {
+    let first_vectors = [0, 1].map(|half| context.first_vector(warp, half));
+    let mut executor = Executor { context, block, warp, first_vectors, turn, executed: 0 };
+    let outcome = executor.run_turn();
+    let executed = u64::from(executor.executed);
+    block.warps[warp].executed += executed;
+    block.warp_instructions += executed;
+    outcome
+}
+
 struct Executor<'a> {
     context: &'a Context<'a>,
     block: &'a mut Block,
     warp: usize,
-    first_rows: [u32; 2],
-    is_wide: bool,
+    first_vectors: [u32; 2],
     turn: Turn<'a>,
     /// Instructions begun in this turn.
     executed: u32,
 }
 
-impl Block {
-    #[inline(always)]
-    pub fn run_warp(&mut self, context: &Context, warp: usize, turn: Turn) -> Attempt<Pause> {
-        let (first_rows, is_wide) = ([0, 1].map(|half| context.first_row(warp, half)), context.halves() == 2);
-        let mut executor = Executor { context, block: self, warp, first_rows, is_wide, turn, executed: 0 };
-        let pause = loop {
-            let stint =
-                if executor.is_plain() { executor.run_widest::<true>() } else { executor.run_widest::<false>() };
-            if let Some(pause) = stint.transpose() {
-                break pause;
-            }
-        };
-        let executed = u64::from(executor.executed);
-        self.warps[warp].executed += executed;
-        self.warp_instructions += executed;
-        pause
-    }
-}
-
-impl Executor<'_> {
-    /// Whether it is a warp of 32 that nothing times or watches. Code that is told so, as `PLAIN`, never asks.
-    #[inline(always)]
-    fn is_plain(&mut self) -> bool {
-        !self.is_wide && self.turn.now.is_none() && !self.is_watched()
-    }
-
-    #[inline(always)]
-    fn is_watched(&mut self) -> bool {
-        self.turn.steps.is_some() || self.warp().spin.probe.is_some()
-    }
-
-    #[inline(always)]
-    fn run_widest<const PLAIN: bool>(&mut self) -> Attempt<Option<Pause>> {
-        with_widest(
-            #[inline(always)]
-            move || self.run::<PLAIN>(),
-        )
-    }
-
-    /// Runs until the warp pauses, or until `PLAIN` is no longer right.
-    #[inline(always)]
-    fn run<const PLAIN: bool>(&mut self) -> Attempt<Option<Pause>> {
+/// The inner loop is compiled twice. `FAST` is for a warp of 32 that nothing times or watches, and never asks.
+impl<'a> Executor<'a> {
+    #[inline]
+    fn run_turn(&mut self) -> Result<Pause> {
         loop {
-            let Some((op, enabled)) = self.run_straight::<PLAIN>()? else { return Ok(Some(Pause::Turn)) };
-            let pause = self.steer(op, enabled)?;
-            let paths = &mut self.warp().paths;
-            if paths.live == 0 {
-                self.retire();
-                return Ok(Some(Pause::Exited));
-            }
-            if paths.current.lanes == 0 && !paths.resume() {
-                return Err(self.fault(0, Cause::LanesNeverMeet));
-            }
-            if pause.is_some() || self.is_plain() != PLAIN {
+            let pause = if self.can_run_fast() { self.run::<true>()? } else { self.run::<false>()? };
+            if let Some(pause) = pause {
                 return Ok(pause);
             }
         }
     }
 
-    /// Runs any other instruction, and moves the current path past it.
+    #[inline]
+    fn can_run_fast(&mut self) -> bool {
+        self.context.halves() == 1 && self.turn.now.is_none() && !self.is_watched()
+    }
+
+    #[inline]
+    fn is_watched(&mut self) -> bool {
+        self.turn.steps.is_some() || self.warp().spin.probe.is_some()
+    }
+
+    /// Runs until the warp pauses, or until `FAST` is no longer right.
     #[inline(always)]
-    fn steer(&mut self, op: &Op, enabled: LaneMask) -> Attempt<Option<Pause>> {
-        match &op.action {
-            &Action::Branch(target) => return Ok(self.branch(target, enabled)),
-            &Action::Barrier { simple } => return self.barrier(op, simple, enabled),
-            &Action::SetMeeting(join) => self.set_meeting(join, enabled)?,
-            Action::Meet => {
-                self.warp().paths.keep(enabled);
-                self.warp().paths.meet();
+    fn run<const FAST: bool>(&mut self) -> Result<Option<Pause>> {
+        with_widest(
+            #[inline(always)]
+            move || loop {
+                let Some((op, enabled)) = self.run_converged::<FAST>()? else { return Ok(Some(Pause::Turn)) };
+                let pause = self.run_control(op, enabled)?;
+                let paths = &mut self.warp().paths;
+                if paths.live == 0 {
+                    self.block.retire_warp(self.context);
+                    return Ok(Some(Pause::Exited));
+                }
+                if paths.current.lanes == 0 && !paths.resume() {
+                    return Err(self.fault(0, Cause::LanesNeverMeet));
+                }
+                if pause.is_some() || self.can_run_fast() != FAST {
+                    return Ok(pause);
+                }
+            },
+        )
+    }
+
+    /// Runs up to the turn's end, or to an instruction that may part the lanes, which it gives with its enabled lanes.
+    #[inline(always)]
+    fn run_converged<const FAST: bool>(&mut self) -> Result<Option<(&'a Op, LaneMask)>> {
+        let ops = &self.context.code.ops[..];
+        let is_watched = !FAST && self.is_watched();
+        let is_timed = !FAST && self.turn.now.is_some();
+        let active = self.warp().paths.current.lanes;
+        let mut pc = self.warp().paths.current.pc;
+        let mut left = self.turn.quota - self.executed;
+        let outcome = loop {
+            let op = &ops[pc as usize];
+            if left == 0 || is_timed && op.starts_turn && left < self.turn.quota {
+                break Ok(None);
             }
-            Action::Exit => self.warp().paths.exit(enabled),
-            &Action::ReadSpecial(special) => {
-                self.read_special(op, special, enabled);
-                self.warp().paths.current.pc += 1;
+            let enabled = match op.guard {
+                Some(guard) => active & self.lanes_passing::<FAST>(guard),
+                None => active,
+            };
+            if op.run_length > 0 {
+                let end = pc + op.run_length.min(left);
+                if let Err((faulting, fault)) = self.run_straight::<FAST>(pc..end, is_watched, active, enabled) {
+                    left -= faulting - pc + 1;
+                    pc = faulting;
+                    break Err(fault);
+                }
+                left -= end - pc;
+                pc = end;
+                continue;
             }
-            _ => self.steer_rare(op, enabled)?,
+            left -= 1;
+            if is_watched {
+                self.record_step(pc, active, enabled);
+            }
+            pc = match op.action {
+                _ if enabled == 0 => pc + 1,
+                Action::Branch(target) if enabled == active && (target > pc || self.warp().spin.lets_pass()) => target,
+                _ => break Ok(Some((op, enabled))),
+            };
+        };
+        self.warp().paths.current.pc = pc;
+        self.executed = self.turn.quota - left;
+        outcome
+    }
+
+    /// Runs instructions that only compute, load and store, and have the same lanes enabled.
+    #[inline(always)]
+    fn run_straight<const FAST: bool>(
+        &mut self,
+        pcs: Range<Pc>,
+        is_watched: bool,
+        active: LaneMask,
+        enabled: LaneMask,
+    ) -> Result<(), (Pc, Box<Fault>)> {
+        if enabled == 0 {
+            if is_watched {
+                pcs.for_each(|pc| self.record_step(pc, active, 0));
+            }
+            return Ok(());
         }
-        Ok(None)
+        let mut rest = &self.context.code.ops[pcs.start as usize..pcs.end as usize];
+        loop {
+            if FAST {
+                rest = compute_prefix(rest, &mut self.registers().half(0), enabled as u32);
+            }
+            let Some(op) = rest.split_off_first() else { return Ok(()) };
+            if is_watched {
+                self.record_step(op.pc, active, enabled);
+            }
+            let (operand, writes) = match &op.action {
+                Action::Load(operand) => (operand, false),
+                Action::Store(operand) => (operand, true),
+                Action::Compute(operation) if !FAST => {
+                    for (half, lanes) in halves_of(enabled) {
+                        op.compute(operation, &mut self.registers().half(half), lanes);
+                    }
+                    continue;
+                }
+                Action::LoadConstant(operand) => {
+                    self.load_constant(op, operand, enabled);
+                    continue;
+                }
+                _ => continue,
+            };
+            if op.is_poll {
+                self.warp().spin.polled = true;
+            }
+            if self.access_with_unit_stride::<FAST>(op, operand, enabled, writes).is_none() {
+                self.access_memory(op, enabled).map_err(|fault| (op.pc, fault))?;
+            }
+        }
+    }
+
+    /// Does nothing unless it can do all.
+    #[inline(always)]
+    fn access_with_unit_stride<const FAST: bool>(
+        &mut self,
+        op: &Op,
+        operand: &MemoryOperand,
+        enabled: LaneMask,
+        writes: bool,
+    ) -> Option<()> {
+        let needs_fences = op.is_ordered && operand.space != Space::Shared;
+        let is_compared = !FAST && writes && self.warp().spin.probe.is_some();
+        if needs_fences || is_compared || !FAST && enabled >> LANES != 0 || writes && enabled as u32 != u32::MAX {
+            return None;
+        }
+        let mut registers = RegisterFile::new(&mut self.block.vectors, self.first_vectors[0]);
+        let access = UnitStride::recognise(&registers, operand)?;
+        let pattern = if FAST { None } else { Some(access.pattern()?) };
+        let (start, view) = self.context.locate(&self.block.shared, operand.space, access.starts[0], writes)?;
+        let access = access.relative_to(start);
+        if writes {
+            access.store(view, registers.get(op.operands.sources[1]))?;
+        } else {
+            access.load(view, &mut registers, op.operands.results[0], operand.bytes, enabled as u32)?;
+        }
+        if let Some(pattern) = pattern {
+            self.set_detail(Detail::Pattern(pattern));
+        }
+        Some(())
+    }
+
+    #[inline(always)]
+    fn load_constant(&mut self, op: &Op, operand: &MemoryOperand, enabled: LaneMask) {
+        self.set_detail(Detail::Pattern(Pattern::linear(operand.offset as u64, 0)));
+        for (half, lanes) in halves_of(enabled) {
+            let mut registers = RegisterFile::new(&mut self.block.vectors, self.first_vectors[half]);
+            for word in 0..operand.bytes / 4 {
+                let value = Vector::splat(registers.get(op.operands.sources[0].word(word)).0[0]);
+                registers.set(op.operands.results[0].word(word), lanes, &value);
+            }
+        }
     }
 
     #[inline(never)]
-    fn steer_rare(&mut self, op: &Op, enabled: LaneMask) -> Attempt {
-        self.warp().spin.polled |= op.is_poll;
-        match &op.action {
-            Action::Collective(operation) => {
-                self.collective(op, operation.as_ref(), enabled);
-                return Ok(());
-            }
-            Action::Call => return self.call(op, enabled),
-            Action::Return => {
-                self.warp().paths.keep(enabled);
-                self.warp().paths.return_from_call();
-                return Ok(());
-            }
-            Action::Trap => return Err(self.fault(enabled.trailing_zeros() as usize, Cause::Trap)),
-            Action::Atomic { place, global, shared } => self.atomic(op, place, [global, shared], enabled)?,
-            Action::LoadMatrices(place) => self.move_matrices(op, place, false)?,
-            Action::StoreMatrices(place) => self.move_matrices(op, place, true)?,
-            Action::Copy { to, from } => self.copy(op, to, from, enabled)?,
-            Action::BarrierObject(place) => self.barrier_object(op, place, enabled)?,
-            Action::Service => self.service(op, enabled)?,
-            Action::Fence => std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst),
-            Action::Sleep => {
-                let nanoseconds = self.word(op.slots.sources[0], enabled.trailing_zeros() as usize);
-                self.set_detail(Detail::Sleep { nanoseconds });
-            }
-            _ => {}
+    fn access_memory(&mut self, op: &Op, enabled: LaneMask) -> Result {
+        let Block { vectors, shared, warps, .. } = &mut *self.block;
+        let mut unit = LoadStoreUnit {
+            op,
+            enabled,
+            registers: WarpRegisters { vectors, first: self.first_vectors },
+            spaces: StateSpaces { context: self.context, shared, warp: &mut warps[self.warp] },
+            steps: self.turn.steps.as_deref_mut(),
+            stray_read: None,
+        };
+        unit.run()?;
+        if let Some(fault) = unit.stray_read {
+            self.warn_of_stray_read(op.pc, &fault);
         }
-        self.warp().paths.current.pc += 1;
         Ok(())
     }
 
-    /// Barriers do not wait for a warp that has exited.
-    #[inline(never)]
-    fn retire(&mut self) {
-        self.block.live_warps -= 1;
-        for other in 0..self.block.warps.len() {
-            if let Some(barrier) = self.block.warps[other].barrier {
-                self.block.open_if_full(self.context, barrier);
-            }
+    #[cold]
+    fn warn_of_stray_read(&mut self, pc: Pc, fault: &Fault) {
+        if !self.block.warnings.would_keep(pc, self.block.index) {
+            return;
         }
+        self.warp().paths.current.pc = pc;
+        let error = fault.explain(self.context, self.block).diagnostics.remove(0);
+        self.block.faulting_lane = None;
+        self.block.warnings.add(pc, self.block.index, || Diagnostic { severity: Severity::Warning, ..error });
     }
 
     #[inline(always)]
+    fn lanes_passing<const FAST: bool>(&mut self, guard: Guard) -> LaneMask {
+        let mut lanes = LaneMask::from(self.registers().half(0).get(guard.predicate).mask() ^ guard.inversion);
+        if !FAST && self.context.halves() == 2 {
+            lanes |= LaneMask::from(self.registers().half(1).get(guard.predicate).mask() ^ guard.inversion) << LANES;
+        }
+        lanes
+    }
+
+    #[inline(always)]
+    fn record_step(&mut self, pc: Pc, active: LaneMask, enabled: LaneMask) {
+        if let Some(steps) = &mut self.turn.steps {
+            steps.steps.push(Step { pc, active, enabled, detail: Detail::None });
+        }
+        if let Some(probe) = &mut self.warp().spin.probe {
+            probe.note(pc);
+        }
+    }
+
+    #[inline]
     fn set_detail(&mut self, detail: Detail) {
         if let Some(step) = self.turn.steps.as_mut().and_then(|steps| steps.steps.last_mut()) {
             step.detail = detail;
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn warp(&mut self) -> &mut Warp {
         &mut self.block.warps[self.warp]
     }
 
-    fn is_independent(&self) -> bool {
-        self.context.machine.divergence == Divergence::Independent
-    }
-
-    #[inline(always)]
-    fn rows(&mut self, half: usize) -> Rows<'_> {
-        Rows::new(&mut self.block.rows, self.first_rows[half])
-    }
-
-    #[inline(always)]
-    fn for_halves(&mut self, lanes: LaneMask, mut run: impl FnMut(&mut Rows, u32)) {
-        if half_of(lanes, 0) != 0 {
-            run(&mut self.rows(0), half_of(lanes, 0));
-        }
-        if half_of(lanes, 1) != 0 {
-            run(&mut self.rows(1), half_of(lanes, 1));
-        }
-    }
-
-    #[inline(always)]
-    fn word(&mut self, slot: Slot, lane: usize) -> u32 {
-        self.rows(lane / LANES).get(slot).0[lane % LANES]
-    }
-
-    /// One lane's value of so many bytes.
     #[inline]
-    fn value(&mut self, slot: Slot, lane: usize, bytes: u32) -> u128 {
-        (0..bytes.div_ceil(4)).rev().fold(0, |value, word| value << 32 | u128::from(self.word(slot.word(word), lane)))
+    fn registers(&mut self) -> WarpRegisters<'_> {
+        WarpRegisters { vectors: &mut self.block.vectors, first: self.first_vectors }
     }
 
-    #[inline]
-    fn set_value(&mut self, slot: Slot, lane: usize, bytes: u32, value: u128) {
-        for word in 0..bytes.div_ceil(4) {
-            self.rows(lane / LANES).get_mut(slot.word(word)).0[lane % LANES] = (value >> (32 * word)) as u32;
-        }
-    }
-
-    /// The instruction that `steer` is running.
-    fn instruction<'code>(&mut self) -> &'code crate::isa::Instruction
-    where
-        Self: 'code,
-    {
-        &self.context.launch.kernel.code[self.warp().paths.current.pc as usize]
-    }
-
-    /// The warp is left at the instruction that faulted, which is how the fault is placed.
     #[cold]
     fn fault(&self, lane: usize, cause: Cause) -> Box<Fault> {
         Box::new(Fault { warp: self.warp, lane, cause })
     }
 }
 
-impl Op {
-    #[inline(always)]
-    fn adjust(&self, rows: &mut Rows) {
-        for (adjustment, slots) in &self.adjustments {
-            adjustment(rows, slots, u32::MAX);
-        }
+/// Runs the first instructions for as long as they only compute, and gives the rest.
+#[inline(always)]
+fn compute_prefix<'op>(mut ops: &'op [Op], registers: &mut RegisterFile, enabled: u32) -> &'op [Op] {
+    while let [op @ Op { action: Action::Compute(operation), .. }, rest @ ..] = ops {
+        op.compute(operation, registers, enabled);
+        ops = rest;
     }
+    ops
 }

@@ -1,26 +1,42 @@
-//! Memory that outlives a launch: buffers, the module's variables and the heap.
+//! Memory that outlives a launch: buffers, the modules' variables and the heap.
 
 mod heap;
-mod window;
+pub(super) mod line;
+mod storage;
+mod view;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-use memmap2::{MmapMut, MmapRaw};
-
-use self::heap::Heap;
-pub(super) use self::window::Window;
-use super::HostWrite;
-use crate::{
-    diagnostic::{Diagnostic, Result},
-    isa::{Modifier, Program, Type, Variable, address::Space},
+use std::{
+    ops::Range,
+    sync::{Mutex, MutexGuard, PoisonError},
 };
 
-/// Where buffers start. Under 64-bit addresses it is past 4 GiB, so that a pointer cut to 32 bits faults.
-const FIRST_BUFFER_32: u64 = 0x4000_0000;
-const FIRST_BUFFER_64: u64 = 0x7_0000_0000;
+pub use self::storage::HostBuffer;
+use self::{heap::Heap, storage::DeviceBuffer};
+pub(super) use self::{
+    storage::{Scratchpad, Stack},
+    view::{View, low_bytes},
+};
+use crate::{
+    diagnostic::Diagnostic,
+    isa::{
+        Modifier, Program, Type, Variable,
+        address::{GLOBAL_VARIABLES, Space, WINDOW_BYTES},
+    },
+};
+
+/// Where buffers lie. Under 64-bit addresses they are past 4 GiB, so that a pointer cut to 32 bits faults.
+const BUFFERS_32: Range<u64> = 0x4000_0000..1 << 32;
+const BUFFERS_64: Range<u64> = 0x7_0000_0000..1 << 48;
+
+/// Where the host sees the modules' constant banks, a window for each.
+const CONSTANT_BANKS: u64 = 1 << 48;
 
 /// Buffers start on multiples of this, with at least as much unmapped between them, so that overruns are caught.
 const GAP: u64 = 1 << 16;
+
+/// A module that a device has loaded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ModuleId(pub(crate) usize);
 
 /// A run of mapped global memory.
 pub(super) struct Region {
@@ -28,131 +44,189 @@ pub(super) struct Region {
     pub start: u64,
     pub bytes: u64,
     pub element: Option<Type>,
-    storage: MmapRaw,
+    /// For a `.global` variable.
+    module: Option<ModuleId>,
+    buffer: DeviceBuffer,
 }
 
 impl Region {
-    fn new(name: &str, start: u64, bytes: u64) -> Result<Self> {
-        let storage = MmapMut::map_anon(bytes.max(1) as usize)
-            .map_err(|error| Diagnostic::error(format!("cannot set aside {bytes} bytes for `{name}`: {error}")))?;
-        // Only a hint: page faults are most of the cost of a short run.
-        #[cfg(target_os = "linux")]
-        storage.advise(memmap2::Advice::HugePage).ok();
-        Ok(Self { name: name.into(), start, bytes, element: None, storage: storage.into() })
+    fn new(name: &str, start: u64, contents: HostBuffer) -> Self {
+        let bytes = contents.len() as u64;
+        Self { name: name.into(), start, bytes, element: None, module: None, buffer: DeviceBuffer::new(contents) }
     }
 
-    pub fn end(&self) -> u64 {
+    fn end(&self) -> u64 {
         self.start + self.bytes
     }
 
-    fn window(&self) -> Window<'_> {
-        // SAFETY: the mapping is at least that long and lives as long as `self`; references into it are handed out only
-        // by `Memory::bytes` and `bytes_mut`, between launches.
-        unsafe { Window::shared(self.storage.as_mut_ptr(), self.bytes as usize) }
+    /// The first address after it at which a buffer may start.
+    fn next_start(&self) -> u64 {
+        self.end().next_multiple_of(GAP) + GAP
     }
 }
 
 pub struct Memory {
     /// In order of address.
     regions: Vec<Region>,
-    constants: Vec<u8>,
-    variables: Vec<Variable>,
+    /// By module; none once it is unloaded.
+    constant_banks: Vec<Option<DeviceBuffer>>,
     heap: Option<(Region, Mutex<Heap>)>,
-    next_buffer: u64,
-    address_limit: u64,
+    buffer_addresses: Range<u64>,
+    /// Where the search for room starts. It moves on, so that a use of a freed buffer faults.
+    cursor: u64,
+    /// Held during an ordered access of a kernel that has any wider than a word, which takes several steps.
+    wide_access: Mutex<()>,
+}
+
+impl Default for Memory {
+    fn default() -> Self {
+        Self {
+            regions: Vec::new(),
+            constant_banks: Vec::new(),
+            heap: None,
+            buffer_addresses: BUFFERS_64,
+            cursor: BUFFERS_64.start,
+            wide_access: Mutex::new(()),
+        }
+    }
 }
 
 impl Memory {
-    pub fn new(program: &Program) -> Result<Self> {
-        let narrow = program.address_bits == 32;
-        let mut memory = Self {
-            regions: Vec::new(),
-            constants: Vec::new(),
-            variables: program.variables.clone(),
-            heap: None,
-            next_buffer: if narrow { FIRST_BUFFER_32 } else { FIRST_BUFFER_64 },
-            address_limit: if narrow { 1 << 32 } else { 1 << 48 },
-        };
-        program.variables.iter().try_for_each(|variable| memory.define(variable))?;
-        memory.regions.sort_by_key(|region| region.start);
-        if program.kernels.iter().flat_map(|kernel| &kernel.code).any(|instruction| instruction.has(Modifier::Malloc)) {
-            let region = memory.reserve("the heap", heap::BYTES)?;
-            let heap = Heap::new(region.start);
-            memory.heap = Some((region, Mutex::new(heap)));
-        }
-        Ok(memory)
+    /// Where the next module's `.global` variables can start.
+    #[allow(dead_code)]
+    pub fn next_module_address(&self) -> u64 {
+        let last_variable = self.regions.iter().rfind(|region| region.module.is_some());
+        last_variable.map_or(GLOBAL_VARIABLES, Region::next_start)
     }
 
-    fn define(&mut self, variable: &Variable) -> Result<()> {
-        let end = variable.address + variable.bytes;
-        let bytes = if variable.space == Space::Const {
-            self.constants.resize(self.constants.len().max(end.next_multiple_of(16) as usize), 0);
-            &mut self.constants[variable.address as usize..end as usize]
-        } else {
-            self.next_buffer = self.next_buffer.max(end.next_multiple_of(GAP) + GAP);
-            self.regions.push(Region::new(&variable.name, variable.address, variable.bytes)?);
-            self.region_bytes_mut(self.regions.len() - 1)
-        };
-        bytes.iter_mut().zip(&variable.initial).for_each(|(byte, initial)| *byte = *initial);
+    /// Maps a program's variables at the addresses that it was linked for, and a heap if it needs one.
+    pub fn load(&mut self, program: &Program) -> Result<ModuleId, Diagnostic> {
+        let module = ModuleId(self.constant_banks.len());
+        let in_space = |space| program.variables.iter().filter(move |variable| variable.space == space);
+        let globals = in_space(Space::Global).map(|variable| self.define(variable, module));
+        let globals: Vec<_> = globals.collect::<Result<_, _>>()?;
+        let end = in_space(Space::Const).map(|variable| variable.address + variable.bytes).max();
+        let mut constants = HostBuffer::zeroed(end.unwrap_or(0).next_multiple_of(16))?;
+        for variable in in_space(Space::Const) {
+            constants[variable.address as usize..][..variable.initial.len()].copy_from_slice(&variable.initial);
+        }
+        if program.address_bits == 32 {
+            self.use_32_bit_addresses()?;
+        }
+        self.regions.extend(globals);
+        self.regions.sort_by_key(|region| region.start);
+        self.constant_banks.push(Some(DeviceBuffer::new(constants)));
+        let mut code = program.kernels.iter().flat_map(|kernel| &kernel.code);
+        if self.heap.is_none() && code.any(|instruction| instruction.has(Modifier::Malloc)) {
+            let region = self.place("the heap", HostBuffer::zeroed(heap::BYTES)?)?;
+            let heap = Heap::new(region.start);
+            self.heap = Some((region, Mutex::new(heap)));
+        }
+        Ok(module)
+    }
+
+    fn define(&self, variable: &Variable, module: ModuleId) -> Result<Region, Diagnostic> {
+        let Variable { name, address, bytes, initial, .. } = variable;
+        if let Some(other) = self.overlapping(*address..address + bytes) {
+            let error = Diagnostic::error(format!("`{name}` is linked at {address:#x}, where `{}` lies", other.name));
+            return Err(error.help("machine code cannot be moved: load it first, or load its PTX"));
+        }
+        let mut contents = HostBuffer::zeroed(*bytes)?;
+        contents[..initial.len()].copy_from_slice(initial);
+        Ok(Region { module: Some(module), ..Region::new(name, *address, contents) })
+    }
+
+    fn use_32_bit_addresses(&mut self) -> Result<(), Diagnostic> {
+        if self.overlapping(BUFFERS_64).is_some() {
+            return Err(Diagnostic::error("a module with 32-bit addresses must be loaded before memory is allocated"));
+        }
+        if self.buffer_addresses != BUFFERS_32 {
+            self.buffer_addresses = BUFFERS_32;
+            self.cursor = BUFFERS_32.start;
+        }
         Ok(())
     }
 
-    fn reserve(&mut self, name: &str, bytes: u64) -> Result<Region> {
-        let start = self.next_buffer;
-        if bytes > self.address_limit.saturating_sub(start) {
-            let bits = self.address_limit.ilog2();
-            return Err(Diagnostic::error(format!("`{name}` does not fit within {bits}-bit addresses")).into());
-        }
-        self.next_buffer = (start + bytes).next_multiple_of(GAP) + GAP;
-        Region::new(name, start, bytes)
+    #[allow(dead_code)]
+    pub fn unload(&mut self, module: ModuleId) {
+        self.regions.retain(|region| region.module != Some(module));
+        self.constant_banks[module.0] = None;
     }
 
-    /// Adds a buffer of zeros, and gives its address.
-    pub fn allocate(&mut self, name: &str, element: Type, bytes: u64) -> Result<u64> {
-        let region = Region { element: Some(element), ..self.reserve(name, bytes)? };
+    /// Where the host finds a variable of a module.
+    pub fn address_of(module: ModuleId, variable: &Variable) -> u64 {
+        match variable.space {
+            Space::Const => CONSTANT_BANKS + module.0 as u64 * WINDOW_BYTES + variable.address,
+            _ => variable.address,
+        }
+    }
+
+    /// Maps a buffer, and gives its address. Messages use its name, and the debugger the type of its elements.
+    pub fn allocate(&mut self, name: &str, element: Option<Type>, contents: HostBuffer) -> Result<u64, Diagnostic> {
+        let region = Region { element, ..self.place(name, contents)? };
         let start = region.start;
-        self.regions.push(region);
+        self.regions.insert(self.regions.partition_point(|other| other.start < start), region);
         Ok(start)
     }
 
-    /// The whole buffer or global variable that starts at `address`.
-    pub fn bytes(&self, address: u64) -> &[u8] {
-        let region = &self.regions[self.index_of(address)];
-        // SAFETY: the mapping is that long, and only a launch, which borrows the memory mutably, writes through `&self`.
-        unsafe { std::slice::from_raw_parts(region.storage.as_ptr(), region.bytes as usize) }
+    fn place(&mut self, name: &str, contents: HostBuffer) -> Result<Region, Diagnostic> {
+        let bytes = contents.len() as u64;
+        let room = self.room_from(self.cursor, bytes).or_else(|| self.room_from(self.buffer_addresses.start, bytes));
+        let bits = self.buffer_addresses.end.ilog2();
+        let start =
+            room.ok_or_else(|| Diagnostic::error(format!("`{name}` does not fit within {bits}-bit addresses")))?;
+        let region = Region::new(name, start, contents);
+        self.cursor = region.next_start();
+        Ok(region)
     }
 
-    pub fn bytes_mut(&mut self, address: u64) -> &mut [u8] {
-        self.region_bytes_mut(self.index_of(address))
+    fn room_from(&self, mut start: u64, bytes: u64) -> Option<u64> {
+        while let Some(obstacle) = self.overlapping(start - GAP..start + bytes + GAP) {
+            start = obstacle.next_start().max(start + GAP);
+        }
+        (start + bytes <= self.buffer_addresses.end).then_some(start)
     }
 
-    pub fn variable(&self, variable: &Variable) -> &[u8] {
-        match variable.space {
-            Space::Const => &self.constants[variable.address as usize..][..variable.bytes as usize],
-            _ => self.bytes(variable.address),
+    /// A region that has any of these addresses.
+    fn overlapping(&self, addresses: Range<u64>) -> Option<&Region> {
+        let below = self.regions.partition_point(|region| region.start < addresses.end);
+        let mut candidates = self.regions[..below].last().into_iter().chain(self.heap.as_ref().map(|(heap, _)| heap));
+        candidates.find(|region| region.start < addresses.end && addresses.start < region.end())
+    }
+
+    /// Unmaps a buffer, and gives its contents back.
+    pub fn free(&mut self, address: u64) -> Result<HostBuffer, Diagnostic> {
+        match self.regions.binary_search_by_key(&address, |region| region.start) {
+            Ok(index) if self.regions[index].module.is_none() => Ok(self.regions.remove(index).buffer.into_host()),
+            _ => Err(Diagnostic::error(format!("no buffer starts at {address:#x}, so it cannot be freed"))),
         }
     }
 
-    pub fn variable_mut(&mut self, name: &str) -> Option<&mut [u8]> {
-        let &Variable { space, address, bytes, .. } = self.variables.iter().find(|variable| variable.name == name)?;
-        Some(match space {
-            Space::Const => &mut self.constants[address as usize..][..bytes as usize],
-            _ => self.bytes_mut(address),
-        })
+    pub fn read(&self, address: u64, out: &mut [u8]) -> Result<(), Diagnostic> {
+        let bytes = out.len();
+        self.copy(address, bytes, |view, offset| view.read(offset, out))
     }
 
-    fn index_of(&self, start: u64) -> usize {
-        self.regions.iter().rposition(|region| region.start == start).expect("an address that `allocate` gave")
+    pub fn write(&self, address: u64, bytes: &[u8]) -> Result<(), Diagnostic> {
+        self.copy(address, bytes.len(), |view, offset| view.write(offset, bytes))
     }
 
-    fn region_bytes_mut(&mut self, index: usize) -> &mut [u8] {
-        let region = &self.regions[index];
-        // SAFETY: the mapping is that long, and `&mut self` excludes every other access.
-        unsafe { std::slice::from_raw_parts_mut(region.storage.as_mut_ptr(), region.bytes as usize) }
+    fn copy(&self, address: u64, bytes: usize, copy: impl FnOnce(View, u64) -> Option<()>) -> Result<(), Diagnostic> {
+        let found = match address.checked_sub(CONSTANT_BANKS) {
+            Some(offset) => {
+                let module = ModuleId((offset / WINDOW_BYTES) as usize);
+                self.constants(module).map(|bank| (address - offset % WINDOW_BYTES, bank))
+            }
+            None => self.find(address),
+        };
+        if bytes == 0 || found.and_then(|(start, view)| copy(view, address - start)).is_some() {
+            return Ok(());
+        }
+        Err(Diagnostic::error(format!("the {bytes} bytes at {address:#x} are not within one buffer or variable")))
     }
 
-    pub(super) fn constants(&self) -> &[u8] {
-        &self.constants
+    pub(super) fn constants(&self, module: ModuleId) -> Option<View<'_>> {
+        Some(self.constant_banks.get(module.0)?.as_ref()?.view())
     }
 
     pub(super) fn regions(&self) -> &[Region] {
@@ -163,28 +237,23 @@ impl Memory {
         self.heap.as_ref().map(|(_, heap)| heap.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
+    pub(super) fn lock_wide_accesses(&self) -> MutexGuard<'_, ()> {
+        self.wide_access.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// The buffer, variable or live heap allocation that holds `address`, and where it starts.
     #[inline(always)]
-    pub(super) fn find(&self, address: u64) -> Option<(u64, Window<'_>)> {
+    pub(super) fn find(&self, address: u64) -> Option<(u64, View<'_>)> {
         let below = self.regions.partition_point(|region| region.start <= address);
         match self.regions[..below].last() {
-            Some(region) if address < region.end() => Some((region.start, region.window())),
-            _ => self.find_allocation(address),
+            Some(region) if address < region.end() => Some((region.start, region.buffer.view())),
+            _ => self.find_in_heap(address),
         }
     }
 
-    fn find_allocation(&self, address: u64) -> Option<(u64, Window<'_>)> {
-        let allocation = self.heap()?.live_at(address)?;
+    fn find_in_heap(&self, address: u64) -> Option<(u64, View<'_>)> {
+        let Range { start, end } = self.heap()?.live_at(address)?;
         let (region, _) = self.heap.as_ref()?;
-        let window = region.window().part(allocation.start - region.start, allocation.end - allocation.start)?;
-        Some((allocation.start, window))
-    }
-
-    pub(super) fn apply(&self, write: &HostWrite) {
-        if let Some((start, window)) = self.find(write.address) {
-            for (offset, &byte) in (write.address - start..).zip(&write.bytes) {
-                window.write(offset, 1, byte.into());
-            }
-        }
+        Some((start, region.buffer.view().slice(start - region.start, end - start)?))
     }
 }

@@ -22,23 +22,24 @@ pub struct Recording<'a> {
 
 impl Simulation {
     pub fn emulate(&self, controls: &Controls, recording: Recording) -> Result<Finished> {
-        let (plan, mut memory) = self.plan(Purpose::Results)?;
+        let (plan, memory) = self.plan(Purpose::Results)?;
         let open = |(out, name)| trace::Writer::new(out, name, &self.program, &self.trace_header());
         let mut trace = recording.trace.map(open).transpose()?;
         let mut reports = Vec::new();
+        let mut warnings = Vec::new();
         for (launch, machine) in plan.launches() {
             let mut tap = Tap {
                 counter: recording.counts.then(|| Counter::new(&self.gpu, launch.kernel)),
                 writer: trace.as_mut().map(|trace| trace.launch(launch_header(&launch))),
             };
             let recorder = (tap.counter.is_some() || tap.writer.is_some()).then_some(&mut tap as &mut dyn Recorder);
-            emu::run(&launch, machine, controls, &mut memory, recorder)?;
+            warnings.extend(emu::run(&launch, machine, controls, &memory, recorder)?);
             tap.writer.map(LaunchWriter::finish).transpose()?;
             let counted = tap.counter.map(|counter| counter.report(&launch.shape));
             reports.push(counted.unwrap_or_else(|| LaunchReport::uncounted(&self.gpu, launch.kernel, &launch.shape)));
         }
         trace.map(trace::Writer::finish).transpose()?;
-        plan.finish(memory, reports, Vec::new())
+        plan.finish(memory, reports, warnings)
     }
 
     /// A built-in GPU goes by its name; any other is stored whole, after its name as a comment.

@@ -55,6 +55,8 @@ pub struct Simulation {
     pub warnings: Vec<Diagnostic>,
     /// What the assembler did with each loop.
     pub remarks: Vec<Diagnostic>,
+    /// Whether a load out of bounds gives zero and a warning, rather than a fault.
+    pub allows_stray_reads: bool,
 }
 
 /// What a simulation leaves when no kernel faults.
@@ -82,7 +84,14 @@ impl Simulation {
         file.bind_variables(module.program(), &launched)?;
         let kernels = launched.iter().map(|kernel| kernel.name.clone()).collect();
         let assembled = module.assemble(&gpu, assembly, Some(kernels))?;
-        Ok(Self { file, gpu, program: assembled.program, warnings: assembled.diagnostics, remarks: assembled.remarks })
+        Ok(Self {
+            file,
+            gpu,
+            program: assembled.program,
+            warnings: assembled.diagnostics,
+            remarks: assembled.remarks,
+            allows_stray_reads: false,
+        })
     }
 }
 

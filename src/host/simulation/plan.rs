@@ -5,9 +5,9 @@ use indexmap::IndexMap;
 use super::{Finished, Purpose, Simulation};
 use crate::{
     diagnostic::{Diagnostic, Result},
-    emu::{self, Memory},
+    emu::{self, HostBuffer, Memory, ModuleId},
     gpu::{self, Gpu},
-    host::launch::{Element, Launch, LaunchFile, Packer, VariableBuffers},
+    host::launch::{Array, Element, Launch, LaunchFile, Packer, VariableBuffers},
     isa::{Extent, Kernel, LaunchShape, Program, names},
     report::{Check, LaunchReport, Report},
 };
@@ -15,6 +15,7 @@ use crate::{
 /// A simulation's launches, ready to run.
 pub struct Plan<'a> {
     simulation: &'a Simulation,
+    module: ModuleId,
     /// Of the file's buffers, in its order.
     addresses: Vec<u64>,
     launches: Vec<Planned<'a>>,
@@ -31,8 +32,9 @@ struct Planned<'a> {
 
 /// The launch file's buffers, as the last launch left them.
 pub struct Buffers {
-    memory: Memory,
-    places: IndexMap<String, (Element, u64)>,
+    contents: IndexMap<String, (Element, HostBuffer)>,
+    /// By their plain names.
+    variable_contents: IndexMap<String, HostBuffer>,
     variables: VariableBuffers,
 }
 
@@ -41,32 +43,42 @@ impl Simulation {
     pub fn plan(&self, purpose: Purpose) -> Result<(Plan<'_>, Memory)> {
         let file = &self.file;
         file.check_sizes()?;
-        let mut memory = Memory::new(&self.program)?;
-        let mut plan = Plan { simulation: self, addresses: Vec::new(), launches: Vec::new(), warnings: Vec::new() };
+        let mut memory = Memory::default();
+        let module = memory.load(&self.program)?;
+        let mut plan =
+            Plan { simulation: self, module, addresses: Vec::new(), launches: Vec::new(), warnings: Vec::new() };
         for (name, buffer) in &file.buffers {
-            let address = memory.allocate(name, buffer.value.element.ty(), buffer.value.bytes());
-            plan.addresses.push(address.map_err(|error| file.place_all(buffer.span, error))?);
+            let address =
+                filled(&buffer.value).and_then(|it| memory.allocate(name, Some(buffer.value.element.ty()), it));
+            plan.addresses.push(address.map_err(|error| file.place(buffer.span, error))?);
         }
         file.launches.iter().try_for_each(|launch| plan.add(launch, purpose))?;
-        for (buffer, &address) in file.buffers.values().zip(&plan.addresses) {
-            buffer.value.write_over_zeros(memory.bytes_mut(address)).map_err(|error| file.place(buffer.span, error))?;
-        }
-        self.fill_symbols(&mut memory)?;
+        self.fill_symbols(module, &memory)?;
         Ok((plan, memory))
     }
 
-    fn fill_symbols(&self, memory: &mut Memory) -> Result<(), Diagnostic> {
+    fn fill_symbols(&self, module: ModuleId, memory: &Memory) -> Result<(), Diagnostic> {
         let file = &self.file;
         file.symbols.iter().try_for_each(|(name, symbol)| {
-            let variable = memory.variable_mut(name).expect("binding refuses unknown variables");
-            let (given, room) = (symbol.value.bytes(), variable.len());
-            let start = variable.get_mut(..given as usize).ok_or_else(|| {
-                file.error(symbol.span, format!("these are {given} bytes, but the variable `{name}` has {room}"))
+            let variable = self.program.variables.iter().find(|variable| variable.name == *name).ok_or_else(|| {
+                let error = file.error(symbol.span, format!("there is no `.const` or `.global` variable `{name}`"));
+                error.suggest(name, self.program.variables.iter().map(|variable| &variable.name))
             })?;
-            start.fill(0);
-            symbol.value.write_over_zeros(start).map_err(|error| file.place(symbol.span, error))
+            let (given, room) = (symbol.value.bytes(), variable.bytes);
+            if given > room {
+                let message = format!("these are {given} bytes, but the variable `{name}` has {room}");
+                return Err(file.error(symbol.span, message));
+            }
+            let contents = filled(&symbol.value).map_err(|error| file.place(symbol.span, error))?;
+            memory.write(Memory::address_of(module, variable), &contents)
         })
     }
+}
+
+fn filled(array: &Array) -> Result<HostBuffer, Diagnostic> {
+    let mut buffer = HostBuffer::zeroed(array.bytes())?;
+    array.write_over_zeros(&mut buffer)?;
+    Ok(buffer)
 }
 
 impl<'a> Plan<'a> {
@@ -82,7 +94,8 @@ impl<'a> Plan<'a> {
             address: packer.address(&write.buffer) + write.offset,
             bytes: write.bytes.clone(),
         });
-        let (host_writes, machine) = (host_writes.collect(), machine(gpu, kernel, &written.shape()));
+        let (host_writes, machine) =
+            (host_writes.collect(), machine(gpu, kernel, &written.shape(), self.simulation.allows_stray_reads));
         self.launches.push(Planned { written, kernel, parameters, host_writes, machine });
         Ok(())
     }
@@ -92,20 +105,40 @@ impl<'a> Plan<'a> {
         let repeated = self.launches.iter().flat_map(|planned| (0..planned.written.repeat).map(move |_| planned));
         repeated.enumerate().map(|(index, Planned { written, kernel, parameters, host_writes, machine })| {
             let program = &self.simulation.program;
-            (emu::Launch { program, kernel, shape: written.shape(), parameters, host_writes, index }, machine)
+            (
+                emu::Launch {
+                    module: self.module,
+                    program,
+                    kernel,
+                    shape: written.shape(),
+                    parameters,
+                    host_writes,
+                    index,
+                },
+                machine,
+            )
         })
     }
 
-    pub fn buffers(&self, memory: Memory) -> Buffers {
-        let buffers = self.simulation.file.buffers.iter().zip(&self.addresses);
-        let places = buffers.map(|((name, buffer), &address)| (name.clone(), (buffer.value.element, address)));
-        Buffers { memory, places: places.collect(), variables: self.simulation.file.variables.clone() }
+    fn buffers(&self, mut memory: Memory) -> Result<Buffers, Diagnostic> {
+        let file = &self.simulation.file;
+        let mut contents = IndexMap::new();
+        for ((name, buffer), &address) in file.buffers.iter().zip(&self.addresses) {
+            contents.insert(name.clone(), (buffer.value.element, memory.free(address)?));
+        }
+        let mut variable_contents = IndexMap::new();
+        for (name, buffer) in file.variables.iter() {
+            let mut bytes = HostBuffer::zeroed(buffer.bytes() as u64)?;
+            memory.read(Memory::address_of(self.module, &buffer.variable), &mut bytes)?;
+            variable_contents.insert(name.clone(), bytes);
+        }
+        Ok(Buffers { contents, variable_contents, variables: file.variables.clone() })
     }
 
     /// Holds the memory against the file's expectations.
     pub fn finish(self, memory: Memory, launches: Vec<LaunchReport>, warnings: Vec<Diagnostic>) -> Result<Finished> {
         let Simulation { file, gpu, program, .. } = self.simulation;
-        let (buffers, mut unmet) = (self.buffers(memory), Vec::new());
+        let (buffers, mut unmet) = (self.buffers(memory)?, Vec::new());
         let mut report = Report::new(gpu, program, launches);
         for name in file.expectations.keys() {
             let miss = file.unmet(name, buffers.get(name)?.1)?;
@@ -118,26 +151,26 @@ impl<'a> Plan<'a> {
 
 /// Each warning once, however many launches raised it.
 pub fn distinct(warnings: impl IntoIterator<Item = Diagnostic>) -> Vec<Diagnostic> {
-    let keyed = warnings.into_iter().map(|warning| ((warning.message.clone(), warning.labels.clone()), warning));
-    keyed.collect::<IndexMap<_, _>>().into_values().collect()
+    let mut places = std::collections::HashSet::new();
+    warnings.into_iter().filter(|warning| places.insert(warning.labels.first().map(|label| label.0))).collect()
 }
 
 impl Buffers {
     /// A buffer, or else a variable.
     pub fn get(&self, name: &str) -> Result<(Element, &[u8]), Diagnostic> {
-        if let Some(&(element, address)) = self.places.get(name) {
-            return Ok((element, self.memory.bytes(address)));
+        if let Some((element, contents)) = self.contents.get(name) {
+            return Ok((*element, contents));
         }
-        let (_, buffer) = self.variables.find(name).map_err(|error| {
+        let (name, buffer) = self.variables.find(name).map_err(|error| {
             let message = format!("there is no buffer named `{name}`, and no one variable");
-            Diagnostic { message, ..error }.suggest(name, self.places.keys())
+            Diagnostic { message, ..error }.suggest(name, self.contents.keys())
         })?;
-        Ok((buffer.element, &self.memory.variable(&buffer.variable)[..buffer.bytes()]))
+        Ok((buffer.element, &self.variable_contents[name]))
     }
 
     /// Whether the launch file gives its type, which is otherwise a guess.
     pub fn has_stated_type(&self, name: &str) -> bool {
-        self.places.contains_key(name) || self.variables.find(name).is_ok_and(|(_, buffer)| buffer.has_stated_type)
+        self.contents.contains_key(name) || self.variables.find(name).is_ok_and(|(_, buffer)| buffer.has_stated_type)
     }
 }
 
@@ -209,7 +242,7 @@ fn check_limits(
     }
 }
 
-fn machine(gpu: &Gpu, kernel: &Kernel, shape: &LaunchShape) -> emu::Machine {
+fn machine(gpu: &Gpu, kernel: &Kernel, shape: &LaunchShape, allows_stray_reads: bool) -> emu::Machine {
     emu::Machine {
         warp_width: gpu.sm.warp_width,
         divergence: match gpu.sm.divergence {
@@ -221,5 +254,6 @@ fn machine(gpu: &Gpu, kernel: &Kernel, shape: &LaunchShape) -> emu::Machine {
         resident_blocks: u64::from(gpu.occupancy(kernel, shape).blocks_per_sm.max(1)) * u64::from(gpu.sm.count),
         clock_mhz: gpu.sm.clock_mhz.into(),
         caches_global_loads: gpu.caches_global_loads(),
+        allows_stray_reads,
     }
 }

@@ -8,7 +8,7 @@ use std::sync::{
 use super::{Choices, Finished, Purpose, Simulation, plan::distinct};
 use crate::{
     diagnostic::{Diagnostic, Error, Result},
-    emu::{Controls, Cosimulation},
+    emu::{Controls, Execution},
     gpu::Gpu,
     isa::{Kernel, LaunchShape, Program},
     report::{LaunchReport, Profile, Report, Timelines},
@@ -112,12 +112,13 @@ impl Simulation {
         options: TimingOptions,
         mut timelines: Option<&mut Timelines>,
     ) -> Result<Finished> {
-        let (plan, mut memory) = self.plan(Purpose::Timing)?;
+        let (plan, memory) = self.plan(Purpose::Timing)?;
         let mut timer = Timer::new(&self.gpu, controls, options);
         for (launch, machine) in plan.launches() {
-            let mut source = Cosimulation::new(&launch, machine, controls, &mut memory)?;
+            let mut execution = Execution::new(&launch, machine, &memory)?;
+            let mut source = execution.resume(launch, *machine, *controls, &memory);
             timer.time(launch.program, launch.kernel, launch.shape, &mut source, timelines.as_deref_mut())?;
-            timer.warnings.extend(source.finish());
+            timer.warnings.extend(execution.finish(&memory));
         }
         plan.finish(memory, timer.reports, timer.warnings)
     }

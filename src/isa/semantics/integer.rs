@@ -35,7 +35,7 @@ pub fn operation(instruction: &Instruction) -> Option<Operation> {
     }
 }
 
-/// A 64-bit sum, by words: rows hold the words apart, and joining them would cost more than the carry does.
+/// A 64-bit sum, by words: registers hold the words apart, and joining them would cost more than the carry does.
 #[inline(always)]
 fn add_pairs(a: u64, b: u64) -> u64 {
     let low = (a as u32).wrapping_add(b as u32);

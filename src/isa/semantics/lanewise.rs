@@ -4,7 +4,7 @@ use super::Operation;
 use crate::{
     isa::{
         Instruction, Type,
-        rows::{LANES, Row, Rows, Slot, Slots},
+        registers::{LANES, Operands, RegisterFile, Vector, VectorId},
     },
     simd::on_widest,
 };
@@ -139,13 +139,13 @@ impl<T: Lane> Outcome for (T, bool) {
 }
 
 #[inline(always)]
-fn words_of<'a, T: Lane>(rows: &'a Rows, slot: Slot) -> (&'a Row, &'a Row) {
-    (rows.get(slot), if T::IS_PAIR { rows.get(slot.word(1)) } else { &Row::ZERO })
+fn words_of<'a, T: Lane>(registers: &'a RegisterFile, id: VectorId) -> (&'a Vector, &'a Vector) {
+    (registers.get(id), if T::IS_PAIR { registers.get(id.word(1)) } else { &Vector::ZERO })
 }
 
 /// A function of one lane's sources; `Sources` is the tuple of their types.
 pub trait LaneFn<Sources>: Send + Sync + 'static {
-    fn run(&self, rows: &mut Rows, slots: &Slots, enabled: u32);
+    fn run(&self, registers: &mut RegisterFile, operands: &Operands, enabled: u32);
 }
 
 macro_rules! lane_fn {
@@ -155,20 +155,20 @@ macro_rules! lane_fn {
             F: Fn($($Source),*) -> D + Send + Sync + 'static,
         {
             #[inline(always)]
-            fn run(&self, rows: &mut Rows, slots: &Slots, enabled: u32) {
-                $(let $source = words_of::<$Source>(rows, slots.sources[$index]);)*
-                let [mut low, mut high, mut predicate] = [Row::ZERO; 3];
+            fn run(&self, registers: &mut RegisterFile, operands: &Operands, enabled: u32) {
+                $(let $source = words_of::<$Source>(registers, operands.sources[$index]);)*
+                let [mut low, mut high, mut predicate] = [Vector::ZERO; 3];
                 for lane in 0..LANES {
                     let (value, holds) = self($($Source::from_words($source.0.0[lane], $source.1.0[lane])),*).split();
                     (low.0[lane], high.0[lane]) = (value.to_bits() as u32, (value.to_bits() >> 32) as u32);
                     predicate.0[lane] = holds.into();
                 }
-                rows.set(slots.results[0], enabled, &low);
+                registers.set(operands.results[0], enabled, &low);
                 if D::Value::IS_PAIR {
-                    rows.set(slots.results[0].word(1), enabled, &high);
+                    registers.set(operands.results[0].word(1), enabled, &high);
                 }
                 if D::HAS_PREDICATE {
-                    rows.set(slots.results[1], enabled, &predicate);
+                    registers.set(operands.results[1], enabled, &predicate);
                 }
             }
         }
@@ -185,15 +185,15 @@ lane_fn!(a A 0, b B 1, c C 2, e E 3);
 pub fn vector<Sources>(function: impl LaneFn<Sources>) -> Operation {
     widest(
         #[inline(always)]
-        move |rows, slots, enabled| function.run(rows, slots, enabled),
+        move |registers, operands, enabled| function.run(registers, operands, enabled),
     )
 }
 
 /// Compiles `body` for each kind of vector unit, and picks the widest that this processor has.
-pub fn widest(body: impl Fn(&mut Rows, &Slots, u32) + Send + Sync + 'static) -> Operation {
+pub fn widest(body: impl Fn(&mut RegisterFile, &Operands, u32) + Send + Sync + 'static) -> Operation {
     // A closure takes on the features of the function that it is written in.
-    on_widest!(<>|body: impl Fn(&mut Rows, &Slots, u32) + Send + Sync + 'static| -> Operation {
-        Box::new(move |rows, slots, enabled| body(rows, slots, enabled))
+    on_widest!(<>|body: impl Fn(&mut RegisterFile, &Operands, u32) + Send + Sync + 'static| -> Operation {
+        Box::new(move |registers, operands, enabled| body(registers, operands, enabled))
     })
 }
 
@@ -228,24 +228,28 @@ pub(super) type ScalarFn = Box<dyn Fn([i128; 4]) -> i128 + Send + Sync>;
 fn shared_loop(instruction: &Instruction, function: ScalarFn) -> Operation {
     let sources: Vec<Type> = (0..instruction.sources.len()).map_while(|at| instruction.source_type(at)).collect();
     let result = instruction.result_type(0).unwrap_or(Type::B32);
-    Box::new(move |rows, slots, enabled| {
+    Box::new(move |registers, operands, enabled| {
         let mut values = [[0; 4]; LANES];
-        for (at, (&slot, &ty)) in slots.sources.iter().zip(&sources).enumerate() {
-            (0..LANES).for_each(|lane| values[lane][at] = wrap(read(rows, slot, ty, lane).into(), ty));
+        for (at, (&id, &ty)) in operands.sources.iter().zip(&sources).enumerate() {
+            (0..LANES).for_each(|lane| values[lane][at] = wrap(read(registers, id, ty, lane).into(), ty));
         }
         let mut results = [0; LANES];
         lanes(enabled).for_each(|lane| results[lane] = wrap(function(values[lane]), result) as u64);
         for word in 0..u32::from(result.words()) {
-            rows.set(slots.results[0].word(word), enabled, &Row::from_fn(|lane| (results[lane] >> (32 * word)) as u32));
+            registers.set(
+                operands.results[0].word(word),
+                enabled,
+                &Vector::from_fn(|lane| (results[lane] >> (32 * word)) as u32),
+            );
         }
     })
 }
 
 /// One lane's register, or pair of registers for a type of 64 bits.
 #[inline(always)]
-pub(super) fn read(rows: &Rows, slot: Slot, ty: Type, lane: usize) -> u64 {
-    let high = if ty.bits() > 32 { rows.get(slot.word(1)).0[lane] } else { 0 };
-    u64::from_words(rows.get(slot).0[lane], high)
+pub(super) fn read(registers: &RegisterFile, id: VectorId, ty: Type, lane: usize) -> u64 {
+    let high = if ty.bits() > 32 { registers.get(id.word(1)).0[lane] } else { 0 };
+    u64::from_words(registers.get(id).0[lane], high)
 }
 
 /// The lanes in a mask, lowest first.

@@ -23,11 +23,11 @@ pub use lanewise::wrap;
 use smallvec::SmallVec;
 
 use self::lanewise::{by_type, vector};
-use super::rows::{Row, Rows, Slot, Slots};
+use super::registers::{Operands, RegisterFile, Vector, VectorId};
 use crate::isa::{Effect, Instruction, Modifier, Opcode, Type, Value};
 
 /// An instruction, ready to run on the enabled lanes. Its sources are already negated or made absolute.
-pub type Operation = Box<dyn Fn(&mut Rows, &Slots, u32) + Send + Sync>;
+pub type Operation = Box<dyn Fn(&mut RegisterFile, &Operands, u32) + Send + Sync>;
 
 /// What a pure or collective instruction does, unless its types and modifiers mean nothing together.
 pub fn operation(instruction: &Instruction) -> Option<Operation> {
@@ -99,21 +99,21 @@ pub fn evaluate(instruction: &Instruction) -> Option<SmallVec<[u64; 2]>> {
         return None;
     }
     let operation = operation(instruction)?;
-    let slots = Slots { results: [0, 2].map(Slot::own), sources: [4, 6, 8, 10].map(Slot::own) };
-    let mut storage = [Row::ZERO; 12];
-    let mut rows = Rows::new(&mut storage, 0);
-    for (index, (source, slot)) in instruction.sources.iter().zip(slots.sources).enumerate() {
+    let operands = Operands { results: [0, 2].map(VectorId::own), sources: [4, 6, 8, 10].map(VectorId::own) };
+    let mut storage = [Vector::ZERO; 12];
+    let mut registers = RegisterFile::new(&mut storage, 0);
+    for (index, (source, id)) in instruction.sources.iter().zip(operands.sources).enumerate() {
         let Value::Imm(bits) = source.value else { return None };
-        rows.get_mut(slot).0[0] = bits as u32;
-        rows.get_mut(slot.word(1)).0[0] = (bits >> 32) as u32;
+        registers.get_mut(id).0[0] = bits as u32;
+        registers.get_mut(id.word(1)).0[0] = (bits >> 32) as u32;
         if !source.is_plain() && !reads_flags(instruction) {
-            let in_place = Slots { results: [slot; 2], sources: [slot; 4] };
-            adjust(instruction.source_type(index)?, source.negated, source.absolute)(&mut rows, &in_place, 1);
+            let in_place = Operands { results: [id; 2], sources: [id; 4] };
+            adjust(instruction.source_type(index)?, source.negated, source.absolute)(&mut registers, &in_place, 1);
         }
     }
-    operation(&mut rows, &slots, 1);
-    let value = |slot: &Slot| u64::from(rows.get(slot.word(1)).0[0]) << 32 | u64::from(rows.get(*slot).0[0]);
-    Some(slots.results.iter().take(instruction.results.len()).map(value).collect())
+    operation(&mut registers, &operands, 1);
+    let value = |id: &VectorId| u64::from(registers.get(id.word(1)).0[0]) << 32 | u64::from(registers.get(*id).0[0]);
+    Some(operands.results.iter().take(instruction.results.len()).map(value).collect())
 }
 
 /// The bits of a source that is an immediate.

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::isa::{
     Instruction, Modifier, Opcode, Type,
-    rows::{LANES, Row, Rows, Slots},
+    registers::{LANES, Operands, RegisterFile, Vector},
 };
 
 pub fn operation(instruction: &Instruction) -> Option<Operation> {
@@ -21,15 +21,19 @@ pub fn operation(instruction: &Instruction) -> Option<Operation> {
         Opcode::Vote => vote(instruction)?,
         Opcode::Match => match_values(instruction)?,
         Opcode::Redux => reduce(instruction)?,
-        Opcode::Elect => Box::new(|rows, slots, enabled| {
-            let members = *rows.get(slots.sources[0]);
-            let leader = Row::from_fn(|lane| (members.0[lane] & enabled).trailing_zeros());
-            rows.set(slots.results[0], enabled, &leader);
-            rows.set(slots.results[1], enabled, &Row::from_fn(|lane| (leader.0[lane] == lane as u32).into()));
+        Opcode::Elect => Box::new(|registers, operands, enabled| {
+            let members = *registers.get(operands.sources[0]);
+            let leader = Vector::from_fn(|lane| (members.0[lane] & enabled).trailing_zeros());
+            registers.set(operands.results[0], enabled, &leader);
+            registers.set(
+                operands.results[1],
+                enabled,
+                &Vector::from_fn(|lane| (leader.0[lane] == lane as u32).into()),
+            );
         }),
-        Opcode::Activemask => {
-            Box::new(|rows, slots, enabled| rows.set(slots.results[0], enabled, &Row::splat(enabled)))
-        }
+        Opcode::Activemask => Box::new(|registers, operands, enabled| {
+            registers.set(operands.results[0], enabled, &Vector::splat(enabled))
+        }),
         Opcode::Movm => Box::new(transpose),
         _ => return None,
     })
@@ -42,9 +46,13 @@ fn shuffle(
 ) -> Operation {
     widest(
         #[inline(always)]
-        move |rows, slots, enabled| {
-            let (a, b, c) = (rows.get(slots.sources[0]), rows.get(slots.sources[1]), rows.get(slots.sources[2]));
-            let (mut sources, mut valid) = (Row::ZERO, Row::ZERO);
+        move |registers, operands, enabled| {
+            let (a, b, c) = (
+                registers.get(operands.sources[0]),
+                registers.get(operands.sources[1]),
+                registers.get(operands.sources[2]),
+            );
+            let (mut sources, mut valid) = (Vector::ZERO, Vector::ZERO);
             for at in 0..LANES {
                 let (lane, clamp, segment) = (at as i32, c.0[at] as i32 & 31, c.0[at] as i32 >> 8 & 31);
                 let from = source(lane, b.0[at] as i32 & 31, segment);
@@ -52,8 +60,8 @@ fn shuffle(
                 (sources.0[at], valid.0[at]) = (if in_bounds { from } else { lane } as u32, in_bounds.into());
             }
             let values = a.permuted(&sources);
-            rows.set(slots.results[0], enabled, &values);
-            rows.set(slots.results[1], enabled, &valid);
+            registers.set(operands.results[0], enabled, &values);
+            registers.set(operands.results[1], enabled, &valid);
         },
     )
 }
@@ -63,11 +71,11 @@ fn vote(instruction: &Instruction) -> Option<Operation> {
     fn poll(verdict: impl Fn(u32, u32) -> u32 + Send + Sync + 'static) -> Operation {
         widest(
             #[inline(always)]
-            move |rows, slots, enabled| {
-                let (ayes, members) = (rows.get(slots.sources[0]).mask(), rows.get(slots.sources[1]));
+            move |registers, operands, enabled| {
+                let (ayes, members) = (registers.get(operands.sources[0]).mask(), registers.get(operands.sources[1]));
                 let verdicts =
-                    Row::from_fn(|lane| verdict(members.0[lane] & enabled & ayes, members.0[lane] & enabled));
-                rows.set(slots.results[0], enabled, &verdicts);
+                    Vector::from_fn(|lane| verdict(members.0[lane] & enabled & ayes, members.0[lane] & enabled));
+                registers.set(operands.results[0], enabled, &verdicts);
             },
         )
     }
@@ -83,17 +91,17 @@ fn vote(instruction: &Instruction) -> Option<Operation> {
 fn match_values(instruction: &Instruction) -> Option<Operation> {
     let needs_all = instruction.modifiers.which(&[Modifier::All, Modifier::Any])? == Modifier::All;
     let ty = Some(instruction.ty()).filter(|ty| ty.bits() >= 32)?;
-    Some(Box::new(move |rows, slots, enabled| {
-        let values: [u64; LANES] = std::array::from_fn(|lane| read(rows, slots.sources[0], ty, lane));
-        let (mut matches, mut all) = (Row::ZERO, Row::ZERO);
+    Some(Box::new(move |registers, operands, enabled| {
+        let values: [u64; LANES] = std::array::from_fn(|lane| read(registers, operands.sources[0], ty, lane));
+        let (mut matches, mut all) = (Vector::ZERO, Vector::ZERO);
         for lane in lanes(enabled) {
-            let members = rows.get(slots.sources[1]).0[lane] & enabled;
-            let same = Row::from_fn(|other| (values[other] == values[lane]).into()).mask() & members;
+            let members = registers.get(operands.sources[1]).0[lane] & enabled;
+            let same = Vector::from_fn(|other| (values[other] == values[lane]).into()).mask() & members;
             all.0[lane] = (same == members).into();
             matches.0[lane] = if needs_all && same != members { 0 } else { same };
         }
-        rows.set(slots.results[0], enabled, &matches);
-        rows.set(slots.results[1], enabled, &all);
+        registers.set(operands.results[0], enabled, &matches);
+        registers.set(operands.results[1], enabled, &all);
     }))
 }
 
@@ -110,24 +118,25 @@ fn reduce(instruction: &Instruction) -> Option<Operation> {
         Or => |a, b| a | b,
         _ => |a, b| a ^ b,
     };
-    Some(Box::new(move |rows, slots, enabled| {
-        let (values, members) = (rows.get(slots.sources[0]), rows.get(slots.sources[1]));
+    Some(Box::new(move |registers, operands, enabled| {
+        let (values, members) = (registers.get(operands.sources[0]), registers.get(operands.sources[1]));
         // Lanes that name the same members share one reduction.
-        let (mut totals, mut left) = (Row::ZERO, enabled);
+        let (mut totals, mut left) = (Vector::ZERO, enabled);
         while let Some(first) = lanes(left).next() {
             let group = members.0[first];
             let total = lanes(group & enabled).map(|member| values.0[member]).reduce(combine).unwrap_or(0);
-            totals = Row::from_fn(|lane| if members.0[lane] == group { total } else { totals.0[lane] });
-            left &= Row::from_fn(|lane| (members.0[lane] != group).into()).mask();
+            totals = Vector::from_fn(|lane| if members.0[lane] == group { total } else { totals.0[lane] });
+            left &= Vector::from_fn(|lane| (members.0[lane] != group).into()).mask();
         }
-        rows.set(slots.results[0], enabled, &totals);
+        registers.set(operands.results[0], enabled, &totals);
     }))
 }
 
 /// `MOVM`: four lanes hold each row, two elements a lane.
-fn transpose(rows: &mut Rows, slots: &Slots, enabled: u32) {
-    let matrix = rows.get(slots.sources[0]);
+fn transpose(registers: &mut RegisterFile, operands: &Operands, enabled: u32) {
+    let matrix = registers.get(operands.sources[0]);
     let element = |row: usize, column: usize| matrix.0[4 * row + column / 2] >> (16 * (column % 2)) & 0xffff;
-    let transposed = Row::from_fn(|lane| element(lane % 4 * 2 + 1, lane / 4) << 16 | element(lane % 4 * 2, lane / 4));
-    rows.set(slots.results[0], enabled, &transposed);
+    let transposed =
+        Vector::from_fn(|lane| element(lane % 4 * 2 + 1, lane / 4) << 16 | element(lane % 4 * 2, lane / 4));
+    registers.set(operands.results[0], enabled, &transposed);
 }

@@ -2,7 +2,7 @@
 
 use crate::isa::{
     Instruction, Type,
-    rows::{LANES, Row, Rows, Slot, Slots},
+    registers::{LANES, Operands, RegisterFile, Vector, VectorId},
 };
 
 /// Every shape has 8 columns, and at most 16 rows.
@@ -10,7 +10,7 @@ pub const COLUMNS: usize = 8;
 pub const MOST_SUMS: usize = 16 * COLUMNS;
 
 /// The registers of a result, as its elements are put into them.
-pub type Registers = [Row; 8];
+pub type Results = [Vector; 8];
 
 /// One matrix.
 pub struct Fragment {
@@ -34,47 +34,47 @@ impl Fragment {
 
     /// Each element in the low bits of a word, below whatever lies above it; `word` 1 gives the upper words of doubles.
     #[inline(never)]
-    pub fn gather(&self, rows: &Rows, slot: Slot, word: u32, elements: &mut [u32]) {
-        let words: &[u32] = bytemuck::cast_slice(rows.run(slot.word(word), self.words - word as usize));
+    pub fn gather(&self, registers: &RegisterFile, id: VectorId, word: u32, elements: &mut [u32]) {
+        let words: &[u32] = bytemuck::cast_slice(registers.run(id.word(word), self.words - word as usize));
         for (element, &(at, bit)) in elements.iter_mut().zip(&self.places) {
             *element = words[usize::from(at)] >> bit;
         }
     }
 
     #[inline(always)]
-    pub fn elements<const N: usize>(&self, rows: &Rows, slot: Slot) -> [u32; N] {
+    pub fn elements<const N: usize>(&self, registers: &RegisterFile, id: VectorId) -> [u32; N] {
         let mut elements = [0; N];
-        self.gather(rows, slot, 0, &mut elements);
+        self.gather(registers, id, 0, &mut elements);
         elements
     }
 
-    pub fn doubles(&self, rows: &Rows, slot: Slot) -> [f64; 2 * MOST_SUMS] {
-        let (low, mut high) = (self.elements::<{ 2 * MOST_SUMS }>(rows, slot), [0; 2 * MOST_SUMS]);
-        self.gather(rows, slot, 1, &mut high);
+    pub fn doubles(&self, registers: &RegisterFile, id: VectorId) -> [f64; 2 * MOST_SUMS] {
+        let (low, mut high) = (self.elements::<{ 2 * MOST_SUMS }>(registers, id), [0; 2 * MOST_SUMS]);
+        self.gather(registers, id, 1, &mut high);
         std::array::from_fn(|at| f64::from_bits(u64::from(high[at]) << 32 | u64::from(low[at])))
     }
 
     #[inline(never)]
-    pub fn scatter(&self, elements: &[u32], word: usize, registers: &mut Registers) {
-        let words: &mut [u32] = bytemuck::cast_slice_mut(&mut registers[word..]);
+    pub fn scatter(&self, elements: &[u32], word: usize, results: &mut Results) {
+        let words: &mut [u32] = bytemuck::cast_slice_mut(&mut results[word..]);
         for (element, &(at, bit)) in elements.iter().zip(&self.places) {
             words[usize::from(at)] |= element << bit;
         }
     }
 
     #[inline(always)]
-    pub fn write(&self, registers: &Registers, rows: &mut Rows, slots: &Slots, enabled: u32) {
-        for (word, row) in (0..).zip(&registers[..self.words]) {
-            rows.set(slots.results[0].word(word), enabled, row);
+    pub fn write(&self, results: &Results, registers: &mut RegisterFile, operands: &Operands, enabled: u32) {
+        for (word, vector) in (0..).zip(&results[..self.words]) {
+            registers.set(operands.results[0].word(word), enabled, vector);
         }
     }
 
     /// Writes a result whose elements are words or less.
     #[inline(always)]
-    pub fn store(&self, elements: &[u32], rows: &mut Rows, slots: &Slots, enabled: u32) {
-        let mut registers = [Row::ZERO; _];
-        self.scatter(elements, 0, &mut registers);
-        self.write(&registers, rows, slots, enabled);
+    pub fn store(&self, elements: &[u32], registers: &mut RegisterFile, operands: &Operands, enabled: u32) {
+        let mut results = [Vector::ZERO; _];
+        self.scatter(elements, 0, &mut results);
+        self.write(&results, registers, operands, enabled);
     }
 }
 

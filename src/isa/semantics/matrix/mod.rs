@@ -15,7 +15,7 @@ use super::{
     integer::part,
     lanewise::widest,
 };
-use crate::isa::{Instruction, Modifier, Rounding, Type, rows::Row};
+use crate::isa::{Instruction, Modifier, Rounding, Type, registers::Vector};
 
 /// The deepest product of integers. Single bits are taken by words.
 const MOST_DEPTH: usize = 64;
@@ -76,15 +76,15 @@ fn on_integers(product: Product, saturates: bool, term: impl Fn(i32, i32) -> i32
         move |sum: u32, dot: i32| if saturates { dot.saturating_add(sum as i32) } else { dot.wrapping_add(sum as i32) };
     widest(
         #[inline(always)]
-        move |rows, slots, enabled| {
+        move |registers, operands, enabled| {
             let Product { depth, ref d, ref a, ref b, ref c, .. } = product;
-            let mut left = a.elements::<{ 16 * MOST_DEPTH }>(rows, slots.sources[0]);
-            let mut right = b.elements::<{ MOST_DEPTH * COLUMNS }>(rows, slots.sources[1]);
+            let mut left = a.elements::<{ 16 * MOST_DEPTH }>(registers, operands.sources[0]);
+            let mut right = b.elements::<{ MOST_DEPTH * COLUMNS }>(registers, operands.sources[1]);
             for (elements, ty) in [(&mut left[..], a.ty), (&mut right[..], b.ty)] {
                 let (bits, signed) = (ty.bits(), ty.is_signed());
                 elements.iter_mut().for_each(|element| *element = part(*element, 0, bits, signed) as u32);
             }
-            let mut sums = c.elements::<MOST_SUMS>(rows, slots.sources[2]);
+            let mut sums = c.elements::<MOST_SUMS>(registers, operands.sources[2]);
             for (sums, left) in sums.as_chunks_mut::<COLUMNS>().0.iter_mut().zip(left.chunks(depth)) {
                 let mut dots = [0; COLUMNS];
                 for (&a, b) in left.iter().zip(right.as_chunks::<COLUMNS>().0) {
@@ -92,7 +92,7 @@ fn on_integers(product: Product, saturates: bool, term: impl Fn(i32, i32) -> i32
                 }
                 *sums = across(|j| add(sums[j], dots[j]) as u32);
             }
-            d.store(&sums, rows, slots, enabled);
+            d.store(&sums, registers, operands, enabled);
         },
     )
 }
@@ -101,10 +101,10 @@ fn on_integers(product: Product, saturates: bool, term: impl Fn(i32, i32) -> i32
 fn on_doubles(product: Product, rounding: Rounding) -> Operation {
     widest(
         #[inline(always)]
-        move |rows, slots, enabled| {
+        move |registers, operands, enabled| {
             let Product { depth, ref d, ref a, ref b, ref c, .. } = product;
-            let (left, right) = (a.doubles(rows, slots.sources[0]), b.doubles(rows, slots.sources[1]));
-            let mut sums = c.doubles(rows, slots.sources[2]);
+            let (left, right) = (a.doubles(registers, operands.sources[0]), b.doubles(registers, operands.sources[1]));
+            let mut sums = c.doubles(registers, operands.sources[2]);
             for (sums, left) in sums.as_chunks_mut::<COLUMNS>().0[..product.rows].iter_mut().zip(left.chunks(depth)) {
                 for (&a, b) in left.iter().zip(right.as_chunks::<COLUMNS>().0) {
                     for (sum, &b) in sums.iter_mut().zip(b) {
@@ -115,11 +115,11 @@ fn on_doubles(product: Product, rounding: Rounding) -> Operation {
                     }
                 }
             }
-            let mut registers = [Row::ZERO; _];
+            let mut results = [Vector::ZERO; _];
             for word in 0..2 {
-                d.scatter(&sums.map(|sum| (sum.to_bits() >> (32 * word)) as u32), word, &mut registers);
+                d.scatter(&sums.map(|sum| (sum.to_bits() >> (32 * word)) as u32), word, &mut results);
             }
-            d.write(&registers, rows, slots, enabled);
+            d.write(&results, registers, operands, enabled);
         },
     )
 }
@@ -132,18 +132,18 @@ fn by_quad_pairs(instruction: &Instruction, types: [Type; 4]) -> Option<Operatio
         Type::F16 => |terms, c| c + (terms[0] + terms[1]) + (terms[2] + terms[3]),
         _ => |terms, c| 0.0 + terms[0] + terms[1] + terms[2] + terms[3] + c,
     };
-    products[0].fits(instruction).then_some(Box::new(move |rows, slots, enabled| {
-        let mut registers = [Row::ZERO; _];
+    products[0].fits(instruction).then_some(Box::new(move |registers, operands, enabled| {
+        let mut results = [Vector::ZERO; _];
         for Product { d, a, b, c, .. } in &products {
-            let left = a.elements::<32>(rows, slots.sources[0]).map(half::widen);
-            let right = b.elements::<32>(rows, slots.sources[1]).map(half::widen);
-            let mut sums = c.elements::<64>(rows, slots.sources[2]);
+            let left = a.elements::<32>(registers, operands.sources[0]).map(half::widen);
+            let right = b.elements::<32>(registers, operands.sources[1]).map(half::widen);
+            let mut sums = c.elements::<64>(registers, operands.sources[2]);
             for (at, sum) in sums.iter_mut().enumerate() {
                 let terms = [0, 1, 2, 3].map(|k| left[at / COLUMNS * 4 + k] * right[k * COLUMNS + at % COLUMNS]);
                 *sum = result.round(total(terms, addend.widen(*sum) as f32).into());
             }
-            d.scatter(&sums, 0, &mut registers);
+            d.scatter(&sums, 0, &mut results);
         }
-        products[0].d.write(&registers, rows, slots, enabled);
+        products[0].d.write(&results, registers, operands, enabled);
     }))
 }

@@ -53,12 +53,18 @@ pub fn operation(product: Product) -> Option<Operation> {
     let pass_depth = if is_emulated { product.depth / 2 } else { product.depth };
     Some(widest(
         #[inline(always)]
-        move |rows, slots, enabled| {
+        move |registers, operands, enabled| {
             let Product { depth, ref d, ref a, ref b, ref c, .. } = product;
             let (mut left, mut right, mut totals) = (Aligned::ZERO, Aligned::ZERO, Aligned::ZERO);
-            left.fill(&a.elements::<{ 16 * MOST_DEPTH }>(rows, slots.sources[0])[..product.rows * depth], a_format);
-            right.fill(&b.elements::<{ MOST_DEPTH * COLUMNS }>(rows, slots.sources[1])[..depth * COLUMNS], b_format);
-            let addends = c.elements::<MOST_SUMS>(rows, slots.sources[2]);
+            left.fill(
+                &a.elements::<{ 16 * MOST_DEPTH }>(registers, operands.sources[0])[..product.rows * depth],
+                a_format,
+            );
+            right.fill(
+                &b.elements::<{ MOST_DEPTH * COLUMNS }>(registers, operands.sources[1])[..depth * COLUMNS],
+                b_format,
+            );
+            let addends = c.elements::<MOST_SUMS>(registers, operands.sources[2]);
             let (mut sums, mut format) = (if is_emulated { [0; MOST_SUMS] } else { addends }, c_format);
             for first in (0..depth).step_by(pass_depth) {
                 totals.fill(&sums, format);
@@ -75,7 +81,7 @@ pub fn operation(product: Product) -> Option<Operation> {
                     *sum = nearest.round(nearest.direction.sum(to.widen(*sum), c_format.widen(addend)));
                 }
             }
-            d.store(&sums, rows, slots, enabled);
+            d.store(&sums, registers, operands, enabled);
         },
     ))
 }

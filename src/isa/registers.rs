@@ -1,25 +1,28 @@
-//! Registers as rows of 32 lanes, and the view of them that one half-warp's instruction gets.
+//! Vector registers of 32 lanes, and the register file that an instruction reads and writes.
 
 use bytemuck::{Pod, Zeroable};
 
-/// A warp of 64 is two sets of rows.
+/// A warp of 64 is two sets of vectors.
 pub const LANES: usize = 32;
 
-/// One 32-bit register in every lane. A predicate is a row of 0 and 1.
+/// One 32-bit register in every lane. A predicate holds 0 or 1 in each.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C, align(64))]
-pub struct Row(pub [u32; LANES]);
+pub struct Vector(pub [u32; LANES]);
 
-impl Row {
+impl Vector {
     pub const ZERO: Self = Self([0; LANES]);
 
     /// Each lane's number, and its own bit of a mask.
     const LANE_TABLES: [Self; 2] = {
-        let (mut rows, mut lane) = ([Self::ZERO; 2], 0);
+        let [mut numbers, mut bits] = [Self::ZERO; 2];
+        let mut lane = 0;
         while lane < LANES {
-            (rows[0].0[lane], rows[1].0[lane], lane) = (lane as u32, 1 << lane, lane + 1);
+            numbers.0[lane] = lane as u32;
+            bits.0[lane] = 1 << lane;
+            lane += 1;
         }
-        rows
+        [numbers, bits]
     };
 
     /// Were the tables' values known, the compiler would treat the first and last lanes apart, and break up the vectors.
@@ -33,24 +36,15 @@ impl Row {
         &Self::lane_tables()[0]
     }
 
-    /// This row's words in the `enabled` lanes, and the other's in the rest.
+    /// This vector's words in the `enabled` lanes, and the other's in the rest.
     #[inline(always)]
-    pub fn or_else(&self, enabled: u32, other: &Self) -> Self {
-        let (own, other, bits) = (*self, *other, &Self::lane_tables()[1]);
+    pub fn blend(&self, enabled: u32, other: &Self) -> Self {
+        let [own, other] = [*self, *other];
+        let bits = &Self::lane_tables()[1];
         Self::from_fn(
             #[inline(always)]
             |lane| if enabled & bits.0[lane] != 0 { own.0[lane] } else { other.0[lane] },
         )
-    }
-
-    /// The union of all lanes' bits.
-    #[inline(always)]
-    pub fn union(&self) -> u32 {
-        let mut all = 0;
-        for lane in 0..LANES {
-            all |= self.0[lane];
-        }
-        all
     }
 
     /// `==` would call the C library.
@@ -66,11 +60,11 @@ impl Row {
 
     #[inline(always)]
     pub fn from_fn(mut word: impl FnMut(usize) -> u32) -> Self {
-        let mut row = Self::ZERO;
+        let mut vector = Self::ZERO;
         for lane in 0..LANES {
-            row.0[lane] = word(lane);
+            vector.0[lane] = word(lane);
         }
-        row
+        vector
     }
 
     /// In each lane, the word of the lane that the low bits of `from` name there.
@@ -83,7 +77,7 @@ impl Row {
                 arch::x86_64::{__m512i, _mm512_permutex2var_epi32 as pick},
                 mem::transmute,
             };
-            // SAFETY: the processor has the instruction, and a row and two vectors are the same 128 plain bytes.
+            // SAFETY: the processor has the instruction, and both types are 128 plain bytes.
             return unsafe {
                 let [[low, high], from] = transmute::<[Self; 2], [[__m512i; 2]; 2]>([*self, *from]);
                 transmute::<[__m512i; 2], Self>([pick(low, from[0], high), pick(low, from[1], high)])
@@ -107,89 +101,84 @@ impl Row {
             sixteen(high) << 16 | sixteen(low)
         }
         #[cfg(not(target_arch = "x86_64"))]
-        Self::from_fn(|lane| self.0[lane] << lane).union()
+        (0..LANES).fold(0, |mask, lane| mask | self.0[lane] << lane)
     }
 }
 
-/// Where an operand's rows start: among the warp's own, or among the constants that all warps share.
+/// The first vector of an operand: one of the warp's registers, or a constant that all of a block's warps share.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Slot {
-    row: u32,
-    /// All ones for a warp's own row, so that finding either kind takes no branch.
+pub struct VectorId {
+    index: u32,
+    /// All ones for a warp's own register, so that finding either kind takes no branch.
     own: u32,
 }
 
-impl Slot {
-    pub const fn own(row: u32) -> Self {
-        Self { row, own: u32::MAX }
+impl VectorId {
+    pub const fn own(index: u32) -> Self {
+        Self { index, own: u32::MAX }
     }
 
-    pub const fn constant(row: u32) -> Self {
-        Self { row, own: 0 }
-    }
-
-    #[inline(always)]
-    pub fn number(self) -> usize {
-        self.row as usize
+    pub const fn constant(index: u32) -> Self {
+        Self { index, own: 0 }
     }
 
     /// A later word of the same operand.
     #[inline(always)]
     pub fn word(self, word: u32) -> Self {
-        Self { row: self.row + word, ..self }
+        Self { index: self.index + word, ..self }
     }
 }
 
-/// An instruction's operands, in the order of its form. A discarded or absent result has rows that nothing reads, and an
+/// An instruction's operands, in the order of its form. A discarded or absent result has vectors that nothing reads, and an
 /// absent source reads as zero.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Slots {
-    pub results: [Slot; 2],
-    pub sources: [Slot; 4],
+pub struct Operands {
+    pub results: [VectorId; 2],
+    pub sources: [VectorId; 4],
 }
 
-/// The rows as one set of 32 lanes sees them.
-pub struct Rows<'a> {
-    all: &'a mut [Row],
+/// A block's vectors as one set of 32 lanes sees them.
+pub struct RegisterFile<'a> {
+    all: &'a mut [Vector],
     first_own: u32,
 }
 
-impl<'a> Rows<'a> {
+impl<'a> RegisterFile<'a> {
     #[inline(always)]
-    pub fn new(all: &'a mut [Row], first_own: u32) -> Self {
+    pub fn new(all: &'a mut [Vector], first_own: u32) -> Self {
         Self { all, first_own }
     }
 
     #[inline(always)]
-    fn index(&self, slot: Slot) -> usize {
-        (slot.row + (self.first_own & slot.own)) as usize
+    fn index(&self, id: VectorId) -> usize {
+        (id.index + (self.first_own & id.own)) as usize
     }
 
     #[inline(always)]
-    pub fn get(&self, slot: Slot) -> &Row {
-        &self.all[self.index(slot)]
+    pub fn get(&self, id: VectorId) -> &Vector {
+        &self.all[self.index(id)]
     }
 
-    /// The rows of an operand of several words.
+    /// The vectors of an operand of several words.
     #[inline(always)]
-    pub fn run(&self, slot: Slot, words: usize) -> &[Row] {
-        &self.all[self.index(slot)..][..words]
+    pub fn run(&self, id: VectorId, words: usize) -> &[Vector] {
+        &self.all[self.index(id)..][..words]
     }
 
     #[inline(always)]
-    pub fn get_mut(&mut self, slot: Slot) -> &mut Row {
-        &mut self.all[self.index(slot)]
+    pub fn get_mut(&mut self, id: VectorId) -> &mut Vector {
+        &mut self.all[self.index(id)]
     }
 
     /// Writes the `enabled` lanes and leaves the others.
     #[inline(always)]
-    pub fn set(&mut self, slot: Slot, enabled: u32, new: &Row) {
-        let row = self.get_mut(slot);
+    pub fn set(&mut self, id: VectorId, enabled: u32, new: &Vector) {
+        let vector = self.get_mut(id);
         if enabled == u32::MAX {
-            *row = *new;
+            *vector = *new;
         } else {
             // If the compiler saw that the other lanes stay, it would use AVX2's masked store, which AMD runs as microcode.
-            *row = new.or_else(enabled, std::hint::black_box(row));
+            *vector = new.blend(enabled, std::hint::black_box(vector));
         }
     }
 }

@@ -1,0 +1,67 @@
+//! What all of a launch's blocks share while it runs.
+
+use std::{ops::Range, sync::Arc};
+
+use super::{
+    decode::Code,
+    launch::{Controls, Launch, Machine},
+    memory::{Memory, Scratchpad, View},
+};
+use crate::{
+    diagnostic::Result,
+    isa::{address::Space, registers::LANES},
+};
+
+pub struct Context<'a> {
+    pub launch: Launch<'a>,
+    pub machine: Machine,
+    pub controls: Controls<'a>,
+    pub memory: &'a Memory,
+    pub code: Arc<Code>,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(launch: &Launch<'a>, machine: &Machine, controls: &Controls<'a>, memory: &'a Memory) -> Result<Self> {
+        let code = Arc::new(Code::decode(launch, machine, memory)?);
+        Ok(Self { launch: *launch, machine: *machine, controls: *controls, memory, code })
+    }
+
+    /// How many sets of 32 lanes a warp has.
+    #[inline]
+    pub fn halves(&self) -> usize {
+        self.machine.warp_width as usize / LANES
+    }
+
+    /// Where a warp's registers start among its block's vectors, for its first 32 lanes or its second.
+    #[inline]
+    pub fn first_vector(&self, warp: usize, half: usize) -> u32 {
+        self.code.uniform_vectors.len() as u32 + (warp * self.halves() + half) as u32 * self.code.thread_vectors
+    }
+
+    #[inline]
+    pub fn vectors_of(&self, warp: usize) -> Range<usize> {
+        self.first_vector(warp, 0) as usize..self.first_vector(warp + 1, 0) as usize
+    }
+
+    /// The memory that an access outside the stack goes to, and the address at which that starts. There is none for an
+    /// unmapped global address, or for a write to a constant bank.
+    #[inline(always)]
+    pub fn locate<'b>(
+        &'b self,
+        shared: &'b Scratchpad,
+        space: Space,
+        address: u64,
+        writes: bool,
+    ) -> Option<(u64, View<'b>)> {
+        // A test for the commonest space is cheaper than a jump through a table.
+        if space == Space::Shared {
+            return Some((0, shared.view()));
+        }
+        match std::hint::black_box(space) {
+            Space::Global | Space::Generic => self.memory.find(address),
+            Space::Const if !writes => Some((0, self.launch.constants(self.memory))),
+            Space::Param if !writes => Some((0, self.code.launch_bank.view())),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! The host memory behind each state space.
+
+use std::{
+    ops::{Deref, DerefMut},
+    slice,
+    sync::atomic::AtomicU32,
+};
+
+use memmap2::{MmapMut, MmapRaw};
+
+use super::{
+    line::LINE_WORDS,
+    view::{Sharing, View},
+};
+use crate::{diagnostic::Diagnostic, isa::registers::Vector};
+
+/// Bytes that the host owns, and can hand to a device without a copy. Pages of zeros take no memory.
+pub struct HostBuffer {
+    pages: MmapRaw,
+    bytes: usize,
+}
+
+impl HostBuffer {
+    pub fn zeroed(bytes: u64) -> Result<Self, Diagnostic> {
+        let mapped = usize::try_from(bytes | 3).map_or(usize::MAX, |last| last.saturating_add(1));
+        let pages = MmapMut::map_anon(mapped)
+            .map_err(|error| Diagnostic::error(format!("cannot set aside {bytes} bytes: {error}")))?;
+        // Only a hint: page faults are most of the cost of a short run.
+        #[cfg(target_os = "linux")]
+        pages.advise(memmap2::Advice::HugePage).ok();
+        Ok(Self { pages: pages.into(), bytes: bytes as usize })
+    }
+}
+
+impl Deref for HostBuffer {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        // SAFETY: the mapping is longer than this, and changes only through `&mut self` or inside a `DeviceBuffer`.
+        unsafe { slice::from_raw_parts(self.pages.as_ptr(), self.bytes) }
+    }
+}
+
+impl DerefMut for HostBuffer {
+    fn deref_mut(&mut self) -> &mut [u8] {
+        // SAFETY: the mapping is longer than this, and `&mut self` excludes every other access.
+        unsafe { slice::from_raw_parts_mut(self.pages.as_mut_ptr(), self.bytes) }
+    }
+}
+
+/// A buffer while a device owns it. It gives out no slice of its bytes.
+pub struct DeviceBuffer(HostBuffer);
+
+impl DeviceBuffer {
+    pub fn new(contents: HostBuffer) -> Self {
+        Self(contents)
+    }
+
+    pub fn into_host(self) -> HostBuffer {
+        self.0
+    }
+
+    #[inline]
+    pub fn view(&self) -> View<'_> {
+        let HostBuffer { pages, bytes } = &self.0;
+        // SAFETY: the mapping is aligned and that long, and while `self` exists it is reached only as atomics.
+        let words = unsafe { slice::from_raw_parts(pages.as_mut_ptr().cast::<AtomicU32>(), pages.len() / 4) };
+        View::new(words, *bytes as u64, Sharing::ManyThreads)
+    }
+}
+
+/// A small memory that one thread at most stores to: a block's shared memory, or a launch's constant bank.
+pub struct Scratchpad {
+    words: Box<[AtomicU32]>,
+    /// The first of them that starts a cache line of the host.
+    first: usize,
+    bytes: u32,
+}
+
+impl Scratchpad {
+    pub fn zeroed(bytes: u32) -> Self {
+        let count = bytes.div_ceil(4) as usize + LINE_WORDS;
+        let words: Box<[_]> = (0..count).map(|_| AtomicU32::new(0)).collect();
+        let first = words.as_ptr().addr().wrapping_neg() / 4 % LINE_WORDS;
+        Self { words, first, bytes }
+    }
+
+    pub fn clear(&mut self) {
+        self.words.iter_mut().for_each(|word| *word.get_mut() = 0);
+    }
+
+    #[inline]
+    pub fn view(&self) -> View<'_> {
+        View::new(&self.words[self.first..], self.bytes.into(), Sharing::OneThread)
+    }
+}
+
+const STACK_PAGE_WORDS: usize = 16;
+
+/// The local memory of 32 threads, a vector for each word. Only the pages that they touch take memory.
+#[derive(Default)]
+pub struct Stack(Vec<Option<Box<[Vector; STACK_PAGE_WORDS]>>>);
+
+impl Stack {
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+
+    /// The words that an aligned access of at most 16 bytes touches.
+    pub fn words_mut(&mut self, address: u64, bytes: u32) -> &mut [Vector] {
+        let word = address as usize / 4;
+        let page = word / STACK_PAGE_WORDS;
+        if self.0.len() <= page {
+            self.0.resize(page + 1, None);
+        }
+        &mut self.0[page].get_or_insert_default()[word % STACK_PAGE_WORDS..][..bytes.div_ceil(4) as usize]
+    }
+
+    pub fn byte(&self, address: u64, lane: usize) -> u8 {
+        let word = address as usize / 4;
+        match self.0.get(word / STACK_PAGE_WORDS) {
+            Some(Some(page)) => page[word % STACK_PAGE_WORDS].0[lane].to_le_bytes()[address as usize % 4],
+            _ => 0,
+        }
+    }
+}
