@@ -16,8 +16,13 @@ pub struct SourceFile {
 }
 
 impl SourceFile {
+    /// A lone CR becomes LF, so that every reader of the text counts its lines as an editor does.
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Arc<Self> {
-        Arc::new(Self { name: name.into(), text: text.into() })
+        let mut text = text.into();
+        if text.contains('\r') {
+            text = text.split("\r\n").map(|part| part.replace('\r', "\n")).collect::<Vec<_>>().join("\r\n");
+        }
+        Arc::new(Self { name: name.into(), text })
     }
 
     /// Whether the line around an offset is too long to quote, as that of a generated table may be.

@@ -7,7 +7,7 @@ use crate::{
 };
 
 pub const MAX_CALL_DEPTH: u32 = 4096;
-pub const MAX_STACK_BYTES: u32 = 512 << 10;
+pub const MAX_STACK_BYTES: u32 = crate::isa::limits::STACK_BYTES;
 pub const MAX_OPEN_MEETINGS: usize = 1 << 16;
 
 /// An address this low is a null pointer plus an index.

@@ -43,6 +43,9 @@ pub struct Machine {
     pub warps_per_sm: u32,
     /// How many of this launch's blocks the whole GPU holds at once: at least one.
     pub resident_blocks: u64,
+    /// The shared memory that a block of this launch is given, and what the driver reserves beside it.
+    pub total_shared_bytes: u32,
+    pub reserved_shared_bytes: u32,
     pub clock_mhz: f64,
     /// Whether an ordinary global load can be served by an L1 that other SMs' stores do not update.
     pub caches_global_loads: bool,

@@ -209,6 +209,11 @@ impl Gpu {
         bytes.next_multiple_of(self.shared.unit.into())
     }
 
+    /// What `%total_smem_size` reads: a block's own shared memory, in whole allocation units.
+    pub(crate) fn total_shared_bytes(&self, kernel: &Kernel, shape: &LaunchShape) -> u32 {
+        self.own_shared_bytes(kernel, shape).next_multiple_of(self.shared.unit.into()) as u32
+    }
+
     /// Without what the kernel keeps in the part that the GPU reserves for every block anyway.
     fn own_shared_bytes(&self, kernel: &Kernel, shape: &LaunchShape) -> u64 {
         let reserve = kernel.reserved_shared();

@@ -123,9 +123,6 @@ impl Driver {
     /// Has the driver compile PTX.
     pub fn load(&self, ptx: &str, optimiser: Optimiser) -> Result<Module> {
         const ERROR_LOG_ITS_SIZE_AND_LEVEL: [c_int; 3] = [5, 6, 7];
-        // The driver refuses to optimise the output of `nvcc -G`.
-        let is_debug = ptx.lines().any(|line| line.trim_start().starts_with(".target") && line.contains("debug"));
-        let optimiser = if is_debug { Optimiser::Off } else { optimiser };
         let ptx = CString::new(ptx).map_err(|_| Diagnostic::error("the driver takes no PTX with a NUL byte in it"))?;
         let (mut module, mut log) = (null_mut(), [0u8; 4096]);
         let mut values = [log.as_mut_ptr() as usize, log.len(), optimiser as usize];

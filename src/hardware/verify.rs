@@ -151,6 +151,8 @@ impl Difference {
 /// With a module and buffers of its own, so that no run sees what another left.
 fn run(card: &Card, simulation: &Simulation, ptx: &str, optimiser: Optimiser, cold: bool) -> Result<RealRun> {
     let (driver, file) = (&card.driver, &simulation.file);
+    // The driver refuses to optimise the output of `nvcc -G`.
+    let optimiser = if simulation.program.is_debug { Optimiser::Off } else { optimiser };
     let module = driver.load(ptx, optimiser).map_err(|error| file.place_all(file.source.span, error))?;
     let addresses = upload(driver, module, simulation)?;
     let address_bits = simulation.program.address_bits;

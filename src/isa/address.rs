@@ -27,6 +27,7 @@ pub const BLOCK_EXTENT: u32 = 0;
 pub const GRID_EXTENT: u32 = 12;
 pub const DYNAMIC_SHARED_BYTES: u32 = 24;
 pub const TOTAL_SHARED_BYTES: u32 = 28;
+pub const AGGREGATE_SHARED_BYTES: u32 = 32;
 pub const PARAMETERS: u32 = 64;
 
 impl Space {

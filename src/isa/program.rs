@@ -19,7 +19,9 @@ pub struct Program {
     pub source: Arc<SourceFile>,
     /// The number in `.target sm_NN`.
     pub target: u32,
-    /// 32 where `.address_size` says so, or where the code was assembled for a GPU with 32-bit addresses.
+    /// Whether the PTX says `.target debug`. Machine code does not keep this.
+    pub is_debug: bool,
+    /// 32 where the source's addresses have 32 bits, or where the code was assembled for a GPU with 32-bit addresses.
     pub address_bits: u32,
     /// The `.file` names, by the numbers that [`Location`] uses.
     pub files: BTreeMap<u32, String>,

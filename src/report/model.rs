@@ -80,6 +80,9 @@ pub struct TimingReport {
     /// Global loads by latency: each bucket's least latency, and its count.
     pub load_latencies: Vec<(u64, u64)>,
     pub sms: Vec<Metrics>,
+    /// The source lines of the multiplies that are timed as fused with their sums, but rounded on their own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub timed_as_fused: Vec<u32>,
     /// Filled by `--what-if`, the greatest gain first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub what_if: Vec<Trial>,

@@ -1,5 +1,7 @@
 //! From what a [`Profile`] heard to a launch's report.
 
+use std::collections::BTreeSet;
+
 use super::{
     LaunchReport, OccupancyReport, Peaks, Profile, TimingReport, blame,
     case::Case,
@@ -10,7 +12,7 @@ use super::{
 };
 use crate::{
     gpu::{Class, Gpu},
-    isa::{Kernel, LaunchShape, Program},
+    isa::{Kernel, LaunchShape, Modifier, Opcode, Program},
     timing::Timing,
 };
 
@@ -96,10 +98,16 @@ impl Profile {
             loops,
             load_latencies: totals.latencies.buckets().collect(),
             sms,
+            timed_as_fused: timed_as_fused(kernel),
             what_if: Vec::new(),
         };
         LaunchReport { timing: Some(timing), ..launch }
     }
+}
+
+fn timed_as_fused(kernel: &Kernel) -> Vec<u32> {
+    let products = kernel.code.iter().filter(|it| it.opcode == Opcode::Fmul && it.has(Modifier::Paired));
+    products.map(|it| it.origin.line).collect::<BTreeSet<_>>().into_iter().collect()
 }
 
 fn peaks(gpu: &Gpu) -> Peaks {

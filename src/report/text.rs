@@ -148,6 +148,7 @@ impl LaunchReport {
         style.section(out, "Busiest", shares(timing.units.iter().map(|unit| (&unit.unit, unit.busy))));
         style.section(out, "Loads", self.loads());
         style.section(out, "Occupancy", self.residency());
+        style.section(out, "Rounding", rounding(&timing.timed_as_fused));
         style.section(out, "Warp time", shares(timing.stalls.iter().map(|(reason, &cycles)| (reason, share(cycles)))));
         let with_share = |text: &str, cycles| format!("{text} ({})", percent(share(cycles)));
         let mut waits = self.waits();
@@ -233,6 +234,12 @@ impl LoopReport {
 /// The lines of a [`table`] whose headings only align it.
 fn rows_of(headings: &[&str; 3], rows: impl Iterator<Item = [String; 3]>) -> Vec<String> {
     table(headings, rows).lines().skip(1).map(String::from).collect()
+}
+
+fn rounding(timed_as_fused: &[u32]) -> Option<String> {
+    let (first, others) = timed_as_fused.split_first()?;
+    let others = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
+    Some(format!("line {first}{others}: `mul` and `add` are timed as fused, as by ptxas, but computed unfused"))
 }
 
 fn what_if(timing: &TimingReport) -> Vec<String> {

@@ -19,6 +19,7 @@ mod memory;
 mod outputs;
 mod passes;
 mod pictures;
+mod ptx_dialects;
 mod ptx_reference;
 mod random;
 mod recordings;

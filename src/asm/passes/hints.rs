@@ -55,7 +55,8 @@ fn fused_products(cfg: &Cfg, definitions: &Definitions, mut unfused_reads: Vec<u
     for sum in cfg.instructions().filter(|it| may_fuse(it, Opcode::Fadd)) {
         let products = sum.sources.iter().filter(|source| !source.absolute).filter_map(|&source| {
             let (site, product) = definitions.instruction(cfg, source)?;
-            let fuses = may_fuse(product, Opcode::Fmul) && !product.has(Modifier::Sat) && product.ty() == sum.ty();
+            let is_alike = product.ty() == sum.ty() && product.has(Modifier::Ftz) == sum.has(Modifier::Ftz);
+            let fuses = may_fuse(product, Opcode::Fmul) && !product.has(Modifier::Sat) && is_alike;
             fuses.then_some((source.reg()?.index as usize, site))
         });
         if let Some((word, site)) = products.min_by_key(|&(word, _)| unfused_reads[word]) {

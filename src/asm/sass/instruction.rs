@@ -7,15 +7,22 @@ use super::{
 };
 use crate::{
     diagnostic::Span,
-    isa::{Effect, Flaw, Formal, Guard, Instruction, Opcode, Operand, Part, Type, Value, address::Space, semantics},
+    isa::{
+        Effect, Flaw, Formal, FormalKind, Guard, Instruction, Opcode, Operand, Part, Type, Value, address::Space,
+        semantics,
+    },
 };
 
 pub fn assemble(written: &ast::Instruction, names: &Names) -> Checked<Instruction> {
     let mut bare = mnemonic(written.mnemonic)?;
+    let mut never_runs = false;
     if let Some(guard) = &written.guard {
-        let operand = names.operand(guard, Place::GUARD)?;
-        let pred = operand.pred().ok_or_else(|| Mistake::new(guard.span, "a guard is a predicate, such as `@P0`"))?;
-        bare.guard = Some(Guard { pred, negated: operand.negated });
+        let Operand { value, negated, .. } = names.operand(guard, Place::GUARD)?;
+        match value {
+            Value::Pred(pred) => bare.guard = Some(Guard { pred, negated }),
+            Value::Imm(truth) => never_runs = (truth != 0) == negated,
+            _ => return Err(Mistake::new(guard.span, "a guard is a predicate, such as `@P0`")),
+        }
     }
     // Where a result may be left out, only the operands' kinds tell whether it was.
     let mut readings = result_counts(&bare, written.operands.len()).map(|results| read(&bare, written, results, names));
@@ -25,7 +32,7 @@ pub fn assemble(written: &ast::Instruction, names: &Names) -> Checked<Instructio
     })?;
     let instruction = likeliest.or_else(|mistake| readings.find_map(Result::ok).ok_or(mistake))?;
     check_meaning(&instruction, written.mnemonic)?;
-    Ok(instruction)
+    Ok(if never_runs { Instruction::new(Opcode::Nop, &[], &[], &[]) } else { instruction })
 }
 
 impl ast::Instruction<'_> {
@@ -75,7 +82,18 @@ fn read(bare: &Instruction, written: &ast::Instruction, results: usize, names: &
     let mut instruction = bare.clone();
     let definition = bare.opcode.definition();
     let formals = definition.results[..results].iter().chain(definition.sources);
-    for (index, (operand, &Formal { kind, .. })) in written.operands.iter().zip(formals).enumerate() {
+    let bound = written.operands.iter().zip(formals);
+    let misplaced = |wants_address: bool| {
+        bound.clone().find(|(operand, formal)| {
+            let is_address = matches!(operand.it.value, ast::Value::Address(_));
+            (formal.kind == FormalKind::Address) == wants_address && is_address != wants_address
+        })
+    };
+    if let (Some(_), Some((address, _))) = (misplaced(true), misplaced(false)) {
+        let help = format!("it takes `{}`", bare.opcode.synopsis());
+        return Err(Mistake::new(address.span, "the operands are swapped").help(help));
+    }
+    for (index, (operand, &Formal { kind, .. })) in bound.enumerate() {
         let space = if bare.opcode == Opcode::Ldgsts && index == 0 { Some(Space::Shared) } else { bare.space() };
         let is_result = index < results;
         let operand = names.operand(operand, Place { kind, ty: bare.type_of(kind), is_result, space })?;

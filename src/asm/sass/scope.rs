@@ -80,7 +80,14 @@ impl Scope<'_> {
             None => {
                 let capitals = Some(name.to_uppercase()).filter(|capitals| is_reserved(capitals));
                 let known = scopes().flat_map(|scope| scope.symbols.keys()).chain(&capitals);
-                Err(Mistake::new(atom.span, format!("`{name}` is not declared")).suggest(&name, known))
+                let mistake = Mistake::new(atom.span, format!("`{name}` is not declared"));
+                Err(match name.split_once('.') {
+                    Some(("threadIdx", axis)) => mistake.help(format!("`S2R` reads `SR_TID.{}`", axis.to_uppercase())),
+                    Some(("blockIdx", axis)) => mistake.help(format!("`S2R` reads `SR_CTAID.{}`", axis.to_uppercase())),
+                    Some(("blockDim", axis)) => mistake.help(format!("write `ntid.{axis}`")),
+                    Some(("gridDim", axis)) => mistake.help(format!("write `nctaid.{axis}`")),
+                    _ => mistake.suggest(&name, known),
+                })
             }
         }
     }

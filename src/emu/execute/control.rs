@@ -130,7 +130,7 @@ impl<'a> Executor<'a> {
         let kernel = self.context.launch.kernel;
         let path = self.warp().paths.current;
         let frame = path.frame + kernel.routines[kernel.routine_at(path.pc)].frame_bytes;
-        if path.depth >= MAX_CALL_DEPTH || frame > MAX_STACK_BYTES {
+        if path.depth >= MAX_CALL_DEPTH {
             return Err(self.fault(first_lane(enabled), Cause::StackOverflow));
         }
         let mut callees: SmallVec<[(Pc, LaneMask); 4]> = SmallVec::new();
@@ -144,6 +144,11 @@ impl<'a> Executor<'a> {
                         None => callees.push((target, 1 << lane)),
                     }
                 }
+            }
+        }
+        for &(target, lanes) in &callees {
+            if frame + kernel.routines[kernel.routine_at(target)].frame_bytes > MAX_STACK_BYTES {
+                return Err(self.fault(first_lane(lanes), Cause::StackOverflow));
             }
         }
         self.warp().paths.call(&callees, frame);

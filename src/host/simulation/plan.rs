@@ -252,6 +252,8 @@ fn machine(gpu: &Gpu, kernel: &Kernel, shape: &LaunchShape, allows_stray_reads: 
         sm_count: gpu.sm.count,
         warps_per_sm: gpu.sm.warps,
         resident_blocks: u64::from(gpu.occupancy(kernel, shape).blocks_per_sm.max(1)) * u64::from(gpu.sm.count),
+        total_shared_bytes: gpu.total_shared_bytes(kernel, shape),
+        reserved_shared_bytes: gpu.shared.reserved_bytes,
         clock_mhz: gpu.sm.clock_mhz.into(),
         caches_global_loads: gpu.caches_global_loads(),
         allows_stray_reads,

@@ -86,6 +86,7 @@ impl StoredModule {
         };
         Ok(Program {
             target: self.target,
+            is_debug: false,
             address_bits: self.address_bits,
             files: self.files,
             variables: self.variables.into_iter().map(|it| it.restore(&mut data)).collect::<Result<_, _>>()?,

@@ -8,11 +8,13 @@ use crate::isa::{
     address::{GLOBAL_VARIABLES, PARAMETERS, Space, WINDOW_BYTES},
 };
 
-/// What a stored or hand-written program may ask for. No GPU comes near these.
+/// What a stored or hand-written program may ask for.
 pub mod limits {
     pub const REGISTERS: u32 = 1 << 14;
     pub const PREDICATES: u32 = 1 << 14;
     pub const PARAMETER_BYTES: u32 = 1 << 20;
+    /// A thread's frames together.
+    pub const STACK_BYTES: u32 = 512 << 10;
 }
 
 macro_rules! require {
@@ -93,7 +95,11 @@ impl Kernel {
         require!(self.predicates <= limits::PREDICATES, "a kernel has at most {} predicates", limits::PREDICATES);
         require!(u64::from(self.shared_bytes) <= WINDOW_BYTES, "shared memory has at most {WINDOW_BYTES} bytes");
         for routine in &self.routines {
-            require!(u64::from(routine.frame_bytes) <= WINDOW_BYTES, "a frame has at most {WINDOW_BYTES} bytes");
+            require!(
+                routine.frame_bytes <= limits::STACK_BYTES,
+                "a frame has at most {} KiB",
+                limits::STACK_BYTES >> 10
+            );
         }
         let mut end = PARAMETERS;
         for parameter in &self.parameters {

@@ -11,7 +11,7 @@ use super::{
 use crate::{
     asm::ptx::syntax::ast::{Block, Declaration, Declarator, Spot, Statement, Word},
     diagnostic::{MAX_ERRORS, Severity, Span},
-    isa::{Location, Origin, address::WINDOW_BYTES},
+    isa::{Location, Origin, limits},
 };
 
 /// The most instructions in all of a module's kernels together.
@@ -70,7 +70,7 @@ impl<'a> Builder<'a, '_> {
             Statement::Pragma(words) if words.iter().any(|word| word.text == "nounroll") => {
                 self.kernel.keep_rolled.push(self.pc());
             }
-            Statement::Pragma(_) | Statement::Table(..) => {}
+            Statement::Pragma(_) | Statement::Prototype(_) | Statement::Table(..) => {}
         }
     }
 
@@ -137,17 +137,15 @@ impl<'a> Builder<'a, '_> {
                 source.error(linkage.span, format!("what is `.{}` is declared outside functions", linkage.text))
             );
         }
-        let shape = Shape::of(source, declaration, variable)?;
-        if let (Some(value), "reg" | "local" | "param") = (&variable.initialiser, space) {
-            return Err(source.error(value.span, format!("a `.{space}` variable takes no initialiser")));
-        }
         if space == "reg" {
-            if !shape.dimensions.is_empty() {
-                let error = source.error(span, "registers do not form arrays");
-                return Err(error.help(format!("`{}<N>` declares N numbered registers", variable.name.text)));
-            }
-            let symbol = Symbol::Register { ty: shape.ty, lanes: shape.lanes, first: None };
-            return self.innermost_scope().define_registers(source, variable, symbol);
+            return self.innermost_scope().define_registers(source, declaration, variable);
+        }
+        if space == "param" && self.in_kernel() && self.module.dialect.version < (1, 4) {
+            return self.kernel_parameter(declaration, variable);
+        }
+        let shape = Shape::of(source, declaration, variable)?;
+        if let (Some(value), "local" | "param") = (&variable.initialiser, space) {
+            return Err(source.error(value.span, format!("a `.{space}` variable takes no initialiser")));
         }
         if shape.bytes == 0 && ["local", "param"].contains(&space) {
             return Err(source.error(span, format!("`{}` needs a size", variable.name.text)));
@@ -170,13 +168,17 @@ impl<'a> Builder<'a, '_> {
         // A function's frame is aligned to 16 only, so a stricter variable needs room to slide.
         let slack = if self.in_kernel_frame() { 0 } else { shape.align.saturating_sub(16) };
         let end = offset + shape.bytes + u64::from(slack);
-        if end > WINDOW_BYTES / 2 {
-            return Err(self
-                .source
-                .error(span, format!("local variables exceed the limit of {} MiB", WINDOW_BYTES >> 21)));
+        if end > limits::STACK_BYTES.into() {
+            let limit = limits::STACK_BYTES >> 10;
+            return Err(self.source.error(span, format!("a thread's local variables exceed the limit of {limit} KiB")));
         }
         (self.frame_top, self.frame_bytes) = (end, self.frame_bytes.max(end));
         Ok(offset as u32)
+    }
+
+    /// Whether the body being lowered is a kernel's, and not that of a function inlined into it.
+    pub fn in_kernel(&self) -> bool {
+        self.module.functions[self.activation.function].syntax.is_kernel
     }
 
     /// Whether the routine being lowered is the kernel's own, whose frame starts at local address 0.

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::{
+    demote::computes_on_doubles,
     module::{Module, Uses},
     scope::{Label, Scope},
     source::Source,
@@ -26,6 +27,8 @@ pub struct Builder<'a, 'm> {
     /// The functions that need a routine, and where each starts.
     pub entries: indexmap::IndexMap<usize, Label>,
     pub activation: Activation<'a>,
+    /// The numbers of the module-scope registers in the routine being lowered.
+    pub module_registers: FxHashMap<&'a str, u32>,
     /// How many blocks are open, those of the callers of inlined functions included.
     pub depth: usize,
     /// The end of the part of the routine's frame that is in use, and the furthest that it has been.
@@ -92,6 +95,7 @@ impl<'a, 'm> Builder<'a, 'm> {
             layout: FxHashMap::default(),
             entries: indexmap::IndexMap::new(),
             activation: Activation::default(),
+            module_registers: FxHashMap::default(),
             depth: 0,
             frame_top: 0,
             frame_bytes: 0,
@@ -140,6 +144,9 @@ impl<'a, 'm> Builder<'a, 'm> {
 
     /// Appends an instruction, under the statement's guard unless it only computes temporaries.
     pub fn emit(&mut self, instruction: Instruction) {
+        if self.module.demotes_doubles && computes_on_doubles(&instruction) {
+            return self.emit_demoted(&instruction);
+        }
         let Some(guard) = self.guard else { return self.push(instruction, None) };
         let temporaries: Vec<_> = instruction.results.iter().copied().filter(|&it| self.is_temporary(it)).collect();
         if instruction.opcode.effect() == Effect::Pure && temporaries.len() == instruction.results.len() {

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::{
     Outcome,
     source::Source,
-    table::{self, Dialect, ENTRIES, Family, Form, Formal, Group, Presence, UNSUPPORTED},
+    table::{self, Dialect, ENTRIES, Family, Form, Formal, Group, Kind, Presence, UNSUPPORTED},
 };
 use crate::{
     asm::ptx::syntax::ast::{Expression, Instruction, Term, Word},
@@ -55,6 +55,10 @@ impl<'a> Spelling<'a> {
     }
 
     pub fn find(&self, source: &Source, dialect: Dialect) -> Outcome<(Family, &'static Form)> {
+        let bits = self.ty().bits() as usize * self.lanes();
+        if ["ld", "st"].contains(&self.opcode) && bits == 256 && dialect.target >= 100 {
+            return Err(source.unsupported(self.span, "instructions newer than sm_90"));
+        }
         let fits = |form: &Form| self.has_types_of(form) && self.misfit(form).count() == 0;
         let found = self.current_forms(dialect).find(|(_, form)| fits(form));
         found.ok_or_else(|| match self.unsupported_feature() {
@@ -95,7 +99,24 @@ impl<'a> Spelling<'a> {
                 _ => bound.push((formal, expression)),
             }
         }
+        self.check_order(source, &bound)?;
         Ok(bound)
+    }
+
+    /// Refuses an address that stands in a value's place, while a value stands in the address's.
+    fn check_order(&self, source: &Source, bound: &Bound) -> Outcome {
+        let misplaced = |wants_address: bool| {
+            bound.iter().position(|(formal, written)| {
+                let is_address = matches!(written.term, Term::Brackets(_) | Term::Element(..));
+                matches!(formal.kind, Kind::Address(_)) == wants_address && is_address != wants_address
+            })
+        };
+        let (Some(value), Some(address)) = (misplaced(true), misplaced(false)) else { return Ok(()) };
+        let mut operands: Vec<_> = bound.iter().map(|(_, written)| source.text(written.span)).collect();
+        operands.swap(value, address);
+        let span = Span { start: bound[value.min(address)].1.span.start, end: bound[value.max(address)].1.span.end };
+        let help = format!("write `{} {};`", source.text(self.span), operands.join(", "));
+        Err(source.error(span, "the operands are swapped").help(help))
     }
 
     fn current_forms(&self, dialect: Dialect) -> impl Iterator<Item = (Family, &'static Form)> + use<> {
@@ -122,11 +143,10 @@ impl<'a> Spelling<'a> {
     }
 
     fn unsupported_feature(&self) -> Option<&'static str> {
-        let names_this = |pattern: &&str| match pattern.split_once('.') {
-            None => *pattern == self.opcode,
-            Some((opcode, word)) => {
-                ["", self.opcode].contains(&opcode) && (self.has(word) || self.types.iter().any(|ty| ty.name() == word))
-            }
+        let has_word = |word: &str| self.has(word) || self.types.iter().any(|ty| ty.name() == word);
+        let names_this = |pattern: &&str| {
+            let mut words = pattern.split('.');
+            words.next().is_some_and(|opcode| ["", self.opcode].contains(&opcode)) && words.all(has_word)
         };
         UNSUPPORTED.iter().find(|(_, patterns)| patterns.iter().any(names_this)).map(|(feature, _)| *feature)
     }
@@ -137,7 +157,10 @@ impl<'a> Spelling<'a> {
         if forms.is_empty() {
             let span = Span { end: self.span.start + opcode.len() as u32, ..self.span };
             let error = source.error(span, format!("unknown instruction `{opcode}`"));
-            return error.suggest(opcode, ENTRIES.iter().flat_map(|entry| entry.names));
+            return match equivalent(opcode) {
+                Some(instruction) => error.help(format!("PTX writes `{instruction}`")),
+                None => error.suggest(opcode, ENTRIES.iter().flat_map(|entry| entry.names)),
+            };
         }
         let known = || forms.iter().flat_map(|form| form.groups).flat_map(|group| group.choices.iter().copied());
         if let Some(word) = self.modifiers.iter().find(|word| !known().any(|it| it == word.text)) {
@@ -201,6 +224,22 @@ impl Misfit<'_> {
     fn count(&self) -> usize {
         self.surplus.len() + self.missing.len()
     }
+}
+
+/// PTX's instruction for a word of CUDA or of another assembly language.
+fn equivalent(word: &str) -> Option<&'static str> {
+    Some(match word.trim_start_matches('_') {
+        "syncthreads" => "bar.sync 0",
+        "syncwarp" => "bar.warp.sync 0xffffffff",
+        "threadfence" => "membar.gl",
+        "load" => "ld",
+        "store" => "st",
+        "cmp" => "setp",
+        "mod" => "rem",
+        "jmp" | "goto" => "bra",
+        "return" => "ret",
+        _ => return None,
+    })
 }
 
 /// "`.a`, `.b` or `.c`", without repeats.

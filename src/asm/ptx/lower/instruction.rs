@@ -10,7 +10,7 @@ use super::{
     form::Spelling,
     operand::{Held, Want},
     place::{Place, carrying},
-    table::{Family, Form, Formal, Kind, machine_modifiers},
+    table::{Dialect, Family, Form, Formal, Kind, machine_modifiers},
 };
 use crate::{
     asm::ptx::syntax::{
@@ -175,9 +175,15 @@ impl<'a> Builder<'a, '_> {
 
     fn carried(&self, spelling: &Spelling) -> Modifiers {
         let written = spelling.modifiers.iter().flat_map(|word| machine_modifiers(word.text).iter());
+        let Dialect { target, version } = self.module.dialect;
+        let is_single = |&ty: &Type| ty == Type::F32 || ty == Type::F64 && self.module.demotes_doubles;
         // The first GPUs have no single-precision subnormals, so code for them flushes without saying so.
-        let flushes = self.module.dialect.target < 20 && spelling.types.contains(&Type::F32);
-        written.chain(flushes.then_some(Modifier::Ftz)).collect()
+        let flushes = target < 20 && spelling.types.iter().any(is_single);
+        let modifiers: Modifiers = written.chain(flushes.then_some(Modifier::Ftz)).collect();
+        // An erratum of PTX up to 1.4, which `ptxas` keeps.
+        let never_flushes =
+            version <= (1, 4) && spelling.opcode == "cvt" && spelling.types.iter().any(|ty| ty.bits() == 64);
+        if never_flushes { modifiers.without(Modifier::Ftz) } else { modifiers }
     }
 
     /// Refuses a way of writing an operand that only other instructions allow.

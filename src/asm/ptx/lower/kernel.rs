@@ -6,11 +6,11 @@ use super::{
     Outcome,
     builder::{Builder, op},
     module::{Module, function_address},
-    scope::{Home, Label, Scope, Symbol},
+    scope::{Home, Label, Symbol},
     variable::is_opaque,
 };
 use crate::{
-    asm::ptx::syntax::ast::{Count, Declaration, Directive, Function, Word},
+    asm::ptx::syntax::ast::{Count, Declaration, Declarator, Directive, Function, Word},
     isa::{
         Extent, Kernel, Modifier, Opcode, Origin, Parameter, Routine, Variable,
         address::{PARAMETERS, Space, WINDOW_BYTES},
@@ -120,6 +120,7 @@ impl<'a> Builder<'a, '_> {
     fn routine(&mut self, function: usize) -> Outcome {
         let (syntax, start) = (self.module.functions[function].syntax, self.pc());
         self.origin = Origin::default();
+        self.module_registers.clear();
         self.move_to(syntax.name.span);
         for directive in &syntax.directives {
             if let Directive::Tuning(name, values) = directive {
@@ -132,7 +133,9 @@ impl<'a> Builder<'a, '_> {
         } else {
             let (parcels, bytes) = self.frame_slots(&syntax.signature, Modifier::Frame)?;
             (self.frame_top, self.frame_bytes) = (bytes, bytes);
+            self.load_shared_registers();
             self.expand(function, &parcels, false)?;
+            self.store_shared_registers();
             self.emit(op(Opcode::Ret, &[], &[]));
         }
         let (name, frame_bytes) = (syntax.name.text.into(), self.frame_bytes.next_multiple_of(16) as u32);
@@ -143,12 +146,10 @@ impl<'a> Builder<'a, '_> {
     fn kernel_body(&mut self, function: usize, syntax: &'a Function<'a>) -> Outcome {
         let Some(body) = &syntax.body else { return Ok(()) };
         self.enter(function, false);
-        for (declaration, variable) in self.module.registers.clone() {
-            self.declare(declaration, variable)?;
-        }
-        self.activation.scopes.push(Scope::default());
         self.start_stack();
-        syntax.signature.parameters.iter().try_for_each(|formal| self.kernel_parameter(formal))?;
+        for formal in &syntax.signature.parameters {
+            self.kernel_parameter(formal, &formal.variables[0])?;
+        }
         self.block(body);
         let ends = self.kernel.code.last().is_some_and(|last| last.opcode == Opcode::Exit && last.guard.is_none());
         if !ends || self.is_label_at_end() {
@@ -158,8 +159,9 @@ impl<'a> Builder<'a, '_> {
         Ok(())
     }
 
-    fn kernel_parameter(&mut self, formal: &'a Declaration<'a>) -> Outcome {
-        let (shape, name) = (self.formal_shape(formal)?, formal.variables[0].name);
+    pub fn kernel_parameter(&mut self, formal: &Declaration, variable: &Declarator<'a>) -> Outcome {
+        let shape = self.parameter_shape(formal, variable)?;
+        let name = variable.name;
         if formal.space.text != "param" {
             return Err(self.source.error(formal.space.span, "a kernel's parameter is a `.param`"));
         }

@@ -6,11 +6,13 @@
 
 mod body;
 mod builder;
+mod demote;
 mod families;
 mod form;
 mod instruction;
 mod kernel;
 mod module;
+mod module_registers;
 mod operand;
 mod passing;
 mod place;
@@ -48,7 +50,13 @@ pub fn lower(file: &Arc<SourceFile>) -> Result<(Program, Vec<Diagnostic>)> {
     mark_recursion(&mut module);
     module.errors.extend(check_size(&module).err());
 
-    let mut program = Program { source: Arc::clone(file), ..Program::default() };
+    let mut program = Program {
+        source: Arc::clone(file),
+        target: module.dialect.target,
+        is_debug: module.debug,
+        address_bits: module.address_bits(),
+        ..Program::default()
+    };
     for function in defined {
         if module.functions[function].syntax.is_kernel && module.errors.is_empty() {
             let outcome = add_kernel(&mut module, function, &mut program);
@@ -63,7 +71,7 @@ pub fn lower(file: &Arc<SourceFile>) -> Result<(Program, Vec<Diagnostic>)> {
     program.variable_types = typed.map(|it| (it.variable.name.clone(), it.shape.ty)).collect();
     let variables = module.statics.into_iter().filter(|it| !it.is_external).map(|it| it.variable);
     program.variables = variables.filter(|it| matches!(it.space, Space::Global | Space::Const)).collect();
-    (program.target, program.address_bits, program.files) = (module.dialect.target, module.address_bits, module.files);
+    program.files = module.files;
     program.call_sites = module.call_sites;
     Ok((program, warnings.collect()))
 }

@@ -9,12 +9,12 @@ use super::{
     scope::{Home, Scope, Symbol, names},
     source::Source,
     table::Dialect,
-    variable::{Shape, is_opaque},
+    variable::{Shape, is_opaque, points_to_constants},
 };
 use crate::{
     asm::ptx::syntax::{
         ast,
-        ast::{Declaration, Declarator, Expression, Item, Reference, Word},
+        ast::{Block, Declaration, Declarator, Expression, Item, Reference, Statement, Word},
     },
     diagnostic::{Diagnostic, MAX_ERRORS, Span},
     isa::{
@@ -34,12 +34,19 @@ pub struct Module<'a> {
     /// Whether `.target` says `debug`.
     pub debug: bool,
     pub keeps_loops_rolled: bool,
-    pub address_bits: u32,
+    /// What `.address_size` says.
+    pub address_size: Option<u32>,
+    /// Whether some global or generic address has 32 bits.
+    pub has_short_addresses: bool,
+    /// Whether `.target` says `map_f64_to_f32`.
+    pub demotes_doubles: bool,
+    /// Whether a kernel takes a `.ptr.const`. That points into a buffer, so all pointers to constants are then generic.
+    pub has_generic_constants: bool,
     pub files: BTreeMap<u32, String>,
     pub call_sites: FxHashMap<Span, Vec<Location>>,
     pub scope: Scope<'a>,
-    /// The registers that PTX before 3.0 may declare outside functions.
-    pub registers: Vec<(&'a Declaration<'a>, &'a Declarator<'a>)>,
+    /// The module-scope registers that a `.func` uses, each with the static through which it crosses calls.
+    pub shared_registers: BTreeMap<&'a str, usize>,
     pub functions: Vec<Function<'a>>,
     pub statics: Vec<Static>,
     /// The functions whose address is taken.
@@ -113,11 +120,14 @@ impl<'a> Module<'a> {
             dialect: Dialect::default(),
             debug: false,
             keeps_loops_rolled: false,
-            address_bits: 64,
+            address_size: None,
+            has_short_addresses: false,
+            demotes_doubles: false,
+            has_generic_constants: false,
             files: BTreeMap::new(),
             call_sites: FxHashMap::default(),
             scope: Scope::default(),
-            registers: Vec::new(),
+            shared_registers: BTreeMap::new(),
             functions: Vec::new(),
             statics: Vec::new(),
             pointed_to: BTreeSet::new(),
@@ -146,14 +156,17 @@ impl<'a> Module<'a> {
                     numbers.ok_or_else(|| self.source.error(word.span, "a version looks like `8.0`"))?;
             }
             Item::Target(words) => words.iter().try_for_each(|&word| self.set_target(word))?,
-            Item::AddressSize(bits) if [32, 64].contains(&bits.value) => self.address_bits = bits.value as u32,
+            Item::AddressSize(bits) if [32, 64].contains(&bits.value) => self.address_size = Some(bits.value as u32),
             Item::AddressSize(bits) => return Err(self.source.error(bits.span, "addresses have 32 or 64 bits")),
             Item::File(number, name) => self.name_file(number.value, name.text),
             Item::Pragma(words) => self.keeps_loops_rolled |= words.iter().any(|word| word.text == "nounroll"),
             Item::Declaration(declaration) => {
                 declaration.variables.iter().try_for_each(|variable| self.declare_variable(declaration, variable))?;
             }
-            Item::Function(function) => self.declare_function(function)?,
+            Item::Function(function) => {
+                self.declare_function(function)?;
+                function.body.iter().try_for_each(|body| self.declare_prototypes(body))?;
+            }
             Item::Alias { .. } => {}
         }
         Ok(())
@@ -175,6 +188,25 @@ impl<'a> Module<'a> {
         }
     }
 
+    /// A function that a body declares is the module's, and is known from there on.
+    fn declare_prototypes(&mut self, block: &'a Block<'a>) -> Outcome {
+        block.statements.iter().try_for_each(|statement| match statement {
+            Statement::Prototype(function) => self.declare_function(function),
+            Statement::Block(inner) => self.declare_prototypes(inner),
+            _ => Ok(()),
+        })
+    }
+
+    /// Without `.address_size`, which came with PTX 2.3, the code's own addresses tell.
+    pub fn address_bits(&self) -> u32 {
+        self.address_size.unwrap_or(if self.has_short_addresses { 32 } else { 64 })
+    }
+
+    /// What a pointer into `space` holds beyond the address in that space.
+    pub fn pointer_bias(&self, space: Space) -> u64 {
+        if space == Space::Const && self.has_generic_constants { space.window() } else { 0 }
+    }
+
     pub fn name_file(&mut self, number: u64, name: &str) {
         self.files.insert(number as u32, crate::files::unescape_path(name));
     }
@@ -184,7 +216,8 @@ impl<'a> Module<'a> {
         match (word.text, number.and_then(|number| number.trim_end_matches(['a', 'f']).parse().ok())) {
             (_, Some(target @ 10..)) => self.dialect.target = target,
             ("debug", _) => self.debug = true,
-            ("map_f64_to_f32" | "texmode_unified" | "texmode_independent", _) => {}
+            ("map_f64_to_f32", _) => self.demotes_doubles = true,
+            ("texmode_unified" | "texmode_independent", _) => {}
             (text, _) => {
                 return Err(self
                     .source
@@ -197,6 +230,7 @@ impl<'a> Module<'a> {
 
     fn declare_function(&mut self, syntax: &'a ast::Function<'a>) -> Outcome {
         let name = syntax.name;
+        self.has_generic_constants |= syntax.signature.parameters.iter().any(points_to_constants);
         if let (Some(linkage @ Word { text: "extern", .. }), Some(_)) = (syntax.linkage, &syntax.body) {
             self.errors.push(self.source.error(linkage.span, "an `.extern` function has no body here"));
         }
@@ -233,10 +267,7 @@ impl<'a> Module<'a> {
                 return Err(self.source.error(span, format!("a `.{space}` variable belongs inside a function")));
             }
             "reg" => {
-                // Each kernel declares them for itself, which hides this.
-                self.registers.push((declaration, variable));
-                let shared = Symbol::Unsupported("registers that functions share");
-                return self.scope.define_registers(self.source, variable, shared);
+                return self.scope.define_registers(self.source, declaration, variable);
             }
             _ => {}
         }
@@ -368,7 +399,7 @@ impl<'a> Module<'a> {
                 Some(Static {
                     variable: Variable { space: space @ (Space::Global | Space::Const), address, .. }, ..
                 }),
-            ) => Ok(address + if reference.generic { space.window() } else { 0 }),
+            ) => Ok(address + if reference.generic { space.window() } else { self.pointer_bias(*space) }),
             (Some(_), _) => Err(self.source.error(at.span, format!("the address of `{name}` is not a constant"))),
             (None, _) => {
                 Err(self.source.error(at.span, format!("`{name}` is not declared")).suggest(name, self.scope.names()))

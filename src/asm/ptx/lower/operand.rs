@@ -72,7 +72,7 @@ fn immediate(constant: Constant, ty: Type) -> Result<u64, String> {
     }
 }
 
-fn lane_of(ty: Type, first: u32, lane: u32) -> Held {
+pub fn lane_of(ty: Type, first: u32, lane: u32) -> Held {
     let operand = match ty {
         Type::Pred => Pred(first).into(),
         _ => Reg::new(first + lane * u32::from(ty.words()), ty.words()).into(),
@@ -102,6 +102,10 @@ impl<'a> Builder<'a, '_> {
             return error.help("move it to a register first");
         }
         let error = self.source.error(span, format!("`{name}` is not declared"));
+        if let Some(special) = special::for_cuda_name(name) {
+            let selector = self.source.text(span).split_once(name).map_or("", |(_, after)| after);
+            return error.help(format!("PTX calls it `{special}{selector}`"));
+        }
         let scopes = || self.activation.scopes.iter().rev().chain([&self.module.scope]);
         match scopes().find_map(|scope| scope.ranges_around(name).next()) {
             Some((_, declaration, count, _)) => {
@@ -129,18 +133,24 @@ impl<'a> Builder<'a, '_> {
         let Symbol::Register { ty, lanes, first } = self.lookup(name, span)? else {
             return Err(self.source.error(span, format!("`{name}` is not a register")));
         };
-        let first = first.unwrap_or_else(|| self.number(name, ty, lanes));
+        let first = first.unwrap_or_else(|| self.first_use(name, ty, lanes));
         Ok((0..lanes.into()).map(|lane| lane_of(ty, first, lane)).collect())
     }
 
-    fn number(&mut self, name: &'a str, ty: Type, lanes: u8) -> u32 {
+    fn first_use(&mut self, name: &'a str, ty: Type, lanes: u8) -> u32 {
+        let mut scopes = self.activation.scopes.iter().enumerate().rev();
+        let Some((depth, span)) = scopes.find_map(|(depth, scope)| Some((depth, scope.declaration(name)?.1))) else {
+            return self.module_register(name, ty, lanes);
+        };
+        let first = self.number(name, ty, lanes);
+        self.activation.scopes[depth].replace(name, span, Symbol::Register { ty, lanes, first: Some(first) });
+        first
+    }
+
+    pub fn number(&mut self, name: &'a str, ty: Type, lanes: u8) -> u32 {
         let words = u32::from(ty.words());
         let first =
             if ty == Type::Pred { self.new_predicate().0 } else { self.reserve(words * u32::from(lanes), words) };
-        let mut scopes = self.activation.scopes.iter_mut().rev();
-        if let Some((span, scope)) = scopes.find_map(|scope| Some((scope.declaration(name)?.1, scope))) {
-            scope.replace(name, span, Symbol::Register { ty, lanes, first: Some(first) });
-        }
         for lane in (0..lanes).filter(|_| !self.is_checking) {
             let mut name = if lanes > 1 { format!("{name}.{}", LANE_NAMES[0][lane as usize]) } else { name.to_owned() };
             if self.activation.is_inlined {
@@ -209,7 +219,7 @@ impl<'a> Builder<'a, '_> {
             Term::Brackets(_) => {
                 error("only loads, stores and atomics take an address; load the value into a register")
             }
-            _ if want.is_result => error("a register belongs here"),
+            _ if want.is_result => error("a register belongs here").map_err(|it| it.help("the result comes first")),
             _ => error("a register or a constant belongs here"),
         }
     }
@@ -239,7 +249,10 @@ impl<'a> Builder<'a, '_> {
     /// `count` scalars in braces, or a vector register.
     pub fn vector(&mut self, expression: &Expression<'a>, count: usize, want: Want) -> Outcome<Elements> {
         let elements: Elements = match (&expression.term, expression.word()) {
-            (Term::Braces(list), _) => list.iter().map(|it| self.element(it, want)).collect::<Outcome<_>>()?,
+            (Term::Braces(list), _) => {
+                let has_register = list.iter().any(|it| matches!(it.term, Term::Reference(_)));
+                list.iter().map(|it| self.element(it, want, has_register)).collect::<Outcome<_>>()?
+            }
             (_, Some(word)) if count > 1 => {
                 let lanes = self.register_lanes(word.text, word.span)?;
                 lanes.into_iter().map(|held| self.check_type(held, want, word.span)).collect::<Outcome<_>>()?
@@ -254,10 +267,15 @@ impl<'a> Builder<'a, '_> {
         Ok(elements)
     }
 
-    /// In braces, a decimal constant may stand for untyped bits.
-    fn element(&mut self, expression: &Expression<'a>, want: Want) -> Outcome<Held> {
-        let is_float = want.ty == Type::B32 && matches!(expression.term, Term::Constant(Constant::Double(_)));
-        self.scalar_or_special(expression, if is_float { Want { ty: Type::F32, ..want } } else { want })
+    /// Beside a register in braces, `ptxas` takes a float constant for an integer: its bits, cut or padded to fit.
+    fn element(&mut self, expression: &Expression<'a>, want: Want, has_register: bool) -> Outcome<Held> {
+        let takes_bits = has_register && !want.is_result && !want.ty.is_float() && want.ty.bits() >= 32;
+        let bits = match expression.term {
+            Term::Constant(Constant::Double(value)) if takes_bits => value.to_bits(),
+            Term::Constant(Constant::Single(bits)) if takes_bits => bits.into(),
+            _ => return self.scalar_or_special(expression, want),
+        };
+        Ok(Held { operand: part(Operand::imm(bits), 0, want.ty.words()), ty: want.ty })
     }
 
     pub fn whole_constant(&self, expression: &Expression) -> Outcome<u64> {

@@ -11,7 +11,7 @@ use super::{
     variable::Shape,
 };
 use crate::{
-    asm::ptx::syntax::ast::{Declaration, Directive, Signature},
+    asm::ptx::syntax::ast::{Declaration, Declarator, Directive, Signature},
     diagnostic::Span,
     isa::{Modifier, Modifiers, Opcode, Operand, Type, address::Space},
 };
@@ -50,7 +50,11 @@ pub fn has_pragma(directives: &[Directive], pragma: &str) -> bool {
 
 impl<'a> Builder<'a, '_> {
     pub fn formal_shape(&self, formal: &Declaration) -> Outcome<Shape> {
-        let (variable, source) = (&formal.variables[0], self.source);
+        self.parameter_shape(formal, &formal.variables[0])
+    }
+
+    pub fn parameter_shape(&self, formal: &Declaration, variable: &Declarator) -> Outcome<Shape> {
+        let source = self.source;
         let shape = Shape::of(source, formal, variable)?;
         match formal.space.text {
             "reg" | "param" if variable.range.is_some() || variable.initialiser.is_some() => {

@@ -92,6 +92,7 @@ impl<'a> Builder<'a, '_> {
             Term::Reference(it) if it.is_bare() && matches!(self.lookup(it.name, span)?, Symbol::Register { .. }) => {
                 let space = self.accessed(space);
                 let address = Address { base: Some(self.base_register(it, span, space)?), offset: it.offset };
+                let space = if self.module.pointer_bias(space) != 0 { Space::Generic } else { space };
                 Ok(Place::Memory { space, address, frame: None })
             }
             _ => {
@@ -110,15 +111,16 @@ impl<'a> Builder<'a, '_> {
 
     /// Outside a kernel, the address of a parameter is that of its copy in local memory.
     pub fn accessed(&self, space: Space) -> Space {
-        let in_kernel = self.module.functions[self.activation.function].syntax.is_kernel;
-        if space == Space::Param && !in_kernel { Space::Local } else { space }
+        if space == Space::Param && !self.in_kernel() { Space::Local } else { space }
     }
 
     fn base_register(&mut self, reference: &Reference<'a>, span: Span, space: Space) -> Outcome<Reg> {
         let held = self.register(reference, span)?;
         let spans_all = matches!(space, Space::Global | Space::Generic);
+        self.module.has_short_addresses |= spans_all && held.ty.bits() == 32;
         match held.operand.reg().filter(|_| !held.ty.is_float() && (8..=64).contains(&held.ty.bits())) {
-            Some(reg) if spans_all && held.ty.bits() >= self.module.address_bits => Ok(reg),
+            Some(reg) if spans_all && held.ty.bits() >= self.module.address_bits() => Ok(reg),
+            Some(reg) if self.module.pointer_bias(space) != 0 && held.ty.bits() >= 32 => Ok(reg),
             Some(reg) if !spans_all && held.ty.bits() >= 32 => Ok(reg.part(0, 1)),
             Some(reg) if !spans_all => {
                 let word = self.temporary(Type::U32);
@@ -126,7 +128,7 @@ impl<'a> Builder<'a, '_> {
                 Ok(word.reg().unwrap_or(reg))
             }
             _ => {
-                let bits = if spans_all && self.module.address_bits == 64 { "64" } else { "32 or 64" };
+                let bits = if spans_all && self.module.address_size == Some(64) { "64" } else { "32 or 64" };
                 let (name, ty, space) = (reference.name, held.ty.name(), space.name());
                 Err(self.source.error(
                     span,
@@ -216,7 +218,7 @@ impl<'a> Builder<'a, '_> {
     /// The place that lies `count * bytes` further on.
     pub fn displace(&mut self, place: Place, count: Operand, bytes: Operand) -> Place {
         let pointer =
-            if place.space() == Space::Global && self.module.address_bits == 64 { Type::U64 } else { Type::U32 };
+            if place.space() == Space::Global && self.module.address_bits() == 64 { Type::U64 } else { Type::U32 };
         let (base, offset) = match place.address() {
             Address { base: Some(base), offset } => (base.into(), offset),
             _ => {
@@ -269,7 +271,7 @@ impl<'a> Builder<'a, '_> {
             return Ok(Operand::imm(function_address(function)));
         }
         let (_, place) = self.variable_place(expression, true)?;
-        Ok(self.address_of(place, ty))
+        Ok(self.address_of(place.plus(self.module.pointer_bias(place.space()) as i64), ty))
     }
 
     /// Loads a [`memory_type`] from memory, or from the registers that stand for it.

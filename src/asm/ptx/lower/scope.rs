@@ -4,9 +4,9 @@ use std::borrow::Cow;
 
 use rustc_hash::FxHashMap;
 
-use super::{Outcome, passing::Parcel, source::Source};
+use super::{Outcome, passing::Parcel, source::Source, variable::Shape};
 use crate::{
-    asm::ptx::syntax::ast::{Declarator, Table},
+    asm::ptx::syntax::ast::{Declaration, Declarator, Table},
     diagnostic::Span,
     isa::Type,
 };
@@ -94,8 +94,22 @@ impl<'a> Scope<'a> {
         Ok(())
     }
 
-    pub fn define_registers(&mut self, source: &Source, variable: &Declarator<'a>, symbol: Symbol<'a>) -> Outcome {
+    pub fn define_registers(
+        &mut self,
+        source: &Source,
+        declaration: &Declaration,
+        variable: &Declarator<'a>,
+    ) -> Outcome {
         let name = variable.name;
+        let shape = Shape::of(source, declaration, variable)?;
+        if let Some(value) = &variable.initialiser {
+            return Err(source.error(value.span, "a `.reg` variable takes no initialiser"));
+        }
+        if !shape.dimensions.is_empty() {
+            let error = source.error(name.span, "registers do not form arrays");
+            return Err(error.help(format!("`{}<N>` declares N numbered registers", name.text)));
+        }
+        let symbol = Symbol::Register { ty: shape.ty, lanes: shape.lanes, first: None };
         let Some(count) = variable.range else { return self.define(source, name.text, name.span, symbol) };
         if count.value > MAX_REGISTER_RANGE {
             return Err(source.error(count.span, format!("one declaration has at most {MAX_REGISTER_RANGE} registers")));

@@ -68,7 +68,7 @@ const SCALARS: &[(&str, Type, Reading)] = &[
     ("%globaltimer", Type::U64, Timer(Nanoseconds, None)),
     ("%dynamic_smem_size", Type::U32, Launch(address::DYNAMIC_SHARED_BYTES)),
     ("%total_smem_size", Type::U32, Launch(address::TOTAL_SHARED_BYTES)),
-    ("%aggr_smem_size", Type::U32, Launch(address::TOTAL_SHARED_BYTES)),
+    ("%aggr_smem_size", Type::U32, Launch(address::AGGREGATE_SHARED_BYTES)),
     ("%reserved_smem_offset_begin", Type::U32, ReservedShared(0)),
     ("%reserved_smem_offset_0", Type::U32, ReservedShared(0)),
     ("%reserved_smem_offset_1", Type::U32, ReservedShared(0)),
@@ -88,6 +88,18 @@ const ZEROS: &[(&str, u32, &str, Type)] =
 
 pub fn names() -> impl Iterator<Item = String> {
     VECTORS.iter().map(|row| row.0).chain(SCALARS.iter().map(|row| row.0)).map(str::to_owned)
+}
+
+/// What PTX calls one of CUDA's built-in variables, written with or without a `%`.
+pub fn for_cuda_name(name: &str) -> Option<&'static str> {
+    Some(match name.trim_start_matches('%').to_ascii_lowercase().as_str() {
+        "threadidx" => "%tid",
+        "blockidx" => "%ctaid",
+        "blockdim" => "%ntid",
+        "griddim" => "%nctaid",
+        "warpsize" => "WARP_SZ",
+        _ => return None,
+    })
 }
 
 pub fn is_special(name: &str) -> bool {

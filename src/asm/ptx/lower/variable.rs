@@ -33,6 +33,11 @@ pub fn is_opaque(declaration: &Declaration) -> bool {
     declaration.space.text == "tex" || declaration.qualifiers.iter().any(opaque)
 }
 
+/// Whether it declares a parameter with the attribute `.ptr.const`.
+pub fn points_to_constants(declaration: &Declaration) -> bool {
+    declaration.qualifiers.iter().any(|qualifier| matches!(qualifier, Qualifier::Word(word) if word.text == "const"))
+}
+
 impl Shape {
     pub fn of(source: &Source, declaration: &Declaration, variable: &Declarator) -> Outcome<Self> {
         let mut shape = Self::element(source, declaration)?;

@@ -66,6 +66,8 @@ pub enum Statement<'s> {
     Label(Word<'s>),
     Table(Word<'s>, Table<'s>),
     Declaration(Declaration<'s>),
+    /// A function that is declared inside another's body.
+    Prototype(Box<Function<'s>>),
     Block(Block<'s>),
     /// A `.loc`, with the call if it is in an inlined function.
     Location {

@@ -37,6 +37,7 @@ pub enum Token {
     #[token(".shared")]
     #[token(".local")]
     #[token(".const")]
+    #[regex(r"\.const[ \t]*\[([0-9]|10)\]")]
     #[token(".param")]
     #[token(".tex")]
     Space,

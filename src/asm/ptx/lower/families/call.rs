@@ -175,7 +175,9 @@ impl<'a> Builder<'a, '_> {
     fn call_routine(&mut self, target: Operand, signature: &Signature, parcels: &Parcels) -> Outcome {
         let (slots, _) = self.frame_slots(signature, Modifier::Callee)?;
         slots.arguments.iter().zip(&parcels.arguments).for_each(|(&to, &from)| self.copy_parcel(to, from));
+        self.store_shared_registers();
         self.emit(op(Opcode::Call, &[], &[target]));
+        self.load_shared_registers();
         parcels.results.iter().zip(&slots.results).for_each(|(&to, &from)| self.copy_parcel(to, from));
         Ok(())
     }

@@ -22,7 +22,7 @@ impl<'a> Builder<'a, '_> {
                 let label = self.name_in(it.written("label"))?;
                 self.label_named(label.text, label.span)?
             }
-            _ if self.module.functions[self.activation.function].syntax.is_kernel => {
+            _ if self.in_kernel() => {
                 self.emit(op(Opcode::Exit, &[], &[]));
                 return Ok(());
             }

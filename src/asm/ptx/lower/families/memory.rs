@@ -48,9 +48,6 @@ impl<'a> Builder<'a, '_> {
         let (reads, is_atomic) = (it.opcode.starts_with("ld"), ["atom", "red"].contains(&it.opcode));
         let signature = &self.module.functions[self.activation.function].syntax.signature;
         match place {
-            _ if bytes > 16 && !is_atomic && self.module.dialect.target >= 100 => {
-                Err(self.source.unsupported(it.span, "instructions newer than sm_90"))
-            }
             _ if bytes > 16 => {
                 Err(self.source.error(it.span, format!("one access moves at most 16 bytes, not {bytes}")))
             }

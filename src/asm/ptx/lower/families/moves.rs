@@ -103,17 +103,18 @@ impl<'a> Builder<'a, '_> {
 
     fn convert_address(&mut self, it: &Checked<'a>) -> Outcome {
         let (ty, written) = (it.ty(), it.written("a").unwrapped());
-        let (address, space) = if self.names_variable(written) {
+        self.module.has_short_addresses |= ty == Type::U32;
+        let (address, window) = if self.names_variable(written) {
             let (declared, place) = self.variable_place(written, true)?;
             if it.has("to") || ![declared, place.space()].contains(&it.space()) {
                 let (name, space) = (self.source.text(written.span), declared.name());
                 return Err(self.source.error(written.span, format!("`{name}` is an address in {space} memory")));
             }
-            (self.address_of(place, ty), place.space())
+            (self.address_of(place, ty), place.space().window())
         } else {
-            (self.value(written, ty)?, it.space())
+            (self.value(written, ty)?, it.space().window() - self.module.pointer_bias(it.space()))
         };
-        match if it.has("to") { space.window().wrapping_neg() } else { space.window() } {
+        match if it.has("to") { window.wrapping_neg() } else { window } {
             0 => self.copy(ty, it.get("d"), address),
             shift => {
                 self.assign(it.get("d"), op(Opcode::Iadd, &[ty], &[address, part(Operand::imm(shift), 0, ty.words())]))
