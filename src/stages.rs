@@ -13,7 +13,7 @@ use std::{
 use crate::{
     asm,
     asm::{
-        Options,
+        AsmOptions,
         ptx::{
             syntax,
             syntax::ast::{Declaration, Expression, Item, Qualifier, Statement, Term, Word},
@@ -105,7 +105,7 @@ fn lowered(source: &Arc<SourceFile>) -> String {
 }
 
 fn flow_graph(source: &Arc<SourceFile>, gpu: &Gpu) -> String {
-    let options = Options { print_after: vec!["reconverge".into()], ..Options::new(gpu) };
+    let options = AsmOptions { print_after: vec!["reconverge".into()], ..AsmOptions::new(gpu) };
     asm::finish(asm::ptx::lower(source).unwrap().0, &options).unwrap().printed
 }
 

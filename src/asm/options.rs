@@ -1,11 +1,10 @@
 //! What the user asks of the assembler.
 
-use super::pass_names;
-use crate::{diagnostic::Diagnostic, gpu::Gpu, isa::Program};
+use crate::{diagnostic::Diagnostic, gpu::Gpu};
 
 /// How much is done to the code after lowering.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Level {
+pub enum OptLevel {
     /// Only reconvergence is added: the registers stay those that the source named, for the debugger and checkers.
     Unallocated,
     /// `-O 0`: the code as written, on physical registers.
@@ -33,6 +32,17 @@ pub struct Unroll {
 
 impl Unroll {
     pub const MAX_FACTOR: u32 = 1024;
+
+    /// What to say if it applied to no loop.
+    pub(super) fn unused_warning(&self, level: OptLevel) -> Option<Diagnostic> {
+        Some(Diagnostic::warning(match (&self.name, level) {
+            (LoopName::Every, _) if self.factor == 1 => return None,
+            (_, OptLevel::Unallocated) | (LoopName::Every, OptLevel::Optimised) => return None,
+            (_, OptLevel::AsWritten) => "`-O 0` keeps the code as written, so `--unroll` does nothing".into(),
+            (LoopName::Label(label), _) => format!("no innermost loop holds the label `{label}`"),
+            (LoopName::Line(line), _) => format!("no innermost loop holds line {line}"),
+        }))
+    }
 }
 
 impl std::str::FromStr for Unroll {
@@ -53,9 +63,9 @@ impl std::str::FromStr for Unroll {
 }
 
 #[derive(Clone)]
-pub struct Options<'a> {
+pub struct AsmOptions<'a> {
     pub gpu: &'a Gpu,
-    pub level: Level,
+    pub level: OptLevel,
     /// Loops that none of these names are unrolled as the GPU's own compiler would.
     pub unroll: Vec<Unroll>,
     pub max_registers: Option<u32>,
@@ -65,34 +75,15 @@ pub struct Options<'a> {
     pub kernels: Option<Vec<String>>,
 }
 
-impl<'a> Options<'a> {
+impl<'a> AsmOptions<'a> {
     pub fn new(gpu: &'a Gpu) -> Self {
         Self {
             gpu,
-            level: Level::default(),
+            level: OptLevel::default(),
             unroll: Vec::new(),
             max_registers: None,
             print_after: Vec::new(),
             kernels: None,
         }
-    }
-
-    /// Refuses names of passes and labels that do not exist.
-    pub(super) fn check(&self, program: &Program) -> Result<(), Diagnostic> {
-        if let Some(name) = self.print_after.iter().find(|&name| name != "all" && !pass_names().contains(&&**name)) {
-            let known = format!("the passes are {}, or `all`", pass_names().join(", "));
-            return Err(Diagnostic::error(format!("no pass is called `{name}`"))
-                .help(known)
-                .suggest(name, pass_names()));
-        }
-        let labels = || program.kernels.iter().flat_map(|kernel| &kernel.labels).map(|(label, _)| label);
-        for unroll in &self.unroll {
-            if let LoopName::Label(name) = &unroll.name
-                && !labels().any(|label| label == name)
-            {
-                return Err(Diagnostic::error(format!("there is no label `{name}` to unroll")).suggest(name, labels()));
-            }
-        }
-        Ok(())
     }
 }

@@ -1,244 +1,150 @@
-//! The list of passes, and what they share.
+//! The list of passes, and how a kernel goes through them.
 
-use std::{fmt::Write, mem::take, ops::Range};
+use std::{fmt::Write, mem::take};
 
 use super::{
-    Level, LoopName, Options, allocate,
-    cfg::{Cfg, ENTRY, Form, emit},
+    allocate,
+    cfg::{Cfg, ENTRY, RegForm, build::build, emit::emit},
+    context::PassContext,
+    options::{AsmOptions, OptLevel},
     passes::*,
     verify::verify,
 };
-use crate::{
-    diagnostic::{Diagnostic, Severity},
-    gpu::Gpu,
-    isa::{Instruction, Kernel, Origin, Program, address::Space},
-};
+use crate::{diagnostic::Diagnostic, isa::Kernel};
 
-struct Pass {
-    name: &'static str,
-    /// The lowest level at which it runs.
-    level: Level,
-    run: fn(&mut Cfg, &mut Context),
-}
-
-const fn pass(name: &'static str, level: Level, run: fn(&mut Cfg, &mut Context)) -> Pass {
-    Pass { name, level, run }
-}
+/// Its name, the lowest level at which it runs, and the pass.
+type Pass = (&'static str, OptLevel, fn(&mut Cfg, &mut PassContext));
 
 const PASSES: &[Pass] = {
-    use Level::*;
+    use OptLevel::*;
     &[
-        pass("lower", Unallocated, |_, _| {}),
-        pass("narrow", AsWritten, narrow::run),
-        pass("tidy", Optimised, tidy::run),
-        pass("ssa", Optimised, enter_ssa),
-        pass("simplify", Optimised, simplify::run),
-        pass("dead", Optimised, dead::run),
-        pass("hoist", Optimised, hoist::run),
-        pass("leave-ssa", Optimised, |cfg, _| ssa::destruct(cfg)),
-        pass("unroll", Optimised, unroll::run),
-        pass("tidy", Optimised, tidy::run),
-        pass("ssa", Optimised, enter_ssa),
-        pass("simplify", Optimised, simplify::run),
-        pass("strength", Optimised, strength::run),
-        pass("dead", Optimised, dead::run),
-        pass("offsets", Optimised, offsets::run),
-        pass("simplify", Optimised, simplify::run),
-        pass("vectors", Optimised, vectors::run),
-        pass("dead", Optimised, dead::run),
-        pass("fuse", Optimised, fuse::run),
-        pass("select", Optimised, select::run),
-        pass("dead", Optimised, dead::run),
-        pass("reciprocals", Optimised, hints::reciprocals),
-        pass("constants", Optimised, constants::run),
-        pass("pair", Optimised, hints::pair),
-        pass("leave-ssa", Optimised, |cfg, _| ssa::destruct(cfg)),
-        pass("coalesce", Optimised, coalesce::run),
-        pass("tidy", Optimised, tidy::run),
-        pass("predicate", Optimised, predicate::run),
-        pass("tidy", Optimised, tidy::run),
-        pass("uniform", Optimised, hints::uniform),
-        pass("schedule", Optimised, schedule::run),
-        pass("setup", Optimised, hints::setup),
-        pass("reconverge", Unallocated, reconverge::run),
-        pass("preserve", Unallocated, preserve::run),
-        pass("allocate", AsWritten, allocate::run),
+        ("lower", Unallocated, |_, _| {}),
+        ("narrow", AsWritten, |cfg, context| narrow::run(cfg, context.program.address_bits)),
+        ("tidy", Optimised, |cfg, _| simplify_cfg::run(cfg)),
+        ("ssa", Optimised, enter_ssa),
+        ("simplify", Optimised, simplify::run),
+        ("dead", Optimised, |cfg, _| dce::run(cfg)),
+        ("hoist", Optimised, |cfg, context| licm::run(cfg, context.register_limit)),
+        ("leave-ssa", Optimised, |cfg, _| ssa::destruct(cfg)),
+        ("unroll", Optimised, unroll::run),
+        ("tidy", Optimised, |cfg, _| simplify_cfg::run(cfg)),
+        ("ssa", Optimised, enter_ssa),
+        ("simplify", Optimised, simplify::run),
+        ("strength", Optimised, |cfg, _| strength::run(cfg)),
+        ("dead", Optimised, |cfg, _| dce::run(cfg)),
+        ("offsets", Optimised, |cfg, _| offsets::run(cfg)),
+        ("simplify", Optimised, simplify::run),
+        ("vectors", Optimised, vectors::run),
+        ("dead", Optimised, |cfg, _| dce::run(cfg)),
+        ("fuse", Optimised, fuse::run),
+        ("select", Optimised, select::run),
+        ("dead", Optimised, |cfg, _| dce::run(cfg)),
+        ("reciprocals", Optimised, hints::reciprocals),
+        ("constants", Optimised, constants::run),
+        ("pair", Optimised, hints::pair),
+        ("leave-ssa", Optimised, |cfg, _| ssa::destruct(cfg)),
+        ("coalesce", Optimised, |cfg, _| coalesce::run(cfg)),
+        ("tidy", Optimised, |cfg, _| simplify_cfg::run(cfg)),
+        ("predicate", Optimised, |cfg, context| if_conversion::run(cfg, context.gpu)),
+        ("tidy", Optimised, |cfg, _| simplify_cfg::run(cfg)),
+        ("uniform", Optimised, hints::uniform),
+        ("schedule", Optimised, schedule::run),
+        ("setup", Optimised, hints::setup),
+        ("reconverge", Unallocated, |cfg, _| reconvergence::run(cfg)),
+        ("preserve", Unallocated, preserve),
+        ("allocate", AsWritten, allocate::run),
     ]
 };
 
-/// The most registers that all of a module's calls save together.
-const MOST_SAVES: usize = 1 << 20;
-
-fn enter_ssa(cfg: &mut Cfg, context: &mut Context) {
+fn enter_ssa(cfg: &mut Cfg, context: &mut PassContext) {
     if ssa::construct(cfg).is_err() {
-        context.level = Level::AsWritten;
+        context.level = OptLevel::AsWritten;
         let warning = Diagnostic::warning("this code has too many live values or nested loops to be optimised");
         let label = "the kernel or function that starts here is assembled as under `-O 0`";
         context.warnings.push(warning.at(&context.program.source, cfg[ENTRY].first_origin().span, label));
     }
 }
 
+fn preserve(cfg: &mut Cfg, context: &mut PassContext) {
+    if context.level == OptLevel::Unallocated {
+        allocate::calls::save_virtual(cfg, context);
+    }
+}
+
 /// In the order in which they first run.
 pub fn pass_names() -> Vec<&'static str> {
-    PASSES.iter().map(|pass| pass.name).collect::<indexmap::IndexSet<_>>().into_iter().collect()
+    PASSES.iter().map(|&(name, ..)| name).collect::<indexmap::IndexSet<_>>().into_iter().collect()
 }
 
-pub struct Context<'a> {
-    pub gpu: &'a Gpu,
-    pub options: &'a Options<'a>,
-    /// The module, without its kernels.
-    pub program: &'a Program,
-    /// The addresses of its `.const` variables, in order.
-    pub constants: Vec<Range<u64>>,
-    /// That of the present routine.
-    level: Level,
-    /// The length of all the loops that have been unrolled.
-    pub unrolled_instructions: usize,
-    saves: usize,
-    /// Why the module cannot be assembled.
-    refusal: Option<Diagnostic>,
-    /// How many registers the present kernel's code may name.
-    pub register_limit: u32,
-    /// How many it may take to hide latency.
-    register_target: u32,
-    /// For each of [`Options::unroll`], whether it named some loop.
-    pub unroll_used: Vec<bool>,
-    warnings: Vec<Diagnostic>,
-    remarks: Vec<Diagnostic>,
-    printed: String,
-}
-
-impl<'a> Context<'a> {
-    pub fn new(program: &'a Program, options: &'a Options) -> Self {
-        let constants = program.variables.iter().filter(|variable| variable.space == Space::Const);
-        Self {
-            constants: constants.map(|variable| variable.address..variable.address + variable.bytes).collect(),
-            level: options.level,
-            unrolled_instructions: 0,
-            saves: 0,
-            refusal: None,
-            gpu: options.gpu,
-            options,
-            program,
-            register_limit: 0,
-            register_target: 0,
-            unroll_used: vec![false; options.unroll.len()],
-            warnings: Vec::new(),
-            remarks: Vec::new(),
-            printed: String::new(),
-        }
-    }
-
-    /// The issue slots that an instruction takes on the GPU.
-    pub fn slots(&self, instruction: &Instruction) -> u32 {
-        self.gpu.cost(instruction).micro_ops.slots()
-    }
-
-    /// The registers that code may use if it needs so many: the target, or else the thread's next multiple of eight.
-    pub fn register_budget(&self, needed: u32) -> u32 {
-        let reserved = self.gpu.compiler.reserved_registers;
-        let rounded = (needed + reserved).next_multiple_of(8) - reserved;
-        let budget = if needed <= self.register_target { self.register_target } else { rounded };
-        budget.min(self.register_limit)
-    }
-
-    /// Whether a routine's calls may save so many registers. If not, the module is refused.
-    pub fn reserve_saves(&mut self, saves: usize, cfg: &Cfg) -> bool {
-        self.saves += saves;
-        if self.saves > MOST_SAVES {
-            let error = Diagnostic::error(format!("the calls exceed the limit of {MOST_SAVES} saved registers in all"));
-            let label = "each call in the code that starts here saves the registers that are live across it";
-            self.refusal = Some(error.at(&self.program.source, cfg[ENTRY].first_origin().span, label));
-        }
-        self.refusal.is_none()
-    }
-
-    pub fn remark(&mut self, origin: Origin, message: String, label: &str) {
-        self.remarks.push(Diagnostic::new(Severity::Remark, message).at(&self.program.source, origin.span, label));
-    }
-
-    /// The warnings, the remarks and what was printed.
-    pub fn conclude(mut self) -> (Vec<Diagnostic>, Vec<Diagnostic>, String) {
-        for (unroll, _) in self.options.unroll.iter().zip(self.unroll_used).filter(|&(_, used)| !used) {
-            let message = match (&unroll.name, self.options.level) {
-                (LoopName::Every, _) if unroll.factor == 1 => continue,
-                (_, Level::Unallocated) | (LoopName::Every, Level::Optimised) => continue,
-                (_, Level::AsWritten) => "`-O 0` keeps the code as written, so `--unroll` does nothing".into(),
-                (LoopName::Label(label), _) => format!("no innermost loop holds the label `{label}`"),
-                (LoopName::Line(line), _) => format!("no innermost loop holds line {line}"),
-            };
-            self.warnings.push(Diagnostic::warning(message));
-        }
-        // A function is assembled once for each kernel that calls it.
-        let key = |it: &Diagnostic| (it.labels.first().map(|(span, _)| span.start), it.message.clone());
-        self.remarks.sort_by_cached_key(key);
-        self.remarks.dedup_by_key(|remark| key(remark));
-        (self.warnings, self.remarks, self.printed)
-    }
-}
-
-pub fn run(kernel: &mut Kernel, context: &mut Context) -> Result<(), Diagnostic> {
-    let (limit, reserved) = (register_limit(kernel, context.options), context.gpu.compiler.reserved_registers);
-    context.register_limit = limit.saturating_sub(reserved);
+pub fn run(kernel: &mut Kernel, context: &mut PassContext) -> Result<(), Diagnostic> {
+    let limit = register_limit(kernel, context.options);
     let is_limit_chosen = context.options.max_registers.or(kernel.max_registers).is_some();
     let target = if is_limit_chosen { limit } else { context.gpu.compiler.register_target };
+    let reserved = context.gpu.compiler.reserved_registers;
+    context.register_limit = limit.saturating_sub(reserved);
     context.register_target = target.saturating_sub(reserved);
+    let allocates = context.options.level != OptLevel::Unallocated;
     // `preserve` moves predicates through one more register.
-    kernel.registers += u32::from(context.options.level == Level::Unallocated);
-    let lengths: Vec<_> = (0..kernel.routines.len()).map(|routine| kernel.routine_range(routine).len()).collect();
-    let mut code = take(&mut kernel.code).into_iter();
-    let mut routines: Vec<_> = (0..)
-        .zip(lengths)
-        .map(|(routine, length)| Cfg::new(kernel, routine, code.by_ref().take(length).collect()))
-        .collect();
-    drop(code);
+    kernel.registers += u32::from(!allocates);
 
-    let (mut registers, mut predicates) = (0, 0);
+    let mut routines = build_routines(kernel);
     for (cfg, routine) in routines.iter_mut().zip(&kernel.routines) {
         run_passes(cfg, &routine.name, context)?;
         kernel.spill_bytes += cfg.frame_bytes - routine.frame_bytes;
-        if let Form::Physical { registers: its_registers, predicates: its_predicates } = cfg.form {
-            (registers, predicates) = (registers.max(its_registers), predicates.max(its_predicates));
+    }
+    if allocates {
+        kernel.registers = 0;
+        kernel.predicates = 0;
+        kernel.named_registers.clear();
+        kernel.shared_references.clear();
+    }
+    for cfg in &routines {
+        if let RegForm::Physical { registers, predicates } = cfg.form {
+            kernel.registers = kernel.registers.max(registers + reserved);
+            kernel.predicates = kernel.predicates.max(predicates);
         }
     }
     emit(kernel, routines);
-    if context.options.level != Level::Unallocated {
-        (kernel.registers, kernel.predicates, kernel.named_registers) = (registers + reserved, predicates, Vec::new());
-        kernel.shared_references.clear();
-        if kernel.registers > limit {
-            let (name, count) = (&kernel.name, kernel.registers);
-            let message =
-                format!("`{name}` has {count} registers, not {limit}: one of its instructions needs that many");
-            context.warnings.push(Diagnostic::warning(message));
-        }
+    if allocates && kernel.registers > limit {
+        let Kernel { name, registers, .. } = kernel;
+        let message =
+            format!("`{name}` has {registers} registers, not {limit}: one of its instructions needs that many");
+        context.warnings.push(Diagnostic::warning(message));
     }
     debug_assert_eq!(kernel.validate(), Ok(()));
     Ok(())
 }
 
-fn run_passes(cfg: &mut Cfg, routine: &str, context: &mut Context) -> Result<(), Diagnostic> {
+/// Moves the kernel's code into a graph for each routine.
+fn build_routines(kernel: &mut Kernel) -> Vec<Cfg> {
+    let lengths: Vec<_> = (0..kernel.routines.len()).map(|routine| kernel.routine_range(routine).len()).collect();
+    let mut code = take(&mut kernel.code).into_iter();
+    (0..).zip(lengths).map(|(routine, length)| build(kernel, routine, code.by_ref().take(length).collect())).collect()
+}
+
+fn run_passes(cfg: &mut Cfg, routine: &str, context: &mut PassContext) -> Result<(), Diagnostic> {
     let options = context.options;
     context.level = options.level;
-    for pass in PASSES {
-        if pass.level > context.level {
+    for &(name, level, run) in PASSES {
+        if level > context.level {
             continue;
         }
-        (pass.run)(cfg, context);
-        if let Some(refusal) = context.refusal.take() {
-            return Err(refusal);
+        run(cfg, context);
+        if let Some(error) = context.error.take() {
+            return Err(error);
         }
-        if options.print_after.iter().any(|name| name == pass.name || name == "all") {
-            writeln!(context.printed, "// {routine} after {}\n{cfg}", pass.name).expect("a string takes any write");
+        if options.print_after.iter().any(|wanted| wanted == name || wanted == "all") {
+            writeln!(context.printed, "// {routine} after {name}\n{cfg}").expect("a string takes any write");
         }
         if cfg!(debug_assertions) || !options.print_after.is_empty() {
-            assert_eq!(verify(cfg), Ok(()), "{routine} after {}:\n{cfg}", pass.name);
+            assert_eq!(verify(cfg), Ok(()), "{routine} after {name}:\n{cfg}");
         }
     }
     Ok(())
 }
 
 /// The least of the GPU's limit, the user's, and what lets the blocks that the kernel promises fit on an SM.
-fn register_limit(kernel: &Kernel, options: &Options) -> u32 {
+fn register_limit(kernel: &Kernel, options: &AsmOptions) -> u32 {
     let gpu = options.gpu;
     let limit =
         [options.max_registers, kernel.max_registers].into_iter().flatten().fold(gpu.registers.per_thread, u32::min);

@@ -3,7 +3,7 @@
 use std::{cell::OnceCell, path::PathBuf};
 
 use crate::{
-    asm::{Level, Unroll},
+    asm::{OptLevel, Unroll},
     diagnostic::{Diagnostic, Result},
     files::has_extension,
     gpu::parse_size,
@@ -110,7 +110,7 @@ pub struct AssemblyFlags {
 
 impl AssemblyFlags {
     pub fn assembly(&self) -> Assembly {
-        let level = if self.level == 0 { Level::AsWritten } else { Level::Optimised };
+        let level = if self.level == 0 { OptLevel::AsWritten } else { OptLevel::Optimised };
         Assembly { level, unroll: self.unroll.clone(), max_registers: self.max_registers, print_after: Vec::new() }
     }
 }

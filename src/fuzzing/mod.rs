@@ -14,7 +14,7 @@ use std::{
 };
 
 use crate::{
-    asm::{self, Level},
+    asm::{self, OptLevel},
     diagnostic::{Result, SourceFile},
     emu::Controls,
     gpu::Gpu,
@@ -116,7 +116,7 @@ fn run_kernel(module: Module, choice: usize) -> Result<()> {
     let kernels = &module.program().kernels;
     let Some(kernel) = kernels.get(choice / 16 % kernels.len().max(1)) else { return Ok(()) };
     let assembly = match choice / GPUS.len() % 4 {
-        0 => Assembly { level: Level::AsWritten, ..Assembly::default() },
+        0 => Assembly { level: OptLevel::AsWritten, ..Assembly::default() },
         1 => Assembly { unroll: vec!["3".parse().expect("it is a factor")], ..Assembly::default() },
         2 => Assembly { max_registers: Some(16), ..Assembly::default() },
         _ => Assembly::default(),

@@ -1,12 +1,12 @@
-//! One round of allocation: each group in turn takes the lowest place that is free for it.
+//! One round of allocation: each group in turn takes the lowest registers that are free for it.
 
 use crate::{
     asm::{
         analysis::{Groups, IntervalMap, LiveRanges, Loops, Segment},
         cfg::{
             Cfg,
-            forms::as_copy,
-            words::{Class, indices, of_pred, reads, writes},
+            patterns::as_copy,
+            words::{RegClass, indices, of_pred, reads, writes},
         },
     },
     isa::Reg,
@@ -22,13 +22,13 @@ pub struct Candidate {
     pub points: u32,
     /// What spilling it costs for each point that it frees; infinite for the temporaries of earlier spills.
     weight: f32,
-    /// The group that it is a copy of: in the same place, the copy is no instruction.
+    /// The group that it is a copy of: in the same registers, the copy is no instruction.
     copy_of: Option<u32>,
 }
 
-pub enum Outcome {
-    /// The place of each word.
-    Placed(Vec<Option<u32>>),
+pub enum ScanResult {
+    /// The physical register of each word.
+    Assigned(Vec<Option<u32>>),
     Spill(Vec<Reg>),
     /// No spilling can help.
     TooFew,
@@ -40,14 +40,15 @@ pub fn candidates(
     loops: &Loops,
     ranges: &LiveRanges,
     groups: &Groups,
-    class: Class,
+    class: RegClass,
     first_temporary: u32,
 ) -> Vec<Candidate> {
-    let (mut costs, mut copy_of) = (vec![0.0; cfg.words as usize], vec![None; cfg.words as usize]);
-    for (id, block) in cfg.blocks.iter().enumerate() {
+    let mut costs = vec![0.0; cfg.words as usize];
+    let mut copy_of = vec![None; cfg.words as usize];
+    for (id, block) in cfg.blocks.iter_enumerated() {
         let frequency = TRIPS.powi(loops.depth(id).min(8) as i32);
         let named = block.code.iter().flat_map(|instruction| reads(instruction).chain(writes(instruction)));
-        for reg in named.chain(block.end.guard().map(|guard| of_pred(guard.pred))) {
+        for reg in named.chain(block.terminator.guard().map(|guard| of_pred(guard.pred))) {
             costs[groups.of(reg.index).index as usize] += frequency;
         }
         for (to, from) in block.code.iter().filter_map(as_copy) {
@@ -67,29 +68,29 @@ pub fn candidates(
     candidates
 }
 
-pub fn scan(cfg: &Cfg, candidates: &[Candidate], ranges: &LiveRanges, limit: u32) -> Outcome {
+pub fn scan(cfg: &Cfg, candidates: &[Candidate], ranges: &LiveRanges, limit: u32) -> ScanResult {
     let mut scan = Scan {
         candidates,
         ranges,
         file: vec![IntervalMap::default(); limit as usize],
-        places: vec![None; cfg.words as usize],
+        assignment: vec![None; cfg.words as usize],
         spilled: Vec::new(),
     };
     let forgets = !cfg.is_short() && candidates.is_sorted_by_key(|candidate| candidate.start);
     for (index, candidate) in candidates.iter().enumerate() {
-        match scan.free_place(candidate).or_else(|| scan.make_room(candidate)) {
-            Some(place) => scan.occupy(index, place, if forgets { candidate.start } else { 0 }),
+        match scan.free_register(candidate).or_else(|| scan.evict(candidate)) {
+            Some(first) => scan.occupy(index, first, if forgets { candidate.start } else { 0 }),
             None if candidate.weight.is_finite() => scan.spilled.push(index),
-            None => return Outcome::TooFew,
+            None => return ScanResult::TooFew,
         }
     }
     if !forgets {
         scan.give_second_chance();
     }
     if scan.spilled.is_empty() {
-        return Outcome::Placed(scan.places);
+        return ScanResult::Assigned(scan.assignment);
     }
-    Outcome::Spill(scan.spilled.into_iter().map(|index| candidates[index].group).collect())
+    ScanResult::Spill(scan.spilled.into_iter().map(|index| candidates[index].group).collect())
 }
 
 struct Scan<'a> {
@@ -97,48 +98,52 @@ struct Scan<'a> {
     ranges: &'a LiveRanges,
     /// For each physical register, the indices of the candidates that hold it.
     file: Vec<IntervalMap<usize>>,
-    places: Vec<Option<u32>>,
+    assignment: Vec<Option<u32>>,
     spilled: Vec<usize>,
 }
 
 impl<'a> Scan<'a> {
-    /// The segments that a group needs of each physical register, if it is put at `place`.
-    fn needs(&self, group: Reg, place: u32) -> impl Iterator<Item = (usize, Segment)> + use<'a> {
+    /// The segments that a group needs of each physical register, if it starts at `first`.
+    fn needs(&self, group: Reg, first: u32) -> impl Iterator<Item = (usize, Segment)> + use<'a> {
         let ranges = self.ranges;
-        let words = indices(group).zip(place as usize..);
+        let words = indices(group).zip(first as usize..);
         words.flat_map(move |(word, register)| ranges.segments[word].iter().map(move |&segment| (register, segment)))
     }
 
-    fn rivals(&self, group: Reg, place: u32) -> impl Iterator<Item = usize> {
-        self.needs(group, place).flat_map(|(register, segment)| self.file[register].owners_within(segment))
+    fn interfering(&self, group: Reg, first: u32) -> impl Iterator<Item = usize> {
+        self.needs(group, first).flat_map(|(register, segment)| self.file[register].owners_within(segment))
     }
 
-    fn aligned_places(&self, group: Reg) -> impl Iterator<Item = u32> + use<> {
+    fn aligned_registers(&self, group: Reg) -> impl Iterator<Item = u32> + use<> {
         (0..(self.file.len() as u32 + 1).saturating_sub(group.words.into())).step_by(group.words.min(4).into())
     }
 
-    fn free_place(&self, candidate: &Candidate) -> Option<u32> {
+    fn free_register(&self, candidate: &Candidate) -> Option<u32> {
         let group = candidate.group;
-        let wished = candidate.copy_of.and_then(|source| self.places[source as usize]);
-        let wished = wished.filter(|&wish| self.aligned_places(group).any(|place| place == wish));
-        wished.into_iter().chain(self.aligned_places(group)).find(|&place| self.rivals(group, place).next().is_none())
+        let hint = candidate.copy_of.and_then(|source| self.assignment[source as usize]);
+        let hint = hint.filter(|&hint| self.aligned_registers(group).any(|first| first == hint));
+        hint.into_iter()
+            .chain(self.aligned_registers(group))
+            .find(|&first| self.interfering(group, first).next().is_none())
     }
 
-    /// Spills the holders of the place that is cheapest to clear, if they are all cheaper than the candidate.
-    fn make_room(&mut self, candidate: &Candidate) -> Option<u32> {
-        let (mut best, mut bar) = (None, candidate.weight);
-        for place in self.aligned_places(candidate.group) {
-            let mut weights = self.rivals(candidate.group, place).map(|rival| self.candidates[rival].weight);
+    /// Spills the holders of the registers that are cheapest to clear, if they are all cheaper than the candidate.
+    fn evict(&mut self, candidate: &Candidate) -> Option<u32> {
+        let mut best = None;
+        let mut bar = candidate.weight;
+        for first in self.aligned_registers(candidate.group) {
+            let mut weights = self.interfering(candidate.group, first).map(|other| self.candidates[other].weight);
             if let Some(heaviest) = weights.try_fold(0.0, |most: f32, it| (it < bar).then_some(most.max(it))) {
-                (best, bar) = (Some(place), heaviest);
+                best = Some(first);
+                bar = heaviest;
             }
         }
-        for rival in self.rivals(candidate.group, best?).collect::<Vec<_>>() {
-            let group = self.candidates[rival].group;
-            if let Some(place) = self.places[group.index as usize] {
-                self.needs(group, place).for_each(|(register, segment)| self.file[register].remove(segment));
-                self.places[indices(group)].fill(None);
-                self.spilled.push(rival);
+        for other in self.interfering(candidate.group, best?).collect::<Vec<_>>() {
+            let group = self.candidates[other].group;
+            if let Some(first) = self.assignment[group.index as usize] {
+                self.needs(group, first).for_each(|(register, segment)| self.file[register].remove(segment));
+                self.assignment[indices(group)].fill(None);
+                self.spilled.push(other);
             }
         }
         best
@@ -149,20 +154,20 @@ impl<'a> Scan<'a> {
         let mut spilled = std::mem::take(&mut self.spilled);
         spilled.sort_by(|&a, &b| self.candidates[b].weight.total_cmp(&self.candidates[a].weight));
         for index in spilled {
-            match self.free_place(&self.candidates[index]) {
-                Some(place) => self.occupy(index, place, 0),
+            match self.free_register(&self.candidates[index]) {
+                Some(first) => self.occupy(index, first, 0),
                 None => self.spilled.push(index),
             }
         }
     }
 
     /// No later candidate needs a point before `horizon`.
-    fn occupy(&mut self, index: usize, place: u32, horizon: u32) {
+    fn occupy(&mut self, index: usize, first: u32, horizon: u32) {
         let group = self.candidates[index].group;
-        for (word, register) in indices(group).zip(place..) {
-            self.places[word] = Some(register);
+        for (word, register) in indices(group).zip(first..) {
+            self.assignment[word] = Some(register);
             self.file[register as usize].forget_before(horizon);
         }
-        self.needs(group, place).for_each(|(register, segment)| self.file[register].insert(segment, index));
+        self.needs(group, first).for_each(|(register, segment)| self.file[register].insert(segment, index));
     }
 }

@@ -1,4 +1,4 @@
-//! Keeps values elsewhere: each instruction that names one gets a temporary, filled before it and stored after it.
+//! Spill code: each instruction that names one gets a temporary, filled before it and stored after it.
 
 use std::{cmp::Reverse, collections::BinaryHeap, mem::take};
 
@@ -8,29 +8,30 @@ use crate::{
     asm::{
         analysis::LiveRanges,
         cfg::{
-            Cfg,
-            forms::{bits_type, make},
-            words::{Class, indices, rename_guard, rename_reads, rename_writes},
+            BasicBlock, Cfg,
+            patterns::{bits_type, make},
+            words::{RegClass, indices, rename_guard, rename_reads, rename_writes},
         },
     },
     isa::{Address, Instruction, Modifier, Opcode, Operand, Origin, Pred, Reg, Type},
 };
 
-pub fn spill(cfg: &mut Cfg, ranges: &LiveRanges, spilled: &[Reg], class: Class) {
+pub fn spill(cfg: &mut Cfg, ranges: &LiveRanges, spilled: &[Reg], class: RegClass) {
     let mut homes = vec![None; cfg.words as usize];
     match class {
-        Class::Predicate => spilled.iter().for_each(|pred| homes[pred.index as usize] = Some(cfg.new_reg(1).index)),
-        Class::Register => lay_out(cfg, ranges, spilled, &mut homes),
+        RegClass::Predicate => spilled.iter().for_each(|pred| homes[pred.index as usize] = Some(cfg.new_reg(1).index)),
+        RegClass::Register => lay_out(cfg, ranges, spilled, &mut homes),
     }
     let mut spiller = Spiller { cfg, class, homes, code: Vec::new(), temporaries: SmallVec::new() };
     for id in spiller.cfg.ids() {
         for instruction in take(&mut spiller.cfg[id].code) {
             spiller.instruction(instruction);
         }
-        let (mut end, origin) = (spiller.cfg[id].end, spiller.cfg[id].end_origin);
-        rename_guard(end.guard_mut(), &mut |reg, _| spiller.temporary(reg, true, origin));
+        let BasicBlock { mut terminator, terminator_origin: origin, .. } = spiller.cfg[id];
+        rename_guard(terminator.guard_mut(), &mut |reg, _| spiller.temporary(reg, true, origin));
         spiller.temporaries.clear();
-        (spiller.cfg[id].end, spiller.cfg[id].code) = (end, take(&mut spiller.code));
+        spiller.cfg[id].terminator = terminator;
+        spiller.cfg[id].code = take(&mut spiller.code);
     }
 }
 
@@ -86,7 +87,7 @@ pub fn to_predicate(to: Pred, from: Reg, origin: Origin) -> Instruction {
 
 struct Spiller<'a> {
     cfg: &'a mut Cfg,
-    class: Class,
+    class: RegClass,
     /// For each spilled word, a predicate's register or a register's offset in the frame.
     homes: Vec<Option<u32>>,
     code: Vec<Instruction>,
@@ -96,7 +97,8 @@ struct Spiller<'a> {
 
 impl Spiller<'_> {
     fn instruction(&mut self, mut instruction: Instruction) {
-        let (origin, keeps_old_lanes) = (instruction.origin, instruction.guard.is_some());
+        let origin = instruction.origin;
+        let keeps_old_lanes = instruction.guard.is_some();
         let mut written: SmallVec<[(u32, Reg); 2]> = SmallVec::new();
         rename_reads(&mut instruction, &mut |reg, _| self.temporary(reg, true, origin));
         rename_writes(&mut instruction, &mut |reg, _| {
@@ -108,8 +110,8 @@ impl Spiller<'_> {
         self.temporaries.clear();
         for (home, temporary) in written {
             match self.class {
-                Class::Register => self.code.extend(frame_accesses(Opcode::Stl, temporary, home, origin)),
-                Class::Predicate => self.code.push(from_predicate(Reg::new(home, 1), Pred(temporary.index), origin)),
+                RegClass::Register => self.code.extend(frame_accesses(Opcode::Stl, temporary, home, origin)),
+                RegClass::Predicate => self.code.push(from_predicate(Reg::new(home, 1), Pred(temporary.index), origin)),
             }
         }
     }
@@ -124,8 +126,8 @@ impl Spiller<'_> {
         self.temporaries.push((reg, temporary));
         match self.class {
             _ if !fill => {}
-            Class::Register => self.code.extend(frame_accesses(Opcode::Ldl, temporary, home, origin)),
-            Class::Predicate => self.code.push(to_predicate(Pred(temporary.index), Reg::new(home, 1), origin)),
+            RegClass::Register => self.code.extend(frame_accesses(Opcode::Ldl, temporary, home, origin)),
+            RegClass::Predicate => self.code.push(to_predicate(Pred(temporary.index), Reg::new(home, 1), origin)),
         }
         temporary
     }

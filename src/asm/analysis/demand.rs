@@ -5,7 +5,7 @@ use fixedbitset::FixedBitSet;
 use super::Lists;
 use crate::{
     asm::cfg::{
-        Cfg, Site,
+        Cfg,
         words::{words_read, words_written},
     },
     isa::{Effect, Instruction, Modifier, Opcode, Operand, Type, Value},
@@ -13,8 +13,8 @@ use crate::{
 
 pub fn demanded_words(cfg: &Cfg) -> FixedBitSet {
     let words = cfg.words as usize;
-    let writes = cfg.sites().flat_map(|(site, it)| words_written(it).map(move |word| (word, site)));
-    let writers: Lists<Site> = Lists::new(words, writes);
+    let writes = cfg.positions().flat_map(|(position, it)| words_written(it).map(move |word| (word, position)));
+    let writers = Lists::new(words, writes);
     let guards = cfg.branch_guards().map(|(word, _)| word);
     let mut pending: Vec<_> =
         cfg.instructions().filter(|it| !is_removable(it)).flat_map(words_read).chain(guards).collect();
@@ -23,7 +23,7 @@ pub fn demanded_words(cfg: &Cfg) -> FixedBitSet {
         if demanded.put(word) {
             continue;
         }
-        for writer in writers[word].iter().map(|&site| &cfg[site]) {
+        for writer in writers[word].iter().map(|&position| &cfg[position]) {
             let narrowed = if word % 2 == 0 { low_half(writer) } else { None };
             pending.extend(words_read(narrowed.as_ref().unwrap_or(writer)).filter(|&read| !demanded.contains(read)));
         }
@@ -50,7 +50,8 @@ pub fn low_half(instruction: &Instruction) -> Option<Instruction> {
     narrow.results.iter_mut().chain(&mut narrow.sources).for_each(|operand| *operand = lower_word(*operand));
     narrow.types.iter_mut().for_each(|ty| *ty = narrowed(*ty));
     if narrow.opcode == I2i && narrow.types[1].bits() == 32 {
-        (narrow.opcode, narrow.types) = (Mov, [Type::B32][..].into());
+        narrow.opcode = Mov;
+        narrow.types = [Type::B32][..].into();
     }
     Some(narrow)
 }

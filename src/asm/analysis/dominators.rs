@@ -2,13 +2,13 @@
 //!
 //! petgraph's takes quadratic time when thousands of branches share a target: see `benches/assemble.rs`.
 
-use super::{Forest, Lists};
-use crate::asm::cfg::{BlockId, Graph};
+use super::{forest::Forest, lists::Lists};
+use crate::asm::cfg::{BlockId, BlockMap, Graph};
 
 pub struct Dominators {
     /// The blocks that the root reaches, in reverse postorder.
     pub order: Vec<BlockId>,
-    pub tree: Forest,
+    pub tree: Forest<BlockId>,
 }
 
 impl Dominators {
@@ -26,14 +26,14 @@ impl Dominators {
     /// The blocks, each followed at once by all those that it dominates.
     pub fn preorder(&self) -> Vec<BlockId> {
         let mut blocks = self.order.clone();
-        blocks.sort_unstable_by_key(|&block| self.tree.position(block));
+        blocks.sort_unstable_by_key(|&block| self.tree.preorder_number(block));
         blocks
     }
 
     /// Each block's dominance frontier, unless they have more than `limit` members in all.
-    pub fn frontiers(&self, graph: &Graph, limit: usize) -> Option<Lists<BlockId>> {
+    pub fn frontiers(&self, graph: &Graph, limit: usize) -> Option<Lists<BlockId, BlockId>> {
         let mut pairs = Vec::new();
-        let mut last_merge = vec![None; graph.len()];
+        let mut last_merge = graph.block_map(None);
         for &merge in self.order.iter().filter(|&&block| graph.is_merge(block)) {
             for predecessor in graph.predecessors(merge) {
                 for block in std::iter::successors(Some(predecessor), |&block| self.tree.parent(block)) {
@@ -48,13 +48,13 @@ impl Dominators {
                 return None;
             }
         }
-        Some(Lists::new(graph.len(), pairs))
+        Some(Lists::new(last_merge.len(), pairs))
     }
 }
 
 /// Inside, blocks go by their numbers in the preorder of a depth-first search.
-fn immediate_dominators(graph: &Graph, root: BlockId) -> Vec<Option<BlockId>> {
-    let mut numbers = vec![None; graph.len()];
+fn immediate_dominators(graph: &Graph, root: BlockId) -> BlockMap<Option<BlockId>> {
+    let mut numbers = graph.block_map(None);
     let mut blocks = Vec::new();
     let mut parents = Vec::new();
     let mut pending = vec![(root, 0)];
@@ -83,7 +83,7 @@ fn immediate_dominators(graph: &Graph, root: BlockId) -> Vec<Option<BlockId>> {
         }
     }
 
-    let mut by_block = vec![None; graph.len()];
+    let mut by_block = graph.block_map(None);
     for node in 1..count {
         if dominators[node] != links.semi[node] {
             dominators[node] = dominators[dominators[node]];
@@ -130,14 +130,15 @@ mod tests {
     proptest! {
         #[test]
         fn agrees_with_petgraph(edges in prop::collection::vec((0..12usize, 0..12usize), 0..30)) {
-            let ours = Dominators::new(&Graph::new(12, edges.iter().copied()), 0);
+            let block_edges = edges.iter().map(|&(from, to)| (BlockId::new(from), BlockId::new(to)));
+            let ours = Dominators::new(&Graph::new(12, block_edges), BlockId::new(0));
             let graph = DiGraph::<(), (), usize>::from_edges(edges.iter().chain(&[(11, 11)]));
             let theirs = simple_fast(&graph, 0.into());
             for &block in &ours.order {
-                prop_assert_eq!(ours.tree.parent(block), theirs.immediate_dominator(block.into()).map(|it| it.index()));
+                let expected: Vec<_> = theirs.dominators(block.index().into()).unwrap().map(|it| it.index()).collect();
+                prop_assert_eq!(ours.tree.parent(block).map(BlockId::index), expected.get(1).copied());
                 for &above in &ours.order {
-                    let expected = theirs.dominators(block.into()).unwrap().any(|it| it.index() == above);
-                    prop_assert_eq!(ours.dominates(above, block), expected);
+                    prop_assert_eq!(ours.dominates(above, block), expected.contains(&above.index()));
                 }
             }
         }

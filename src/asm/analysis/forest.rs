@@ -2,22 +2,24 @@
 
 use std::ops::Range;
 
-pub struct Forest {
-    parents: Vec<Option<usize>>,
-    /// The positions that each node's subtree takes in a preorder walk.
-    subtrees: Vec<Range<u32>>,
+use index_vec::{Idx, IndexVec, index_vec};
+
+pub struct Forest<I: Idx> {
+    parents: IndexVec<I, Option<I>>,
+    /// The preorder numbers of each node's subtree.
+    subtrees: IndexVec<I, Range<u32>>,
 }
 
-impl Forest {
+impl<I: Idx> Forest<I> {
     /// `top_down` has the nodes that belong to it, each after its parent.
-    pub fn new(parents: Vec<Option<usize>>, top_down: &[usize]) -> Self {
-        let mut sizes = vec![1; parents.len()];
+    pub fn new(parents: IndexVec<I, Option<I>>, top_down: &[I]) -> Self {
+        let mut sizes: IndexVec<I, u32> = index_vec![1; parents.len()];
         for &node in top_down.iter().rev() {
             if let Some(parent) = parents[node] {
                 sizes[parent] += sizes[node];
             }
         }
-        let mut subtrees = vec![0..0; parents.len()];
+        let mut subtrees: IndexVec<I, Range<u32>> = index_vec![0..0; parents.len()];
         let mut next_root = 0;
         for &node in top_down {
             // A subtree's range grows as its children are placed.
@@ -29,17 +31,17 @@ impl Forest {
         Self { parents, subtrees }
     }
 
-    pub fn parent(&self, node: usize) -> Option<usize> {
+    pub fn parent(&self, node: I) -> Option<I> {
         self.parents[node]
     }
 
-    /// Its position in a preorder walk, which is higher than its ancestors'.
-    pub fn position(&self, node: usize) -> u32 {
+    /// It is higher than its ancestors'.
+    pub fn preorder_number(&self, node: I) -> u32 {
         self.subtrees[node].start
     }
 
     /// Every node is its own ancestor.
-    pub fn is_ancestor(&self, above: usize, below: usize) -> bool {
-        self.subtrees[above].contains(&self.position(below))
+    pub fn is_ancestor(&self, above: I, below: I) -> bool {
+        self.subtrees[above].contains(&self.preorder_number(below))
     }
 }

@@ -1,8 +1,8 @@
-//! The words that are live where blocks meet, in code without phis.
+//! The words that are live into and out of each block, in code without phis.
 //!
-//! A guarded write does not end the old value's life. Three things keep that from making values live for ever: a read
-//! under the same guard is served by the write, writes under opposite guards together are a full write, and a word is
-//! not live where no write can have come before.
+//! A guarded write does not kill the old value. Three things keep that from making values live for ever: a read under
+//! the same guard is served by the write, writes under opposite guards together are a kill, and a word is not live where
+//! no write can have come before.
 //!
 //! Exact sets can take quadratic space. Past [`Cfg::analysis_limit`], a long-lived word is taken to be live all through a
 //! *span* of blocks, which is safe but may spill it needlessly.
@@ -14,71 +14,52 @@ use rustc_hash::FxHashMap;
 use super::Lists;
 use crate::{
     asm::cfg::{
-        Block, BlockId, Cfg,
-        forms::opposite,
+        BasicBlock, BlockId, BlockMap, Cfg, ENTRY, Graph,
+        patterns::opposite,
         words::{words_read, words_written},
     },
     isa::Guard,
 };
 
-/// A word that is live in no more blocks than this is always followed exactly.
+/// A word that is live along no more edges than this is always followed exactly.
 const SHORT_LIFE: usize = 32;
 
 pub struct Liveness {
-    /// For each block, in ascending order, without the words that have spans.
-    pub live_in: Lists<u32>,
-    pub live_out: Lists<u32>,
+    /// In ascending order, without the words that have spans.
+    pub live_in: Lists<BlockId, u32>,
+    pub live_out: Lists<BlockId, u32>,
     pub spans: FxHashMap<usize, Range<BlockId>>,
 }
 
 impl Liveness {
     pub fn new(cfg: &Cfg) -> Self {
         let words = cfg.words as usize;
-        let graph = cfg.graph();
+        let mut local =
+            LocalUses { latest: vec![Write::default(); words], written_in: vec![None; words], ..LocalUses::default() };
+        cfg.blocks.iter_enumerated().for_each(|(id, block)| local.scan(id, block));
+        let exposed = Lists::new(words, local.exposed);
+        let killed = Lists::new(words, local.killed);
         let cycles = cycles(cfg);
-        let mut scan = Scan::new(words);
-        cfg.blocks.iter().enumerate().for_each(|(id, block)| scan.block(id, block));
-        let exposed = Lists::new(words, scan.exposed);
-        let killed = Lists::new(words, scan.killed);
 
-        let mut live_in = Vec::new();
-        let mut live_out = Vec::new();
+        let mut walker = Walker {
+            graph: cfg.graph(),
+            marks: cfg.block_map(Marks::default()),
+            live_in: Vec::new(),
+            live_out: Vec::new(),
+            steps_left: cfg.analysis_limit(),
+        };
         let mut spans = FxHashMap::default();
-        // Each holds the last word for which the block was so.
-        let [mut kills, mut is_in, mut is_out] = [(); 3].map(|()| vec![usize::MAX; graph.len()]);
-        let mut pending = Vec::new();
-        let mut room = cfg.analysis_limit();
         for word in (0..words).filter(|&word| !exposed[word].is_empty()) {
-            let Some(written) = &scan.written_in[word] else { continue };
-            let floor = cycles[written.start].start;
-            let (ins_before, outs_before) = (live_in.len(), live_out.len());
-            killed[word].iter().for_each(|&block| kills[block] = word);
-            pending.extend(&exposed[word]);
-            room += SHORT_LIFE;
-            'walk: while let Some(block) = pending.pop() {
-                if block < floor || std::mem::replace(&mut is_in[block], word) == word {
-                    continue;
-                }
-                live_in.push((block, word as u32));
-                for from in graph.predecessors(block) {
-                    if room == 0 {
-                        let first = written.start.min(exposed[word][0]);
-                        let last = exposed[word].iter().copied().fold(written.end - 1, BlockId::max);
-                        spans.insert(word, cycles[first].start..cycles[last].end);
-                        live_in.truncate(ins_before);
-                        live_out.truncate(outs_before);
-                        pending.clear();
-                        break 'walk;
-                    }
-                    room -= 1;
-                    if from >= floor && std::mem::replace(&mut is_out[from], word) != word {
-                        live_out.push((from, word as u32));
-                        pending.extend((kills[from] != word).then_some(from));
-                    }
-                }
+            let Some(written) = &local.written_in[word] else { continue };
+            walker.steps_left += SHORT_LIFE;
+            if !walker.walk(word as u32, &exposed[word], &killed[word], cycles[written.start].start) {
+                let first = written.start.min(exposed[word][0]);
+                let last = exposed[word].iter().copied().fold(written.end - 1, BlockId::max);
+                spans.insert(word, cycles[first].start..cycles[last].end);
             }
         }
-        Self { live_in: Lists::new(graph.len(), live_in), live_out: Lists::new(graph.len(), live_out), spans }
+        let blocks = cfg.blocks.len();
+        Self { live_in: Lists::new(blocks, walker.live_in), live_out: Lists::new(blocks, walker.live_out), spans }
     }
 
     pub fn is_live_in(&self, block: BlockId, word: usize) -> bool {
@@ -88,18 +69,65 @@ impl Liveness {
 }
 
 /// For each block, the shortest range of blocks around it that no backward edge enters or leaves.
-fn cycles(cfg: &Cfg) -> Vec<Range<BlockId>> {
-    let mut last_source: Vec<BlockId> = cfg.ids().collect();
-    cfg.edges().for_each(|(from, to)| last_source[to] = last_source[to].max(from));
-    let mut cycles = Vec::with_capacity(cfg.blocks.len());
-    let mut last = 0;
+fn cycles(cfg: &Cfg) -> BlockMap<Range<BlockId>> {
+    let mut last_predecessor: BlockMap<BlockId> = cfg.ids().collect();
+    cfg.edges().for_each(|(from, to)| last_predecessor[to] = last_predecessor[to].max(from));
+    let mut cycles = BlockMap::new();
+    let mut last = ENTRY;
     for block in cfg.ids() {
-        last = last.max(last_source[block]);
+        last = last.max(last_predecessor[block]);
         if block == last {
-            cycles.resize(block + 1, cycles.len()..block + 1);
+            cycles.resize(block.index() + 1, cycles.next_idx()..block + 1);
         }
     }
     cycles
+}
+
+/// Follows one word after another backwards from its uses.
+struct Walker {
+    graph: Graph,
+    marks: BlockMap<Marks>,
+    live_in: Vec<(BlockId, u32)>,
+    live_out: Vec<(BlockId, u32)>,
+    steps_left: usize,
+}
+
+/// The latest word that a block kills, has live in and has live out.
+#[derive(Clone, Default)]
+struct Marks {
+    kills: Option<u32>,
+    live_in: Option<u32>,
+    live_out: Option<u32>,
+}
+
+impl Walker {
+    /// No write reaches a block before `floor`. If the steps run out, it records nothing and returns false.
+    fn walk(&mut self, word: u32, exposed: &[BlockId], killed: &[BlockId], floor: BlockId) -> bool {
+        killed.iter().for_each(|&block| self.marks[block].kills = Some(word));
+        let mut pending = exposed.to_vec();
+        while let Some(block) = pending.pop() {
+            if block < floor || self.marks[block].live_in.replace(word) == Some(word) {
+                continue;
+            }
+            self.live_in.push((block, word));
+            for from in self.graph.predecessors(block) {
+                if self.steps_left == 0 {
+                    for list in [&mut self.live_in, &mut self.live_out] {
+                        list.truncate(list.partition_point(|&(_, other)| other < word));
+                    }
+                    return false;
+                }
+                self.steps_left -= 1;
+                if from >= floor && self.marks[from].live_out.replace(word) != Some(word) {
+                    self.live_out.push((from, word));
+                    if self.marks[from].kills != Some(word) {
+                        pending.push(from);
+                    }
+                }
+            }
+        }
+        true
+    }
 }
 
 /// The latest write of a word.
@@ -110,8 +138,9 @@ struct Write {
     guard: Option<Guard>,
 }
 
-/// Finds the blocks that read a word before they write it, and those that write all its lanes.
-struct Scan {
+/// Finds each block's upward-exposed uses and kills.
+#[derive(Default)]
+struct LocalUses {
     time: u32,
     block_start: u32,
     latest: Vec<Write>,
@@ -121,13 +150,9 @@ struct Scan {
     killed: Vec<(usize, BlockId)>,
 }
 
-impl Scan {
-    fn new(words: usize) -> Self {
-        let (latest, written_in) = (vec![Write::default(); words], vec![None; words]);
-        Self { time: 1, block_start: 1, latest, written_in, exposed: Vec::new(), killed: Vec::new() }
-    }
-
-    fn block(&mut self, id: BlockId, block: &Block) {
+impl LocalUses {
+    fn scan(&mut self, id: BlockId, block: &BasicBlock) {
+        self.time += 1;
         self.block_start = self.time;
         for instruction in &block.code {
             for word in words_read(instruction) {
@@ -137,7 +162,7 @@ impl Scan {
             words_written(instruction).for_each(|word| self.write(id, word, instruction.guard));
             self.time += 1;
         }
-        if let Some(guard) = block.end.guard() {
+        if let Some(guard) = block.terminator.guard() {
             self.read(id, guard.pred.0 as usize, None);
         }
     }

@@ -1,10 +1,14 @@
-//! Natural loops and how they nest. A cycle with several entries is not a loop here.
+//! Natural loops and how they nest. An irreducible cycle, which has several entries, is not a loop here.
 
-use super::{Dominators, Forest};
-use crate::asm::cfg::{BlockId, Cfg, ENTRY, End, Graph};
+use index_vec::IndexVec;
 
-/// An index into [`Loops::all`].
-pub type LoopId = usize;
+use super::{dominators::Dominators, forest::Forest};
+use crate::asm::cfg::{BlockId, BlockMap, Cfg, ENTRY, Graph, Terminator};
+
+index_vec::define_index_type! {
+    /// A loop has a lower number than those around it.
+    pub struct LoopId = u32;
+}
 
 pub struct Loop {
     pub header: BlockId,
@@ -14,109 +18,75 @@ pub struct Loop {
     /// The blocks that are in no deeper loop, in reverse postorder.
     pub blocks: Vec<BlockId>,
     pub is_innermost: bool,
-    /// The blocks that go back to the header.
+    /// The sources of its back edges.
     pub latches: Vec<BlockId>,
     /// The one block from which it is entered, if that leads nowhere else.
     pub preheader: Option<BlockId>,
 }
 
 pub struct Loops {
-    /// Each loop comes before those around it.
-    pub all: Vec<Loop>,
-    /// The targets of the edges that close cycles with several entries.
+    pub all: IndexVec<LoopId, Loop>,
+    /// The targets of the edges that close irreducible cycles.
     pub irreducible: Vec<BlockId>,
     pub dominators: Dominators,
-    innermost: Vec<Option<LoopId>>,
-    nesting: Forest,
+    innermost: BlockMap<Option<LoopId>>,
+    nesting: Forest<LoopId>,
 }
 
 impl Loops {
     pub fn new(cfg: &Cfg) -> Self {
         let graph = cfg.graph();
         let dominators = Dominators::new(&graph, ENTRY);
-        let order = dominators.order.clone();
-        let mut loops = Self {
-            all: Vec::new(),
-            irreducible: Vec::new(),
-            dominators,
-            innermost: vec![None; graph.len()],
-            nesting: Forest::new(Vec::new(), &[]),
-        };
-        let (mut seen, mut outermost) = (vec![false; graph.len()], Vec::new());
-        for &header in order.iter().rev() {
+        let mut finder = Finder { all: IndexVec::new(), innermost: cfg.block_map(None), outermost: IndexVec::new() };
+        let mut irreducible = Vec::new();
+        let mut seen = cfg.block_map(false);
+        for &header in dominators.order.iter().rev() {
             seen[header] = true;
-            let (latches, strays): (Vec<_>, Vec<_>) = graph
-                .predecessors(header)
-                .filter(|&from| seen[from])
-                .partition(|&from| loops.dominators.dominates(header, from));
-            if !strays.is_empty() {
-                loops.irreducible.push(header);
+            let (latches, entries): (Vec<_>, Vec<_>) =
+                graph.predecessors(header).partition(|&from| dominators.dominates(header, from));
+            if entries.iter().any(|&from| seen[from]) {
+                irreducible.push(header);
             }
             if !latches.is_empty() {
-                loops.gather(cfg, &graph, header, latches, &mut outermost);
+                let preheader = match entries[..] {
+                    [only] if cfg[only].terminator == Terminator::Jump(header) => Some(only),
+                    _ => None,
+                };
+                finder.add_loop(&graph, header, latches, preheader);
             }
         }
-        for id in (0..loops.all.len()).rev() {
-            loops.all[id].depth = loops.all[id].parent.map_or(1, |parent| loops.all[parent].depth + 1);
+
+        let Finder { mut all, innermost, .. } = finder;
+        let outermost_first: Vec<_> = all.indices().rev().collect();
+        for &id in &outermost_first {
+            all[id].depth = all[id].parent.map_or(1, |parent| all[parent].depth + 1);
         }
-        let outermost_first: Vec<_> = (0..loops.all.len()).rev().collect();
-        loops.nesting = Forest::new(loops.all.iter().map(|it| it.parent).collect(), &outermost_first);
-        for block in order {
-            if let Some(id) = loops.innermost[block] {
-                loops.all[id].blocks.push(block);
+        for &block in &dominators.order {
+            if let Some(id) = innermost[block] {
+                all[id].blocks.push(block);
             }
         }
-        loops
+        let nesting = Forest::new(all.iter().map(|it| it.parent).collect(), &outermost_first);
+        Self { all, irreducible, dominators, innermost, nesting }
     }
 
     /// Gives every loop a preheader, then finds the loops. The graph must have no phis.
     pub fn with_preheaders(cfg: &mut Cfg) -> Self {
-        let (loops, graph) = (Self::new(cfg), cfg.graph());
+        let loops = Self::new(cfg);
         if loops.all.iter().all(|it| it.preheader.is_some()) {
             return loops;
         }
-        for Loop { header, .. } in loops.all.iter().filter(|it| it.preheader.is_none()) {
-            let entries: Vec<_> =
-                graph.predecessors(*header).filter(|&from| !loops.dominators.dominates(*header, from)).collect();
+        let graph = cfg.graph();
+        for &Loop { header, .. } in loops.all.iter().filter(|it| it.preheader.is_none()) {
+            let is_inside = |block: BlockId| loops.dominators.dominates(header, block);
+            let entries: Vec<_> = graph.predecessors(header).filter(|&from| !is_inside(from)).collect();
             let first_entry = *entries.iter().min().expect("a loop is entered");
             // Where the loop is jumped into, the block before its header may fall into it from inside.
-            let falls_in = loops.dominators.dominates(*header, header - 1);
-            cfg.interpose(&entries, *header, if falls_in && first_entry < *header { first_entry + 1 } else { *header });
+            let next = if is_inside(header - 1) && first_entry < header { first_entry + 1 } else { header };
+            cfg.split_edges(&entries, header, next);
         }
-        cfg.prune();
+        cfg.relayout();
         Self::new(cfg)
-    }
-
-    /// Walks back from the latches. `outermost` leads from each loop found so far toward the outermost one around it.
-    fn gather(
-        &mut self,
-        cfg: &Cfg,
-        graph: &Graph,
-        header: BlockId,
-        latches: Vec<BlockId>,
-        outermost: &mut Vec<LoopId>,
-    ) {
-        let id = self.all.len();
-        outermost.push(id);
-        self.innermost[header] = Some(id);
-        let (mut pending, mut is_innermost) = (latches.clone(), true);
-        while let Some(block) = pending.pop() {
-            let Some(mut inner) = self.innermost[block] else {
-                self.innermost[block] = Some(id);
-                pending.extend(graph.predecessors(block));
-                continue;
-            };
-            while outermost[inner] != inner {
-                inner = std::mem::replace(&mut outermost[inner], id);
-            }
-            if inner != id {
-                (outermost[inner], self.all[inner].parent, is_innermost) = (id, Some(id), false);
-                pending.extend(graph.predecessors(self.all[inner].header));
-            }
-        }
-        let mut entries = graph.predecessors(header).filter(|&from| !self.dominators.dominates(header, from));
-        let preheader = entries.next().filter(|&from| entries.next().is_none() && cfg[from].end == End::Jump(header));
-        self.all.push(Loop { header, parent: None, depth: 0, blocks: Vec::new(), is_innermost, latches, preheader });
     }
 
     pub fn innermost(&self, block: BlockId) -> Option<LoopId> {
@@ -139,5 +109,40 @@ impl Loops {
     /// Whether the way from one block to another leaves no loop.
     pub fn stays_inside(&self, from: BlockId, to: BlockId) -> bool {
         self.innermost[from].is_none_or(|id| self.contains(id, to))
+    }
+}
+
+/// Finds loops from the inside out.
+struct Finder {
+    all: IndexVec<LoopId, Loop>,
+    innermost: BlockMap<Option<LoopId>>,
+    /// A union-find that leads from each loop to the outermost one so far around it.
+    outermost: IndexVec<LoopId, LoopId>,
+}
+
+impl Finder {
+    /// Walks back from the latches to the header.
+    fn add_loop(&mut self, graph: &Graph, header: BlockId, latches: Vec<BlockId>, preheader: Option<BlockId>) {
+        let mut pending = latches.clone();
+        let found = Loop { header, parent: None, depth: 0, blocks: Vec::new(), is_innermost: true, latches, preheader };
+        let id = self.all.push(found);
+        self.outermost.push(id);
+        self.innermost[header] = Some(id);
+        while let Some(block) = pending.pop() {
+            let Some(mut inner) = self.innermost[block] else {
+                self.innermost[block] = Some(id);
+                pending.extend(graph.predecessors(block));
+                continue;
+            };
+            while self.outermost[inner] != inner {
+                inner = std::mem::replace(&mut self.outermost[inner], id);
+            }
+            if inner != id {
+                self.outermost[inner] = id;
+                self.all[inner].parent = Some(id);
+                self.all[id].is_innermost = false;
+                pending.extend(graph.predecessors(self.all[inner].header));
+            }
+        }
     }
 }

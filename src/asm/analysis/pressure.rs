@@ -3,7 +3,7 @@
 use std::ops::{AddAssign, Index, IndexMut};
 
 use super::LiveRanges;
-use crate::asm::cfg::{Cfg, words::Class};
+use crate::asm::cfg::{Cfg, words::RegClass};
 
 #[derive(Clone, Copy, Default)]
 pub struct Pressure {
@@ -24,25 +24,25 @@ impl AddAssign for Pressure {
     }
 }
 
-impl Index<Class> for Pressure {
+impl Index<RegClass> for Pressure {
     type Output = i32;
 
-    fn index(&self, class: Class) -> &i32 {
-        if class == Class::Register { &self.registers } else { &self.predicates }
+    fn index(&self, class: RegClass) -> &i32 {
+        if class == RegClass::Register { &self.registers } else { &self.predicates }
     }
 }
 
-impl IndexMut<Class> for Pressure {
-    fn index_mut(&mut self, class: Class) -> &mut i32 {
-        if class == Class::Register { &mut self.registers } else { &mut self.predicates }
+impl IndexMut<RegClass> for Pressure {
+    fn index_mut(&mut self, class: RegClass) -> &mut i32 {
+        if class == RegClass::Register { &mut self.registers } else { &mut self.predicates }
     }
 }
 
 /// What is live just before each instruction, numbered as in [`LiveRanges`].
 pub fn pressures(cfg: &Cfg, ranges: &LiveRanges) -> Vec<Pressure> {
-    let mut classes = vec![Class::Register; cfg.words as usize];
+    let mut classes = vec![RegClass::Register; cfg.words as usize];
     cfg.mentions().for_each(|(reg, class)| classes[reg.index as usize] = class);
-    let mut pressures = vec![Pressure::default(); ranges.block_starts[cfg.blocks.len()] as usize / 2 + 1];
+    let mut pressures = vec![Pressure::default(); ranges.block_starts[cfg.blocks.next_idx()] as usize / 2 + 1];
     for (word, class) in classes.into_iter().enumerate() {
         for segment in &ranges.segments[word] {
             pressures[segment.start.div_ceil(2) as usize][class] += 1;

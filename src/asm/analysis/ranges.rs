@@ -1,15 +1,15 @@
 //! Where each word holds a value, as segments along the code in its order of emission.
 //!
-//! Instruction number `n`, counting each block's end as one, reads at point `2n` and writes at `2n + 1`.
+//! Instruction number `n`, counting each terminator as one, reads at point `2n` and writes at `2n + 1`.
 
 use super::{Lists, Liveness};
 use crate::asm::cfg::{
-    Cfg,
+    BlockMap, Cfg,
     words::{words_read, words_written},
 };
 
 /// The points from `start` up to, but without, `end`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Segment {
     pub start: u32,
     pub end: u32,
@@ -17,17 +17,18 @@ pub struct Segment {
 
 pub struct LiveRanges {
     /// For each word, in order. No two of them touch.
-    pub segments: Lists<Segment>,
+    pub segments: Lists<usize, Segment>,
     /// The point at which each block starts, and one past the last.
-    pub block_starts: Vec<u32>,
+    pub block_starts: BlockMap<u32>,
 }
 
 impl LiveRanges {
     pub fn new(cfg: &Cfg) -> Self {
         let liveness = Liveness::new(cfg);
         let mut builder = Builder { segments: Vec::new(), latest: vec![None; cfg.words as usize], block_start: 0 };
-        let (mut point, mut block_starts) = (0, vec![0]);
-        for (id, block) in cfg.blocks.iter().enumerate() {
+        let mut point = 0;
+        let mut block_starts = BlockMap::from(vec![0]);
+        for (id, block) in cfg.blocks.iter_enumerated() {
             builder.block_start = point;
             liveness.live_in[id].iter().for_each(|&word| builder.begin(word as usize, point));
             for instruction in &block.code {
@@ -36,7 +37,7 @@ impl LiveRanges {
                 words_written(instruction).for_each(|word| write(&mut builder, word, point + 1));
                 point += 2;
             }
-            if let Some(guard) = block.end.guard() {
+            if let Some(guard) = block.terminator.guard() {
                 builder.extend(guard.pred.0 as usize, point);
             }
             liveness.live_out[id].iter().for_each(|&word| builder.extend(word as usize, point + 1));

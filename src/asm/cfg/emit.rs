@@ -2,21 +2,23 @@
 
 use std::mem::take;
 
-use super::{BlockId, Cfg, ENTRY, End, Form, forms::opposite};
+use super::{BasicBlock, BlockId, BlockMap, Cfg, ENTRY, RegForm, Terminator, patterns::opposite};
 use crate::isa::{Guard, Instruction, Kernel, Opcode, Origin, Pc, Value};
 
 /// Replaces the kernel's code and labels by those of `routines`.
 pub fn emit(kernel: &mut Kernel, routines: Vec<Cfg>) {
     let old_starts: Vec<Pc> = kernel.routines.iter().map(|routine| routine.start).collect();
-    (kernel.code, kernel.labels, kernel.keep_rolled) = Default::default();
+    kernel.labels.clear();
+    kernel.keep_rolled.clear();
     for (index, mut cfg) in routines.into_iter().enumerate() {
         kernel.routines[index].start = kernel.code.len() as Pc;
         kernel.routines[index].frame_bytes = cfg.frame_bytes;
-        if cfg.form == Form::Virtual {
+        if cfg.form == RegForm::Virtual {
             let numbering = cfg.numbering.clone();
             cfg.rename(|reg, class| numbering.in_kernel(reg, class));
         }
-        Emitter { starts: vec![0; cfg.blocks.len()], cfg, kernel }.routine();
+        let bare_exits = cfg.blocks.iter().map(BasicBlock::bare_exit).collect();
+        Emitter { starts: cfg.block_map(0), bare_exits, cfg, kernel }.routine();
     }
     for call in kernel.code.iter_mut().filter(|instruction| instruction.opcode == Opcode::Call) {
         if let Value::Label(pc) = &mut call.sources[0].value {
@@ -28,22 +30,22 @@ pub fn emit(kernel: &mut Kernel, routines: Vec<Cfg>) {
 struct Emitter<'a> {
     cfg: Cfg,
     kernel: &'a mut Kernel,
-    starts: Vec<Pc>,
+    starts: BlockMap<Pc>,
+    bare_exits: BlockMap<Option<Opcode>>,
 }
 
 impl Emitter<'_> {
     fn routine(mut self) {
         let first = self.kernel.code.len();
-        let leaves: Vec<_> = self.cfg.blocks.iter().map(|block| block.lone_leave()).collect();
-        let order: Vec<_> = self.cfg.ids().filter(|&id| id == ENTRY || leaves[id].is_none()).collect();
-        for (position, &id) in order.iter().enumerate() {
+        let order: Vec<_> = self.cfg.ids().filter(|&id| id == ENTRY || self.bare_exits[id].is_none()).collect();
+        for (index, &id) in order.iter().enumerate() {
             self.starts[id] = self.kernel.code.len() as Pc;
             self.kernel.code.extend(take(&mut self.cfg[id].code));
-            self.end(id, order.get(position + 1).copied(), &leaves);
+            self.terminator(id, order.get(index + 1).copied());
         }
         for instruction in &mut self.kernel.code[first..] {
             if let (Opcode::Bra | Opcode::Bssy, Some(block)) = (instruction.opcode, instruction.target()) {
-                instruction.sources[0].value = Value::Label(self.starts[block as usize]);
+                instruction.sources[0].value = Value::Label(self.starts[BlockId::from_raw(block)]);
             }
         }
         for (block, &start) in self.cfg.blocks.into_iter().zip(&self.starts) {
@@ -51,37 +53,34 @@ impl Emitter<'_> {
         }
     }
 
-    fn end(&mut self, id: BlockId, following: Option<BlockId>, leaves: &[Option<Opcode>]) {
-        let origin = self.cfg[id].end_origin;
-        let last = match self.cfg[id].end {
-            End::Leave(opcode) => return self.push(Instruction::new(opcode, &[], &[], &[]), None, origin),
-            End::Jump(next) => next,
-            // A loop should go round on its guarded branch, not on the unguarded one after it.
-            End::Branch { guard, taken, otherwise }
-                if Some(taken) == following || Some(otherwise) != following && otherwise <= id && taken > id =>
-            {
-                self.go(otherwise, leaves[otherwise], Some(opposite(guard)), origin);
-                taken
-            }
-            End::Branch { guard, taken, otherwise } => {
-                self.go(taken, leaves[taken], Some(guard), origin);
-                otherwise
+    fn terminator(&mut self, id: BlockId, fallthrough: Option<BlockId>) {
+        let origin = self.cfg[id].terminator_origin;
+        let last = match self.cfg[id].terminator {
+            Terminator::Exit(opcode) => return self.push(Instruction::new(opcode, &[], &[], &[]), None, origin),
+            Terminator::Jump(next) => next,
+            Terminator::Branch { guard, taken, not_taken } => {
+                // A loop's back edge should be its guarded branch, not the unguarded one after it.
+                let loops_if_not_taken = not_taken <= id && taken > id;
+                let inverts = Some(taken) == fallthrough || loops_if_not_taken;
+                let (first, last) = if inverts { (not_taken, taken) } else { (taken, not_taken) };
+                self.branch(first, Some(if inverts { opposite(guard) } else { guard }), origin);
+                last
             }
         };
-        if Some(last) != following {
-            let origin = if leaves[last].is_some() { self.cfg[last].end_origin } else { origin };
-            self.go(last, leaves[last], None, origin);
+        if Some(last) != fallthrough {
+            let origin = if self.bare_exits[last].is_some() { self.cfg[last].terminator_origin } else { origin };
+            self.branch(last, None, origin);
         }
     }
 
-    fn go(&mut self, target: BlockId, leave: Option<Opcode>, guard: Option<Guard>, origin: Origin) {
-        let Some(opcode) = leave else {
-            let branch = Instruction::new(Opcode::Bra, &[], &[], &[Value::Label(target as Pc).into()]);
+    fn branch(&mut self, target: BlockId, guard: Option<Guard>, origin: Origin) {
+        let Some(opcode) = self.bare_exits[target] else {
+            let branch = Instruction::new(Opcode::Bra, &[], &[], &[Value::Label(target.raw()).into()]);
             return self.push(branch, guard, origin);
         };
         self.starts[target] = self.kernel.code.len() as Pc;
         // A trap is reported at its own line, not at the branch that led to it.
-        let origin = if opcode == Opcode::Trap { self.cfg[target].end_origin } else { origin };
+        let origin = if opcode == Opcode::Trap { self.cfg[target].terminator_origin } else { origin };
         self.push(Instruction::new(opcode, &[], &[], &[]), guard, origin);
     }
 

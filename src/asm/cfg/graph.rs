@@ -4,61 +4,52 @@ use petgraph::{
     Direction,
     algo::kosaraju_scc,
     graph::{DiGraph, NodeIndex},
-    visit::DfsPostOrder,
+    visit::{DfsPostOrder, Walker},
 };
 
-use super::{BlockId, Cfg};
+use super::block::{BlockId, BlockMap};
 
 pub struct Graph(DiGraph<(), ()>);
 
+fn block_of(node: NodeIndex) -> BlockId {
+    BlockId::new(node.index())
+}
+
 impl Graph {
-    pub fn new(nodes: usize, edges: impl IntoIterator<Item = (BlockId, BlockId)>) -> Self {
-        let mut graph = DiGraph::with_capacity(nodes, 2 * nodes);
-        for _ in 0..nodes {
+    pub fn new(blocks: usize, edges: impl IntoIterator<Item = (BlockId, BlockId)>) -> Self {
+        let mut graph = DiGraph::with_capacity(blocks, 2 * blocks);
+        for _ in 0..blocks {
             graph.add_node(());
         }
-        graph.extend_with_edges(edges.into_iter().map(|(from, to)| (from as u32, to as u32)));
+        graph.extend_with_edges(edges.into_iter().map(|(from, to)| (from.raw(), to.raw())));
         Self(graph)
     }
 
-    pub fn len(&self) -> usize {
-        self.0.node_count()
+    pub fn block_map<T: Clone>(&self, value: T) -> BlockMap<T> {
+        index_vec::index_vec![value; self.0.node_count()]
     }
 
     pub fn successors(&self, block: BlockId) -> impl Iterator<Item = BlockId> {
-        self.0.neighbors(NodeIndex::new(block)).map(NodeIndex::index)
+        self.0.neighbors(block.raw().into()).map(block_of)
     }
 
     pub fn predecessors(&self, block: BlockId) -> impl Iterator<Item = BlockId> {
-        self.0.neighbors_directed(NodeIndex::new(block), Direction::Incoming).map(NodeIndex::index)
+        self.0.neighbors_directed(block.raw().into(), Direction::Incoming).map(block_of)
     }
 
-    /// Whether several edges lead to it.
+    /// Whether it has several predecessors.
     pub fn is_merge(&self, block: BlockId) -> bool {
         self.predecessors(block).nth(1).is_some()
     }
 
-    /// What `root` reaches, each block before its successors except along the edges that close cycles.
     pub fn reverse_postorder(&self, root: BlockId) -> Vec<BlockId> {
-        let mut search = DfsPostOrder::new(&self.0, NodeIndex::new(root));
-        let mut order: Vec<_> = std::iter::from_fn(|| search.next(&self.0)).map(NodeIndex::index).collect();
+        let mut order: Vec<_> = DfsPostOrder::new(&self.0, root.raw().into()).iter(&self.0).map(block_of).collect();
         order.reverse();
         order
     }
 
-    /// The strongly connected components, each before those that it leads to.
+    /// The strongly connected components, in topological order.
     pub fn components(&self) -> Vec<Vec<BlockId>> {
-        let components = kosaraju_scc(&self.0).into_iter().rev();
-        components.map(|component| component.into_iter().map(NodeIndex::index).collect()).collect()
-    }
-}
-
-impl Cfg {
-    pub fn edges(&self) -> impl Iterator<Item = (BlockId, BlockId)> {
-        self.ids().flat_map(|from| self[from].end.successors().into_iter().map(move |to| (from, to)))
-    }
-
-    pub fn graph(&self) -> Graph {
-        Graph::new(self.blocks.len(), self.edges())
+        kosaraju_scc(&self.0).into_iter().rev().map(|nodes| nodes.into_iter().map(block_of).collect()).collect()
     }
 }

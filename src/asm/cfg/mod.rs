@@ -1,172 +1,41 @@
 //! The control-flow graph of one routine, on which every pass works.
 //!
-//! In here registers and predicates share one numbering, a number a *word*, so that each analysis is written once.
+//! Registers and predicates share one numbering here, so that each analysis is written once. A *word* is one number: a
+//! 32-bit register or a predicate.
 
-mod build;
-mod edit;
-mod emit;
-pub mod forms;
+mod block;
+pub mod build;
+pub mod emit;
 mod graph;
 mod numbering;
+pub mod patterns;
 mod print;
 pub mod words;
 
-use std::ops::{Index, IndexMut, Range};
+use std::ops::{Index, IndexMut};
 
-pub use emit::emit;
+pub use block::{BasicBlock, BlockId, BlockMap, ENTRY, Position, Terminator};
 pub use graph::Graph;
 use numbering::Numbering;
-use smallvec::{SmallVec, smallvec};
+use words::{RegClass, named, of_pred};
 
-use crate::isa::{Guard, Instruction, Opcode, Origin, Pc, Pred, Reg};
-
-/// An index into [`Cfg::blocks`].
-pub type BlockId = usize;
-
-/// Where threads start. Nothing branches to it.
-pub const ENTRY: BlockId = 0;
-
-/// How a block ends.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum End {
-    Jump(BlockId),
-    Branch {
-        guard: Guard,
-        taken: BlockId,
-        otherwise: BlockId,
-    },
-    /// `EXIT`, `RET` or `TRAP`.
-    Leave(Opcode),
-}
-
-impl End {
-    pub fn successors(self) -> SmallVec<[BlockId; 2]> {
-        match self {
-            Self::Jump(next) => smallvec![next],
-            Self::Branch { taken, otherwise, .. } => smallvec![taken, otherwise],
-            Self::Leave(_) => smallvec![],
-        }
-    }
-
-    pub fn guard(self) -> Option<Guard> {
-        match self {
-            Self::Branch { guard, .. } => Some(guard),
-            _ => None,
-        }
-    }
-
-    pub fn guard_mut(&mut self) -> Option<&mut Guard> {
-        match self {
-            Self::Branch { guard, .. } => Some(guard),
-            _ => None,
-        }
-    }
-
-    /// Maps its successors. A branch whose two ways become one becomes a jump.
-    pub fn retarget(&mut self, mut map: impl FnMut(BlockId) -> BlockId) {
-        *self = match *self {
-            Self::Jump(next) => Self::Jump(map(next)),
-            Self::Branch { guard, taken, otherwise } => match (map(taken), map(otherwise)) {
-                (taken, otherwise) if taken == otherwise => Self::Jump(taken),
-                (taken, otherwise) => Self::Branch { guard, taken, otherwise },
-            },
-            leave => leave,
-        }
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct Block {
-    /// In [`Form::Single`] only: each is a `MOV` with a source for each of `arrivals`, `Discard` where it is undefined.
-    pub phis: Vec<Instruction>,
-    pub arrivals: Vec<BlockId>,
-    /// The label of a `BSSY` is a [`BlockId`]; that of a `CALL` is still the callee's pc in the input.
-    pub code: Vec<Instruction>,
-    pub end: End,
-    pub end_origin: Origin,
-    pub labels: Vec<String>,
-    pub keep_rolled: bool,
-    /// The part of the input that it was built from; empty for a block that was added.
-    pub input: Range<Pc>,
-    /// An added block goes before this one when the graph is next [pruned](Cfg::prune).
-    goes_before: Option<BlockId>,
-}
-
-impl Block {
-    pub fn new(end: End, end_origin: Origin) -> Self {
-        Self {
-            phis: Vec::new(),
-            arrivals: Vec::new(),
-            code: Vec::new(),
-            end,
-            end_origin,
-            labels: Vec::new(),
-            keep_rolled: false,
-            input: 0..0,
-            goes_before: None,
-        }
-    }
-
-    pub fn unlabelled(&self) -> Self {
-        Self { labels: Vec::new(), ..self.clone() }
-    }
-
-    /// The `EXIT`, `RET` or `TRAP` of a block that does nothing else. A branch to it is emitted as that, guarded.
-    pub fn lone_leave(&self) -> Option<Opcode> {
-        match self.end {
-            End::Leave(opcode) if self.code.is_empty() => Some(opcode),
-            _ => None,
-        }
-    }
-
-    /// Where its code starts in the source.
-    pub fn first_origin(&self) -> Origin {
-        self.code.first().map_or(self.end_origin, |first| first.origin)
-    }
-
-    /// The phis, then the code. A [`Site`] counts in this order.
-    pub fn instructions(&self) -> impl Iterator<Item = &Instruction> {
-        self.phis.iter().chain(&self.code)
-    }
-
-    pub fn instructions_mut(&mut self) -> impl Iterator<Item = &mut Instruction> {
-        self.phis.iter_mut().chain(&mut self.code)
-    }
-}
-
-/// The place of an instruction.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Site {
-    pub block: u32,
-    pub index: u32,
-}
-
-impl Site {
-    pub fn new(block: BlockId, index: usize) -> Self {
-        Self { block: block as u32, index: index as u32 }
-    }
-
-    pub fn block(self) -> BlockId {
-        self.block as BlockId
-    }
-}
+use crate::isa::{Instruction, Pred, Reg};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Form {
+pub enum RegForm {
     /// Virtual registers, written any number of times.
     Virtual,
-    /// Static single assignment: one write of each word, which dominates its reads. The exception is a guarded write,
-    /// which follows copies of the old value into the same words.
-    Single,
+    /// Static single assignment: one definition of each word, which dominates its uses. The exception is a guarded
+    /// write, which follows copies of the old value into the same words.
+    Ssa,
     /// Allocated, with registers and predicates numbered apart.
     Physical { registers: u32, predicates: u32 },
 }
 
 #[derive(Clone, Debug)]
 pub struct Cfg {
-    /// In the order in which they are emitted.
-    pub blocks: Vec<Block>,
-    pub form: Form,
+    pub blocks: BlockMap<BasicBlock>,
+    pub form: RegForm,
     /// Every register and predicate is below this.
     pub words: u32,
     /// It holds until a pass renames words.
@@ -178,8 +47,21 @@ pub struct Cfg {
 }
 
 impl Cfg {
-    pub fn ids(&self) -> Range<BlockId> {
-        0..self.blocks.len()
+    pub fn ids(&self) -> impl DoubleEndedIterator<Item = BlockId> + use<> {
+        self.blocks.indices()
+    }
+
+    /// A table with the same value for each block.
+    pub fn block_map<T: Clone>(&self, value: T) -> BlockMap<T> {
+        index_vec::index_vec![value; self.blocks.len()]
+    }
+
+    pub fn edges(&self) -> impl Iterator<Item = (BlockId, BlockId)> {
+        self.ids().flat_map(|from| self[from].terminator.successors().into_iter().map(move |to| (from, to)))
+    }
+
+    pub fn graph(&self) -> Graph {
+        Graph::new(self.blocks.len(), self.edges())
     }
 
     /// Whether a pass can afford to try several ways and keep the best.
@@ -204,64 +86,114 @@ impl Cfg {
     }
 
     pub fn instructions(&self) -> impl Iterator<Item = &Instruction> {
-        self.blocks.iter().flat_map(Block::instructions)
+        self.blocks.iter().flat_map(BasicBlock::instructions)
     }
 
     pub fn instructions_mut(&mut self) -> impl Iterator<Item = &mut Instruction> {
-        self.blocks.iter_mut().flat_map(Block::instructions_mut)
+        self.blocks.iter_mut().flat_map(BasicBlock::instructions_mut)
     }
 
-    pub fn sites(&self) -> impl Iterator<Item = (Site, &Instruction)> {
-        self.blocks.iter().enumerate().flat_map(|(id, block)| {
-            block.instructions().enumerate().map(move |(index, instruction)| (Site::new(id, index), instruction))
-        })
+    pub fn positions(&self) -> impl Iterator<Item = (Position, &Instruction)> {
+        let of_block = |block| (0..).map(move |index| Position { block, index }).zip(self[block].instructions());
+        self.ids().flat_map(of_block)
     }
 
-    /// The sites of a block's code, without its phis.
-    pub fn code_sites(&self, id: BlockId) -> impl Iterator<Item = Site> + use<> {
-        let (phis, code) = (self[id].phis.len(), self[id].code.len());
-        (phis..phis + code).map(move |index| Site::new(id, index))
+    /// The positions of a block's code, without its phis.
+    pub fn code_positions(&self, block: BlockId) -> impl Iterator<Item = Position> + use<> {
+        let first = self[block].phis.len() as u32;
+        (first..).take(self[block].code.len()).map(move |index| Position { block, index })
+    }
+
+    pub fn is_phi(&self, position: Position) -> bool {
+        (position.index as usize) < self[position.block].phis.len()
     }
 
     /// The word that each branch tests, with its block.
     pub fn branch_guards(&self) -> impl Iterator<Item = (usize, BlockId)> {
-        self.ids().filter_map(|id| Some((self[id].end.guard()?.pred.0 as usize, id)))
+        self.ids().filter_map(|id| Some((self[id].terminator.guard()?.pred.0 as usize, id)))
     }
 
-    pub fn is_phi(&self, site: Site) -> bool {
-        (site.index as usize) < self[site.block()].phis.len()
+    /// Every register operand and guard.
+    pub fn mentions(&self) -> impl Iterator<Item = (Reg, RegClass)> {
+        let operands = self.instructions().flat_map(|it| it.results.iter().chain(&it.sources));
+        let guards = self.instructions().map(|it| it.guard).chain(self.blocks.iter().map(|it| it.terminator.guard()));
+        operands
+            .filter_map(|&operand| Some((named(operand)?, RegClass::of(operand))))
+            .chain(guards.flatten().map(|guard| (of_pred(guard.pred), RegClass::Predicate)))
+    }
+
+    pub fn rename(&mut self, mut map: impl FnMut(Reg, RegClass) -> Reg) {
+        self.blocks.iter_mut().for_each(|block| block.rename(&mut map));
+    }
+
+    /// Adds a block, which the next [`Self::relayout`] puts just before `next`.
+    pub fn add_before(&mut self, next: BlockId, block: BasicBlock) -> BlockId {
+        let goes_before = self.blocks.get(next).and_then(|it| it.goes_before).unwrap_or(next);
+        self.blocks.push(BasicBlock { goes_before: Some(goes_before), input: 0..0, ..block })
+    }
+
+    /// Sends the edges from `sources` to `target` through a new, empty block before `next`. Phis are left to the caller.
+    pub fn split_edges(&mut self, sources: &[BlockId], target: BlockId, next: BlockId) -> BlockId {
+        let origin = self[sources[0]].terminator_origin;
+        let added = self.add_before(next, BasicBlock::new(Terminator::Jump(target), origin));
+        sources.iter().for_each(|&source| self[source].terminator.replace_successor(target, added));
+        added
+    }
+
+    /// Removes unreachable blocks and puts added ones in their places, which renumbers them all.
+    pub fn relayout(&mut self) {
+        let mut kept = self.graph().reverse_postorder(ENTRY);
+        kept.sort_by_key(|&id| (self[id].goes_before.unwrap_or(id), self[id].goes_before.is_none(), id));
+        let mut new_ids = self.block_map(None);
+        kept.iter().enumerate().for_each(|(new, &old)| new_ids[old] = Some(BlockId::new(new)));
+        kept.iter().for_each(|&id| self.trim_phis(id, |predecessor| new_ids[predecessor].is_some()));
+
+        let mut old: BlockMap<_> = self.blocks.drain(..).map(Some).collect();
+        self.blocks = kept.iter().filter_map(|&id| old[id].take()).collect();
+        let new_id = |id: BlockId| new_ids[id].expect("what a kept block names is kept");
+        for block in &mut self.blocks {
+            block.goes_before = None;
+            block.terminator.retarget(new_id);
+            block.predecessors.iter_mut().for_each(|predecessor| *predecessor = new_id(*predecessor));
+        }
+    }
+
+    /// Removes the sources of a block's phis whose edges are gone.
+    fn trim_phis(&mut self, id: BlockId, is_reachable: impl Fn(BlockId) -> bool) {
+        let has_edge = |from: BlockId| is_reachable(from) && self[from].terminator.successors().contains(&id);
+        let kept: Vec<_> = (0..self[id].predecessors.len()).filter(|&it| has_edge(self[id].predecessors[it])).collect();
+        let block = &mut self[id];
+        for phi in &mut block.phis {
+            phi.sources = kept.iter().map(|&index| phi.sources[index]).collect();
+        }
+        block.predecessors = kept.iter().map(|&index| block.predecessors[index]).collect();
     }
 }
 
 impl Index<BlockId> for Cfg {
-    type Output = Block;
+    type Output = BasicBlock;
 
-    fn index(&self, id: BlockId) -> &Block {
+    fn index(&self, id: BlockId) -> &BasicBlock {
         &self.blocks[id]
     }
 }
 
 impl IndexMut<BlockId> for Cfg {
-    fn index_mut(&mut self, id: BlockId) -> &mut Block {
+    fn index_mut(&mut self, id: BlockId) -> &mut BasicBlock {
         &mut self.blocks[id]
     }
 }
 
-impl Index<Site> for Cfg {
+impl Index<Position> for Cfg {
     type Output = Instruction;
 
-    fn index(&self, site: Site) -> &Instruction {
-        let (block, index) = (&self[site.block()], site.index as usize);
-        block.phis.get(index).unwrap_or_else(|| &block.code[index - block.phis.len()])
+    fn index(&self, position: Position) -> &Instruction {
+        self[position.block].instructions().nth(position.index as usize).expect("an instruction is there")
     }
 }
 
-impl IndexMut<Site> for Cfg {
-    fn index_mut(&mut self, site: Site) -> &mut Instruction {
-        let (block, index) = (&mut self[site.block()], site.index as usize);
-        match index.checked_sub(block.phis.len()) {
-            Some(index) => &mut block.code[index],
-            None => &mut block.phis[index],
-        }
+impl IndexMut<Position> for Cfg {
+    fn index_mut(&mut self, position: Position) -> &mut Instruction {
+        self[position.block].instructions_mut().nth(position.index as usize).expect("an instruction is there")
     }
 }

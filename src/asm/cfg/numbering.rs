@@ -3,7 +3,7 @@
 //! A kernel numbers the registers of all its routines together. A graph gives words only to those that its own routine
 //! names, so that its tables grow with the routine and not with the kernel.
 
-use super::words::Class;
+use super::words::RegClass;
 use crate::isa::{Instruction, Reg};
 
 #[derive(Clone, Debug)]
@@ -32,25 +32,25 @@ impl Numbering {
         self.chunks.len() as u32 * self.chunk_words
     }
 
-    pub fn class_of(&self, word: u32) -> Class {
-        if word < self.first_predicate() { Class::Register } else { Class::Predicate }
+    pub fn class_of(&self, word: u32) -> RegClass {
+        if word < self.first_predicate() { RegClass::Register } else { RegClass::Predicate }
     }
 
-    pub fn in_graph(&self, reg: Reg, class: Class) -> Reg {
+    pub fn in_graph(&self, reg: Reg, class: RegClass) -> Reg {
         let rank = |set: &[u32], number| set.partition_point(|&other| other < number) as u32;
         let size = self.chunk_words;
         let index = match class {
-            Class::Register => rank(&self.chunks, reg.index / size) * size + reg.index % size,
-            Class::Predicate => self.first_predicate() + rank(&self.predicates, reg.index),
+            RegClass::Register => rank(&self.chunks, reg.index / size) * size + reg.index % size,
+            RegClass::Predicate => self.first_predicate() + rank(&self.predicates, reg.index),
         };
         Reg { index, ..reg }
     }
 
-    pub fn in_kernel(&self, reg: Reg, class: Class) -> Reg {
+    pub fn in_kernel(&self, reg: Reg, class: RegClass) -> Reg {
         let size = self.chunk_words;
         let index = match class {
-            Class::Register => self.chunks[(reg.index / size) as usize] * size + reg.index % size,
-            Class::Predicate => self.predicates[(reg.index - self.first_predicate()) as usize],
+            RegClass::Register => self.chunks[(reg.index / size) as usize] * size + reg.index % size,
+            RegClass::Predicate => self.predicates[(reg.index - self.first_predicate()) as usize],
         };
         Reg { index, ..reg }
     }

@@ -2,16 +2,16 @@
 
 use std::fmt;
 
-use super::{Cfg, End};
+use super::{Cfg, Terminator};
 use crate::isa::Opcode;
 
 impl fmt::Display for Cfg {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        for (id, block) in self.blocks.iter().enumerate() {
+        for (id, block) in self.blocks.iter_enumerated() {
             let labels: String = block.labels.iter().map(|label| format!(" {label}:")).collect();
-            writeln!(f, "B{id}:{labels}")?;
+            writeln!(f, "{id}:{labels}")?;
             for phi in &block.phis {
-                let sources = block.arrivals.iter().zip(&phi.sources).map(|(from, it)| format!("B{from}: {it}"));
+                let sources = block.predecessors.iter().zip(&phi.sources).map(|(from, it)| format!("{from}: {it}"));
                 writeln!(f, "    PHI {}, {}", phi.results[0], sources.collect::<Vec<_>>().join(", "))?;
             }
             for instruction in &block.code {
@@ -20,13 +20,13 @@ impl fmt::Display for Cfg {
                     None => writeln!(f, "    {instruction}")?,
                 }
             }
-            match block.end {
-                End::Jump(next) => writeln!(f, "    -> B{next}")?,
-                End::Branch { guard, taken, otherwise } => {
+            match block.terminator {
+                Terminator::Jump(next) => writeln!(f, "    -> {next}")?,
+                Terminator::Branch { guard, taken, not_taken } => {
                     let not = if guard.negated { "!" } else { "" };
-                    writeln!(f, "    -> B{taken} if {not}{}, else B{otherwise}", guard.pred)?;
+                    writeln!(f, "    -> {taken} if {not}{}, else {not_taken}", guard.pred)?;
                 }
-                End::Leave(opcode) => writeln!(f, "    {}", opcode.name())?,
+                Terminator::Exit(opcode) => writeln!(f, "    {}", opcode.name())?,
             }
         }
         Ok(())

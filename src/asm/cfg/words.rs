@@ -1,6 +1,5 @@
 //! Operands seen as runs of words, in which a predicate is one word like any other.
 
-use super::{Block, Cfg};
 use crate::isa::{Guard, Instruction, Operand, Pred, Reg, Value};
 
 /// The words that an operand names.
@@ -30,8 +29,8 @@ pub fn words_written(instruction: &Instruction) -> impl Iterator<Item = usize> {
     writes(instruction).flat_map(indices)
 }
 
-pub fn classed_words(operands: &[Operand]) -> impl Iterator<Item = (Class, usize)> {
-    operands.iter().flat_map(|&it| named(it).into_iter().flat_map(indices).map(move |word| (Class::of(it), word)))
+pub fn classed_words(operands: &[Operand]) -> impl Iterator<Item = (RegClass, usize)> {
+    operands.iter().flat_map(|&it| named(it).into_iter().flat_map(indices).map(move |word| (RegClass::of(it), word)))
 }
 
 /// A run's words, as indices into a table.
@@ -42,19 +41,19 @@ pub fn indices(reg: Reg) -> std::ops::Range<usize> {
 /// The run that these words make, if they are consecutive and aligned.
 pub fn run_of(mut words: impl ExactSizeIterator<Item = Option<u32>>) -> Option<Reg> {
     let count = words.len() as u32;
-    let first = words.next()??;
+    let first = words.next().flatten()?;
     let consecutive = words.zip(first + 1..).all(|(word, expected)| word == Some(expected));
     (consecutive && first % count == 0).then(|| Reg::new(first, count as u8))
 }
 
 /// Whether words are registers or predicates.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Class {
+pub enum RegClass {
     Register,
     Predicate,
 }
 
-impl Class {
+impl RegClass {
     pub const ALL: [Self; 2] = [Self::Register, Self::Predicate];
 
     pub fn of(operand: Operand) -> Self {
@@ -69,50 +68,25 @@ impl Class {
     }
 }
 
-pub fn rename_operand(operand: &mut Operand, map: &mut impl FnMut(Reg, Class) -> Reg) {
+pub fn rename_operand(operand: &mut Operand, map: &mut impl FnMut(Reg, RegClass) -> Reg) {
     if let Value::Pred(pred) = &mut operand.value {
-        pred.0 = map(of_pred(*pred), Class::Predicate).index;
+        pred.0 = map(of_pred(*pred), RegClass::Predicate).index;
     } else if let Some(reg) = operand.reg_mut() {
-        *reg = map(*reg, Class::Register);
+        *reg = map(*reg, RegClass::Register);
     }
 }
 
-pub fn rename_guard(guard: Option<&mut Guard>, map: &mut impl FnMut(Reg, Class) -> Reg) {
+pub fn rename_guard(guard: Option<&mut Guard>, map: &mut impl FnMut(Reg, RegClass) -> Reg) {
     if let Some(guard) = guard {
-        guard.pred.0 = map(of_pred(guard.pred), Class::Predicate).index;
+        guard.pred.0 = map(of_pred(guard.pred), RegClass::Predicate).index;
     }
 }
 
-pub fn rename_reads(instruction: &mut Instruction, map: &mut impl FnMut(Reg, Class) -> Reg) {
+pub fn rename_reads(instruction: &mut Instruction, map: &mut impl FnMut(Reg, RegClass) -> Reg) {
     instruction.sources.iter_mut().for_each(|source| rename_operand(source, map));
     rename_guard(instruction.guard.as_mut(), map);
 }
 
-pub fn rename_writes(instruction: &mut Instruction, map: &mut impl FnMut(Reg, Class) -> Reg) {
+pub fn rename_writes(instruction: &mut Instruction, map: &mut impl FnMut(Reg, RegClass) -> Reg) {
     instruction.results.iter_mut().for_each(|result| rename_operand(result, map));
-}
-
-impl Block {
-    pub fn rename(&mut self, map: &mut impl FnMut(Reg, Class) -> Reg) {
-        for instruction in self.instructions_mut() {
-            rename_reads(instruction, map);
-            rename_writes(instruction, map);
-        }
-        rename_guard(self.end.guard_mut(), map);
-    }
-}
-
-impl Cfg {
-    pub fn rename(&mut self, mut map: impl FnMut(Reg, Class) -> Reg) {
-        self.blocks.iter_mut().for_each(|block| block.rename(&mut map));
-    }
-
-    /// Every run that is named anywhere, once for each time.
-    pub fn mentions(&self) -> impl Iterator<Item = (Reg, Class)> {
-        let operands = self.instructions().flat_map(|it| it.results.iter().chain(&it.sources));
-        let guards = self.instructions().map(|it| it.guard).chain(self.blocks.iter().map(|block| block.end.guard()));
-        operands
-            .filter_map(|&operand| Some((named(operand)?, Class::of(operand))))
-            .chain(guards.flatten().map(|guard| (of_pred(guard.pred), Class::Predicate)))
-    }
 }

@@ -1,4 +1,4 @@
-//! Gives the two sides of a copy one register wherever their lives do not overlap, the copies in loops first.
+//! Copy coalescing: gives the two sides of a copy one register unless they interfere, the copies in loops first.
 
 use std::cmp::Reverse;
 
@@ -7,72 +7,75 @@ use rustc_hash::FxHashMap;
 use crate::{
     asm::{
         analysis::{Groups, IntervalMap, LiveRanges, Loops},
-        cfg::{Cfg, forms::as_copy},
-        pipeline::Context,
+        cfg::{
+            Cfg,
+            patterns::{as_copy, remove_self_copies},
+        },
     },
     isa::Reg,
 };
 
-pub fn run(cfg: &mut Cfg, _: &mut Context) {
-    let mut copies: Vec<_> = cfg.sites().filter_map(|(site, it)| Some((site.block(), as_copy(it)?))).collect();
+pub fn run(cfg: &mut Cfg) {
+    let mut copies: Vec<_> =
+        cfg.positions().filter_map(|(position, it)| Some((position.block, as_copy(it)?))).collect();
     if copies.is_empty() {
         return;
     }
     let loops = Loops::new(cfg);
     copies.sort_by_key(|&(block, _)| Reverse(loops.depth(block)));
-    let mut unions = Unions {
+    let mut coalescer = Coalescer {
         groups: Groups::new(cfg),
         ranges: LiveRanges::new(cfg),
-        homes: (0..cfg.words).collect(),
+        parents: (0..cfg.words).collect(),
         lives: FxHashMap::default(),
     };
-    copies.into_iter().for_each(|(_, (to, from))| unions.unite(to.index, from.index));
-    cfg.rename(|reg, _| Reg::new(unions.home(reg.index), reg.words));
-    cfg.drop_idle_copies();
+    copies.into_iter().for_each(|(_, (to, from))| coalescer.union(to.index, from.index));
+    cfg.rename(|reg, _| Reg::new(coalescer.find(reg.index), reg.words));
+    remove_self_copies(cfg);
 }
 
-struct Unions {
+struct Coalescer {
     groups: Groups,
     ranges: LiveRanges,
-    /// Leads from each word toward the word that stands for it.
-    homes: Vec<u32>,
-    /// For words that stand for themselves and others, where any of them is live.
+    /// A union-find of words.
+    parents: Vec<u32>,
+    /// For each root, where any word of its set is live.
     lives: FxHashMap<u32, IntervalMap<()>>,
 }
 
-impl Unions {
-    fn home(&mut self, mut word: u32) -> u32 {
-        while self.homes[word as usize] != word {
-            self.homes[word as usize] = self.homes[self.homes[word as usize] as usize];
-            word = self.homes[word as usize];
+impl Coalescer {
+    fn find(&mut self, mut word: u32) -> u32 {
+        while self.parents[word as usize] != word {
+            self.parents[word as usize] = self.parents[self.parents[word as usize] as usize];
+            word = self.parents[word as usize];
         }
         word
     }
 
     /// Lays the narrower of the two words' groups over the wider, so that the words coincide, if it fits there.
-    fn unite(&mut self, a: u32, b: u32) {
-        let mut sides = [a, b].map(|word| self.home(word)).map(|word| (word, self.groups.of(word)));
+    fn union(&mut self, a: u32, b: u32) {
+        let mut sides = [a, b].map(|word| self.find(word)).map(|word| (word, self.groups.of(word)));
         sides.sort_by_key(|(_, group)| group.words);
-        let [(guest_word, guest), (host_word, host)] = sides;
-        let size = u32::from(guest.words);
-        if guest == host || guest_word % size != host_word % size {
+        let [(narrow_word, narrow), (wide_word, wide)] = sides;
+        let size = u32::from(narrow.words);
+        if narrow == wide || narrow_word % size != wide_word % size {
             return;
         }
-        let pairs = || guest.range().zip(host_word - host_word % size..);
-        if pairs().any(|(guest, host)| self.overlap(guest, host)) {
+        let pairs = || narrow.range().zip(wide_word - wide_word % size..);
+        if pairs().any(|(narrow, wide)| self.interfere(narrow, wide)) {
             return;
         }
-        for (guest, host) in pairs() {
-            let mut lives = [guest, host].map(|word| self.lives.remove(&word).unwrap_or_default());
+        for (narrow, wide) in pairs() {
+            let mut lives = [narrow, wide].map(|word| self.lives.remove(&word).unwrap_or_default());
             lives.sort_by_key(IntervalMap::len);
             let [shorter, mut longer] = lives;
             shorter.segments().for_each(|segment| longer.insert(segment, ()));
-            self.lives.insert(host, longer);
-            self.homes[guest as usize] = host;
+            self.lives.insert(wide, longer);
+            self.parents[narrow as usize] = wide;
         }
     }
 
-    fn overlap(&mut self, a: u32, b: u32) -> bool {
+    fn interfere(&mut self, a: u32, b: u32) -> bool {
         for word in [a, b] {
             self.lives.entry(word).or_insert_with(|| {
                 let mut life = IntervalMap::default();

@@ -5,16 +5,17 @@
 
 use std::mem::take;
 
+use index_vec::IndexVec;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
     asm::{
-        analysis::Loops,
+        analysis::{LoopId, Loops},
         cfg::{
             BlockId, Cfg,
-            forms::{bits_type, copy, make},
+            patterns::{bits_type, copy, make},
         },
-        pipeline::Context,
+        context::PassContext,
     },
     isa::{Address, Bank, Effect, FormalKind, Instruction, Modifier, Opcode, Operand, Origin, Reg, Type, Value},
 };
@@ -22,9 +23,9 @@ use crate::{
 /// A constant is loaded again rather than kept over more instructions than this, or all through a loop.
 const REUSE_DISTANCE: u32 = 48;
 /// How many words of constants are kept all through one loop.
-const WORDS_A_LOOP: u8 = 8;
+const WORDS_PER_LOOP: u8 = 8;
 
-pub fn run(cfg: &mut Cfg, context: &mut Context) {
+pub fn run(cfg: &mut Cfg, context: &mut PassContext) {
     let loops = Loops::new(cfg);
     let has_constant_operands = context.gpu.compiler.constant_operands;
     let is_word = |it: &Instruction, index| it.source_type(index).is_some_and(|ty| ty.words() == 1);
@@ -33,7 +34,7 @@ pub fn run(cfg: &mut Cfg, context: &mut Context) {
     });
     let mut loader = Loader {
         bank_words: words.filter(|value| matches!(value, Value::Const(..))).collect(),
-        room: vec![WORDS_A_LOOP; loops.all.len()],
+        room: loops.all.iter().map(|_| WORDS_PER_LOOP).collect(),
         loaded: FxHashMap::default(),
         code: Vec::new(),
         time: 0,
@@ -64,7 +65,7 @@ struct Loader<'a> {
     has_constant_operands: bool,
     /// The single words of banks that must be loaded; two neighbours are loaded together.
     bank_words: FxHashSet<Value>,
-    room: Vec<u8>,
+    room: IndexVec<LoopId, u8>,
     loaded: FxHashMap<(Value, u8), Loaded>,
     code: Vec<Instruction>,
     time: u32,
@@ -108,10 +109,11 @@ impl Loader<'_> {
         {
             return self.register(Value::Const(bank, offset & !4), 2, block, origin).part(offset / 4 % 2, 1);
         }
-        let (loops, time) = (self.loops, self.time);
+        let loops = self.loops;
+        let time = self.time;
         let preheader = loops.innermost(block).filter(|&id| loops.all[id].is_innermost);
         let preheader = preheader.and_then(|id| Some((id, loops.all[id].preheader?)));
-        let is_at_hand = |it: &&mut Loaded| match preheader {
+        let is_available = |it: &&mut Loaded| match preheader {
             Some((_, preheader)) if it.block == preheader => true,
             _ => {
                 let is_near =
@@ -119,7 +121,7 @@ impl Loader<'_> {
                 is_near && loops.dominators.dominates(it.block, block)
             }
         };
-        if let Some(loaded) = self.loaded.get_mut(&(value, words)).filter(is_at_hand) {
+        if let Some(loaded) = self.loaded.get_mut(&(value, words)).filter(is_available) {
             loaded.last_use = time;
             return loaded.reg;
         }

@@ -8,41 +8,46 @@ use crate::{
         analysis::{Definitions, count_reads},
         cfg::{
             Cfg,
-            forms::{comparison, extended_word, immediate, integer_type, is_plain_integer},
+            patterns::{comparison, extended_word, immediate, integer_type, inverse, is_plain_integer},
             words::words_written,
         },
-        pipeline::Context,
+        context::PassContext,
     },
     isa::{Instruction, Modifier, Modifiers, Opcode, Operand, Type},
 };
 
-pub fn run(cfg: &mut Cfg, context: &mut Context) {
-    let (definitions, reads) = (Definitions::new(cfg), count_reads(cfg));
+pub fn run(cfg: &mut Cfg, context: &mut PassContext) {
+    let definitions = Definitions::new(cfg);
+    let reads = count_reads(cfg);
     let reads_clock = cfg.instructions().any(|it| it.opcode == Opcode::Cs2r);
+    let slots = |it: &Instruction| context.gpu.cost(it).micro_ops.slots();
     for id in cfg.ids() {
         let mut first_unfenced = 0;
-        for site in cfg.code_sites(id) {
-            if cfg[site].is_ordered() {
-                first_unfenced = site.index;
+        for position in cfg.code_positions(id) {
+            let reader = &cfg[position];
+            if reader.is_ordered() {
+                first_unfenced = position.index;
             }
-            let saving = |source: usize| {
-                let reader = &cfg[site];
+            if !matches!(reader.opcode, Opcode::Iadd | Opcode::Lop | Opcode::Plop | Opcode::F2f) {
+                continue;
+            }
+            let fuse = |source: usize| {
                 let (from, producer) = definitions.instruction(cfg, reader.sources[source])?;
-                let is_near = from.block == site.block && from.index >= first_unfenced;
+                let is_near = from.block == id && from.index >= first_unfenced;
                 let dies = is_near && words_written(producer).all(|word| reads[word] == 1);
                 // Scaling an index is worth repeating in each address, however far away.
                 let scales = producer.has(Modifier::Wide) || matches!(producer.opcode, Opcode::Shl | Opcode::I2i);
                 if !(dies || scales && (is_near || producer.has(Modifier::Wide) && !reads_clock)) {
                     return None;
                 }
-                let fused = fusions(reader, source, producer).into_iter().min_by_key(|it| context.slots(it))?;
-                let before = 2 * context.slots(reader) + if dies { 2 * context.slots(producer) } else { 1 };
-                Some((before.checked_sub(2 * context.slots(&fused) + 1)?, fused))
+                let fused = fusions(reader, source, producer).into_iter().min_by_key(slots)?;
+                // In half slots. A producer that lives on may still die once its other readers are fused.
+                let before = 2 * slots(reader) + if dies { 2 * slots(producer) } else { 1 };
+                let saved = before.checked_sub(2 * slots(&fused) + 1)?;
+                Some((saved, fused))
             };
-            let is_reader = matches!(cfg[site].opcode, Opcode::Iadd | Opcode::Lop | Opcode::Plop | Opcode::F2f);
-            let sources = if is_reader { cfg[site].sources.len() } else { 0 };
-            if let Some((_, fused)) = (0..sources).filter_map(saving).max_by_key(|&(saved, _)| saved) {
-                cfg[site] = fused;
+            if let Some((_, fused)) = (0..reader.sources.len()).filter_map(fuse).max_by_key(|&(saved, _)| saved) {
+                cfg[position] = fused;
             }
         }
     }
@@ -50,7 +55,8 @@ pub fn run(cfg: &mut Cfg, context: &mut Context) {
 
 /// The instructions that do the work of `reader` and of the producer of one of its sources.
 fn fusions(reader: &Instruction, source: usize, producer: &Instruction) -> SmallVec<[Instruction; 2]> {
-    let (value, other) = (reader.sources[source], reader.sources.get(source ^ 1).copied());
+    let value = reader.sources[source];
+    let other = reader.sources.get(source ^ 1).copied();
     match (reader.opcode, other) {
         (Opcode::Plop, Some(other)) => combined_comparison(reader, value, other, producer).into_iter().collect(),
         (Opcode::F2f, None) => saturated(reader, producer).into_iter().collect(),
@@ -113,8 +119,8 @@ fn logic_of_three(reader: &Instruction, value: Operand, producer: &Instruction) 
     let table = truth_table(reader, |source| if source == value { inner } else { column(source) });
     inputs.resize(3, Operand::imm(0));
     inputs.push(Operand::imm(table.into()));
-    let (types, modifiers) = Default::default();
-    Some(Instruction { opcode: Opcode::Lop3, types, modifiers, sources: inputs, ..reader.clone() })
+    let logic = Instruction::new(Opcode::Lop3, &[], &reader.results, &inputs);
+    Some(Instruction { guard: reader.guard, origin: reader.origin, ..logic })
 }
 
 fn truth_table(logic: &Instruction, column: impl Fn(Operand) -> u8) -> u8 {
@@ -137,8 +143,8 @@ fn combined_comparison(
     }
     let mut modifiers: Modifiers = compare.modifiers.iter().chain(reader.modifiers.iter()).collect();
     if value.negated {
-        let [test, inverse, _] = comparison(compare)?;
-        modifiers = modifiers.without(test).with(inverse);
+        let test = comparison(compare)?;
+        modifiers = modifiers.without(test).with(inverse(test));
     }
     let sources = [compare.sources[0], compare.sources[1], other].into();
     Some(Instruction { opcode: compare.opcode, types: compare.types.clone(), modifiers, sources, ..reader.clone() })

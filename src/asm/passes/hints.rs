@@ -5,29 +5,30 @@ use rustc_hash::FxHashMap;
 use crate::{
     asm::{
         analysis::{Definitions, Loops, Uniformity, count_reads, readers},
-        cfg::{Cfg, ENTRY, Site, words::words_written},
-        pipeline::Context,
+        cfg::{Cfg, ENTRY, Position, words::words_written},
+        context::PassContext,
     },
     isa::{Instruction, Modifier, Opcode, Operand, Type, address::Space},
 };
 
 /// Marks what the GPU does as part of all the instructions that read its result.
-pub fn pair(cfg: &mut Cfg, context: &mut Context) {
-    let (definitions, reads) = (Definitions::new(cfg), count_reads(cfg));
+pub fn pair(cfg: &mut Cfg, context: &mut PassContext) {
+    let definitions = Definitions::new(cfg);
+    let reads = count_reads(cfg);
     let mut paired = half_moves(cfg, &definitions, reads.clone());
     if context.gpu.compiler.fuses_multiply_add {
         paired.extend(fused_products(cfg, &definitions, reads));
     }
-    paired.into_iter().for_each(|site| cfg[site].modifiers = cfg[site].modifiers.with(Modifier::Paired));
+    paired.into_iter().for_each(|position| cfg[position].modifiers = cfg[position].modifiers.with(Modifier::Paired));
 }
 
 /// An instruction on halves reads either half of a register, and one conversion fills both.
-fn half_moves(cfg: &Cfg, definitions: &Definitions, mut unpaired_reads: Vec<u32>) -> Vec<Site> {
+fn half_moves(cfg: &Cfg, definitions: &Definitions, mut unpaired_reads: Vec<u32>) -> Vec<Position> {
     let is_half = |ty: Type| ty.is_float() && ty.bits() == 16;
     let mut paired = Vec::new();
     for reader in cfg.instructions() {
         for (index, &source) in reader.sources.iter().enumerate() {
-            let Some((site, producer)) = definitions.instruction(cfg, source) else { continue };
+            let Some((position, producer)) = definitions.instruction(cfg, source) else { continue };
             let is_absorbed = match producer.opcode {
                 Opcode::Bfe => {
                     producer.sources[1..] == [Operand::imm(16); 2] && reader.source_type(index).is_some_and(is_half)
@@ -39,7 +40,7 @@ fn half_moves(cfg: &Cfg, definitions: &Definitions, mut unpaired_reads: Vec<u32>
             };
             if let Some(reg) = source.reg().filter(|_| is_absorbed) {
                 unpaired_reads[reg.index as usize] -= 1;
-                paired.extend((unpaired_reads[reg.index as usize] == 0).then_some(site));
+                paired.extend((unpaired_reads[reg.index as usize] == 0).then_some(position));
             }
         }
     }
@@ -47,21 +48,21 @@ fn half_moves(cfg: &Cfg, definitions: &Definitions, mut unpaired_reads: Vec<u32>
 }
 
 /// The products that the GPU's compiler would fuse with their sums. Their values stay unfused.
-fn fused_products(cfg: &Cfg, definitions: &Definitions, mut unfused_reads: Vec<u32>) -> Vec<Site> {
+fn fused_products(cfg: &Cfg, definitions: &Definitions, mut unfused_reads: Vec<u32>) -> Vec<Position> {
     let may_fuse = |it: &Instruction, opcode| {
         it.opcode == opcode && it.modifiers.which(&[Modifier::Rn, Modifier::Rz, Modifier::Rm, Modifier::Rp]).is_none()
     };
     let mut paired = Vec::new();
     for sum in cfg.instructions().filter(|it| may_fuse(it, Opcode::Fadd)) {
         let products = sum.sources.iter().filter(|source| !source.absolute).filter_map(|&source| {
-            let (site, product) = definitions.instruction(cfg, source)?;
+            let (position, product) = definitions.instruction(cfg, source)?;
             let is_alike = product.ty() == sum.ty() && product.has(Modifier::Ftz) == sum.has(Modifier::Ftz);
             let fuses = may_fuse(product, Opcode::Fmul) && !product.has(Modifier::Sat) && is_alike;
-            fuses.then_some((source.reg()?.index as usize, site))
+            fuses.then_some((source.reg()?.index as usize, position))
         });
-        if let Some((word, site)) = products.min_by_key(|&(word, _)| unfused_reads[word]) {
+        if let Some((word, position)) = products.min_by_key(|&(word, _)| unfused_reads[word]) {
             unfused_reads[word] -= 1;
-            paired.extend((unfused_reads[word] == 0).then_some(site));
+            paired.extend((unfused_reads[word] == 0).then_some(position));
         }
     }
     paired
@@ -69,22 +70,23 @@ fn fused_products(cfg: &Cfg, definitions: &Definitions, mut unfused_reads: Vec<u
 
 /// Half the work of an integer division is its divisor's reciprocal. Marks those that could take it from an earlier
 /// division, or from before their loop.
-pub fn reciprocals(cfg: &mut Cfg, context: &mut Context) {
+pub fn reciprocals(cfg: &mut Cfg, context: &mut PassContext) {
     let divides = |it: &Instruction| matches!(it.opcode, Opcode::Idiv | Opcode::Irem) && it.ty().bits() == 32;
-    let sites: Vec<_> = cfg.sites().filter(|(_, it)| divides(it)).map(|(site, _)| site).collect();
-    if !context.gpu.compiler.reuses_reciprocals || sites.is_empty() {
+    let positions: Vec<_> = cfg.positions().filter(|(_, it)| divides(it)).map(|(position, _)| position).collect();
+    if !context.gpu.compiler.reuses_reciprocals || positions.is_empty() {
         return;
     }
-    let (loops, definitions) = (Loops::new(cfg), Definitions::new(cfg));
+    let loops = Loops::new(cfg);
+    let definitions = Definitions::new(cfg);
     let mut computed_in = FxHashMap::default();
-    for site in sites {
-        let (divisor, block) = (cfg[site].sources[1], site.block());
-        let home = divisor.reg().and_then(|reg| definitions.site(reg.index as usize));
-        let is_invariant =
-            loops.innermost(block).is_some_and(|id| home.is_none_or(|it| !loops.contains(id, it.block())));
-        let key = (divisor, cfg[site].ty());
+    for position in positions {
+        let divisor = cfg[position].sources[1];
+        let block = position.block;
+        let home = divisor.reg().and_then(|reg| definitions.position(reg.index as usize));
+        let is_invariant = loops.innermost(block).is_some_and(|id| home.is_none_or(|it| !loops.contains(id, it.block)));
+        let key = (divisor, cfg[position].ty());
         if is_invariant || computed_in.get(&key).is_some_and(|&earlier| loops.dominators.dominates(earlier, block)) {
-            cfg[site].modifiers = cfg[site].modifiers.with(Modifier::Prepared);
+            cfg[position].modifiers = cfg[position].modifiers.with(Modifier::Prepared);
         } else {
             computed_in.insert(key, block);
         }
@@ -93,23 +95,24 @@ pub fn reciprocals(cfg: &mut Cfg, context: &mut Context) {
 
 /// Marks what a scalar unit or uniform datapath would do: integer work that a whole warp reaches together, on values
 /// that never passed through a vector register.
-pub fn uniform(cfg: &mut Cfg, context: &mut Context) {
+pub fn uniform(cfg: &mut Cfg, context: &mut PassContext) {
     if !context.gpu.has_scalar_unit() {
         return;
     }
-    let (uniformity, words) = (Uniformity::new(cfg), cfg.words as usize);
-    let is_scalar = |site: Site, it: &Instruction| {
+    let uniformity = Uniformity::new(cfg);
+    let words = cfg.words as usize;
+    let is_scalar = |position: Position, it: &Instruction| {
         has_scalar_form(it)
-            && uniformity.is_converged(site.block())
+            && uniformity.is_converged(position.block)
             && words_written(it).all(|word| uniformity.is_uniform(word))
     };
     let readers = readers(cfg);
-    let vector_work = cfg.sites().filter(|&(site, it)| !is_scalar(site, it));
+    let vector_work = cfg.positions().filter(|&(position, it)| !is_scalar(position, it));
     let mut pending: Vec<_> = vector_work.flat_map(|(_, it)| words_written(it)).collect();
     let mut is_vector = vec![false; words];
     while let Some(word) = pending.pop() {
         if !std::mem::replace(&mut is_vector[word], true) {
-            pending.extend(readers[word].iter().flat_map(|&site| words_written(&cfg[site])));
+            pending.extend(readers[word].iter().flat_map(|&position| words_written(&cfg[position])));
         }
     }
     // A special register takes as long to read on either side.
@@ -147,7 +150,7 @@ fn has_scalar_form(it: &Instruction) -> bool {
 
 /// Starts a kernel with a `NOP` for each instruction in which the GPU's own code sets up what this machine has no need
 /// of: a stack pointer, a descriptor for global memory, the base of shared memory.
-pub fn setup(cfg: &mut Cfg, context: &mut Context) {
+pub fn setup(cfg: &mut Cfg, context: &mut PassContext) {
     if !cfg.is_kernel {
         return;
     }

@@ -1,21 +1,20 @@
-//! A file for each pass. `pipeline.rs` puts them in order.
+//! A file for each pass. `pipeline.rs` puts them in order, and has the names that users see.
 
 pub mod coalesce;
 pub mod constants;
-pub mod dead;
+pub mod dce;
 pub mod fuse;
 pub mod hints;
-pub mod hoist;
+pub mod if_conversion;
+pub mod licm;
 pub mod narrow;
 pub mod offsets;
-pub mod predicate;
-pub mod preserve;
-pub mod reconverge;
+pub mod reconvergence;
 pub mod schedule;
 pub mod select;
 pub mod simplify;
+pub mod simplify_cfg;
 pub mod ssa;
 pub mod strength;
-pub mod tidy;
 pub mod unroll;
 pub mod vectors;

@@ -4,13 +4,12 @@ use crate::{
     asm::{
         analysis::{demanded_words, low_half},
         cfg::Cfg,
-        pipeline::Context,
     },
     isa::{Modifier, Opcode, Type, Value},
 };
 
-pub fn run(cfg: &mut Cfg, context: &mut Context) {
-    if context.program.address_bits == 64 {
+pub fn run(cfg: &mut Cfg, address_bits: u32) {
+    if address_bits == 64 {
         return;
     }
     for source in cfg.instructions_mut().flat_map(|instruction| &mut instruction.sources) {
@@ -27,7 +26,8 @@ pub fn run(cfg: &mut Cfg, context: &mut Context) {
         if let Some(narrow) = low_half(instruction) {
             *instruction = narrow;
         } else if instruction.opcode == Opcode::Ldc && instruction.has(Modifier::Param) {
-            (instruction.types[0], instruction.results[0]) = (Type::B32, pair.part(0, 1).into());
+            instruction.types[0] = Type::B32;
+            instruction.results[0] = pair.part(0, 1).into();
         }
     }
 }

@@ -8,9 +8,9 @@ use crate::{
         analysis::{Definitions, Dominators},
         cfg::{
             Cfg, ENTRY,
-            forms::{immediate, is_plain_integer, mask},
+            patterns::{immediate, is_plain_integer, mask},
         },
-        pipeline::Context,
+        context::PassContext,
     },
     gpu::Limits,
     isa::{
@@ -19,7 +19,7 @@ use crate::{
     },
 };
 
-pub fn run(cfg: &mut Cfg, context: &mut Context) {
+pub fn run(cfg: &mut Cfg, context: &mut PassContext) {
     let definitions = Definitions::new(cfg);
     let mut bounds = Bounds { greatest: vec![u32::MAX; cfg.words as usize], limits: &context.gpu.limits };
     let price = |it: &Instruction| {
@@ -27,9 +27,9 @@ pub fn run(cfg: &mut Cfg, context: &mut Context) {
         (cost.micro_ops.slots(), cost.latency)
     };
     for id in Dominators::new(&cfg.graph(), ENTRY).order {
-        for site in cfg.code_sites(id) {
-            let it = &cfg[site];
-            if definitions.is_sole_writer(it) {
+        for position in cfg.code_positions(id) {
+            let it = &cfg[position];
+            if definitions.is_only_definition(it) {
                 bounds.learn(it);
             }
             let better = match it.opcode {
@@ -45,7 +45,7 @@ pub fn run(cfg: &mut Cfg, context: &mut Context) {
                 _ => None,
             };
             if let Some(better) = better {
-                cfg[site] = better;
+                cfg[position] = better;
             }
         }
     }

@@ -1,17 +1,19 @@
-//! Into single-assignment form, by Cytron's method, and out of it again, by copies that coalescing removes.
+//! Into pruned SSA form, by Cytron's method, and out of it again, by copies that coalescing removes.
 //!
 //! A phi stands for a predicate, a word, or a pair that is always written whole. An operand whose words come from
 //! different writes is gathered into a new run by a `MOV` for each part.
 
 use std::mem::take;
 
+use rustc_hash::FxHashSet;
+
 use crate::{
     asm::{
         analysis::{Dominators, Lists, Liveness, Loops},
         cfg::{
-            BlockId, Cfg, End, Form, Graph,
-            forms::{as_copy, copy},
-            words::{Class, indices, named, rename_guard, rename_reads, rename_writes, run_of},
+            BasicBlock, BlockId, BlockMap, Cfg, Graph, RegForm, Terminator,
+            patterns::{as_copy, copy},
+            words::{RegClass, indices, named, rename_guard, rename_reads, rename_writes, run_of, words_written},
         },
     },
     isa::{Instruction, Operand, Origin, Reg},
@@ -27,6 +29,7 @@ pub fn construct(cfg: &mut Cfg) -> Result<(), TooComplex> {
     let variables = place_phis(cfg, &graph, &dominators)?;
     let mut renamer =
         Renamer { current: vec![None; take(&mut cfg.words) as usize], undo: Vec::new(), code: Vec::new(), cfg };
+    // The dominators of the present block, each with the length that `undo` had before it.
     let mut open: Vec<(BlockId, usize)> = Vec::new();
     for block in dominators.preorder() {
         while let Some((_, mark)) = open.pop_if(|&mut (above, _)| !dominators.dominates(above, block)) {
@@ -35,12 +38,12 @@ pub fn construct(cfg: &mut Cfg) -> Result<(), TooComplex> {
         open.push((block, renamer.undo.len()));
         renamer.block(block, &variables);
     }
-    cfg.form = Form::Single;
+    cfg.form = RegForm::Ssa;
     Ok(())
 }
 
 /// Gives each merge a phi, as yet without sources, for each live variable that may differ there. Returns the variables.
-fn place_phis(cfg: &mut Cfg, graph: &Graph, dominators: &Dominators) -> Result<Vec<Vec<Operand>>, TooComplex> {
+fn place_phis(cfg: &mut Cfg, graph: &Graph, dominators: &Dominators) -> Result<BlockMap<Vec<Operand>>, TooComplex> {
     let liveness = Liveness::new(cfg);
     if !liveness.spans.is_empty() {
         return Err(TooComplex);
@@ -48,25 +51,23 @@ fn place_phis(cfg: &mut Cfg, graph: &Graph, dominators: &Dominators) -> Result<V
     let frontiers = dominators.frontiers(graph, cfg.analysis_limit()).ok_or(TooComplex)?;
     let mut steps_left = cfg.analysis_limit();
     let mut sources_left = (1 << 16) + 8 * cfg.instructions().count();
-    let results = || cfg.sites().flat_map(|(site, it)| it.results.iter().map(move |&result| (site.block(), result)));
-    let mut alone = vec![None; cfg.words as usize + 1];
-    let mut writes = Vec::new();
-    for (block, result, reg) in results().filter_map(|(block, result)| Some((block, result, named(result)?))) {
-        if reg.words == 1 {
-            alone[reg.index as usize] = Some(Class::of(result));
+    let mut class_if_single = vec![None; cfg.words as usize + 1];
+    for &result in cfg.instructions().flat_map(|it| &it.results) {
+        if let Some(Reg { index, words: 1 }) = named(result) {
+            class_if_single[index as usize] = Some(RegClass::of(result));
         }
-        writes.extend(indices(reg).map(|word| (word, block)));
     }
+    let writes = cfg.positions().flat_map(|(position, it)| words_written(it).map(move |word| (word, position.block)));
     let writes = Lists::new(cfg.words as usize, writes);
 
-    let (mut variables, mut visited) = (vec![Vec::new(); graph.len()], vec![usize::MAX; graph.len()]);
+    let mut variables = cfg.block_map(Vec::new());
+    let mut visited = cfg.block_map(usize::MAX);
     let mut pending: Vec<BlockId> = Vec::new();
-    let mut is_live_somewhere = vec![false; cfg.words as usize + 1];
-    cfg.ids().flat_map(|block| &liveness.live_in[block]).for_each(|&word| is_live_somewhere[word as usize] = true);
+    let live_in_somewhere: FxHashSet<u32> = cfg.ids().flat_map(|block| &liveness.live_in[block]).copied().collect();
     for word in 0..cfg.words as usize {
-        let is_pair = alone[word].or(alone[word ^ 1]).is_none();
+        let is_pair = class_if_single[word].or(class_if_single[word ^ 1]).is_none();
         let reg = Reg::new(word as u32, if is_pair { 2 } else { 1 });
-        if is_pair && word % 2 == 1 || !indices(reg).any(|word| is_live_somewhere[word]) {
+        if is_pair && word % 2 == 1 || !indices(reg).any(|word| live_in_somewhere.contains(&(word as u32))) {
             continue;
         }
         pending.extend(&writes[word]);
@@ -76,7 +77,7 @@ fn place_phis(cfg: &mut Cfg, graph: &Graph, dominators: &Dominators) -> Result<V
                 let is_new = std::mem::replace(&mut visited[merge], word) != word;
                 if is_new && indices(reg).any(|word| liveness.is_live_in(merge, word)) {
                     sources_left = sources_left.checked_sub(graph.predecessors(merge).count()).ok_or(TooComplex)?;
-                    variables[merge].push(alone[word].unwrap_or(Class::Register).operand(reg));
+                    variables[merge].push(class_if_single[word].unwrap_or(RegClass::Register).operand(reg));
                     pending.push(merge);
                 }
             }
@@ -99,7 +100,7 @@ struct Renamer<'a> {
 }
 
 impl Renamer<'_> {
-    fn block(&mut self, id: BlockId, variables: &[Vec<Operand>]) {
+    fn block(&mut self, id: BlockId, variables: &BlockMap<Vec<Operand>>) {
         let mut phis = take(&mut self.cfg[id].phis);
         phis.iter_mut().for_each(|phi| rename_writes(phi, &mut |reg, _| self.write(reg)));
         self.cfg[id].phis = phis;
@@ -109,7 +110,8 @@ impl Renamer<'_> {
                 indices(to).zip(indices(from)).for_each(|(to, from)| self.set(to, self.current[from]));
                 continue;
             }
-            let (origin, is_guarded) = (instruction.origin, instruction.guard.is_some());
+            let origin = instruction.origin;
+            let is_guarded = instruction.guard.is_some();
             rename_reads(&mut instruction, &mut |reg, class| self.read(reg, class, origin));
             rename_writes(&mut instruction, &mut |reg, class| {
                 let new = if is_guarded { self.gather(reg, class, origin) } else { self.cfg.new_reg(reg.words) };
@@ -117,26 +119,28 @@ impl Renamer<'_> {
             });
             self.code.push(instruction);
         }
-        let (mut end, origin) = (self.cfg[id].end, self.cfg[id].end_origin);
-        rename_guard(end.guard_mut(), &mut |reg, class| self.read(reg, class, origin));
-        for next in end.successors().into_iter().filter(|&next| !variables[next].is_empty()) {
-            self.cfg[next].arrivals.push(id);
+        let BasicBlock { mut terminator, terminator_origin: origin, .. } = self.cfg[id];
+        rename_guard(terminator.guard_mut(), &mut |reg, class| self.read(reg, class, origin));
+        for next in terminator.successors().into_iter().filter(|&next| !variables[next].is_empty()) {
+            self.cfg[next].predecessors.push(id);
             for (index, &variable) in variables[next].iter().enumerate() {
-                let (reg, class) = (named(variable).expect("a variable has words"), Class::of(variable));
+                let reg = named(variable).expect("a variable has words");
+                let class = RegClass::of(variable);
                 let is_defined = self.current[indices(reg)].iter().any(Option::is_some);
                 let source = if is_defined { class.operand(self.read(reg, class, origin)) } else { Operand::DISCARD };
                 self.cfg[next].phis[index].sources.push(source);
             }
         }
-        (self.cfg[id].end, self.cfg[id].code) = (end, take(&mut self.code));
+        self.cfg[id].terminator = terminator;
+        self.cfg[id].code = take(&mut self.code);
     }
 
-    fn read(&mut self, reg: Reg, class: Class, origin: Origin) -> Reg {
+    fn read(&mut self, reg: Reg, class: RegClass, origin: Origin) -> Reg {
         run_of(self.current[indices(reg)].iter().copied()).unwrap_or_else(|| self.gather(reg, class, origin))
     }
 
     /// A new run that holds copies of whichever of the words have values.
-    fn gather(&mut self, reg: Reg, class: Class, origin: Origin) -> Reg {
+    fn gather(&mut self, reg: Reg, class: RegClass, origin: Origin) -> Reg {
         let gathered = self.cfg.new_reg(reg.words);
         let values = &self.current[indices(reg)];
         let mut first = 0;
@@ -166,38 +170,39 @@ impl Renamer<'_> {
     }
 }
 
-/// Each phi gets a carrier, written on every edge into its block and read at the top.
+/// Each phi gets a *carrier*: a new register, written on every edge into its block and read at the top.
 pub fn destruct(cfg: &mut Cfg) {
     for id in cfg.ids() {
-        let (phis, arrivals) = (take(&mut cfg[id].phis), take(&mut cfg[id].arrivals));
+        let phis = take(&mut cfg[id].phis);
+        let predecessors = take(&mut cfg[id].predecessors);
         if phis.is_empty() {
             continue;
         }
         let carrier = |phi: &Instruction| {
             let result = phi.results[0];
-            Class::of(result).operand(cfg.new_reg(named(result).expect("a phi has a result").words))
+            RegClass::of(result).operand(cfg.new_reg(named(result).expect("a phi has a result").words))
         };
         let carriers: Vec<_> = phis.iter().map(carrier).collect();
-        let arrive = phis.iter().zip(&carriers).map(|(phi, &carrier)| copy(phi.results[0], carrier, phi.origin));
-        cfg[id].code.splice(0..0, arrive);
+        let copies = phis.iter().zip(&carriers).map(|(phi, &carrier)| copy(phi.results[0], carrier, phi.origin));
+        cfg[id].code.splice(0..0, copies);
 
-        let results: rustc_hash::FxHashSet<_> = phis.iter().map(|phi| phi.results[0].value).collect();
-        for (index, &from) in arrivals.iter().enumerate() {
-            let origin = cfg[from].end_origin;
+        let results: FxHashSet<_> = phis.iter().map(|phi| phi.results[0].value).collect();
+        for (index, &from) in predecessors.iter().enumerate() {
+            let origin = cfg[from].terminator_origin;
             let mut moves: Vec<_> =
                 carriers.iter().zip(&phis).map(|(&to, phi)| copy(to, phi.sources[index], origin)).collect();
             moves.retain(|it| it.sources[0] != Operand::DISCARD);
             // The old value of a phi is read before any carrier is written, so that the two can share a register.
             moves.sort_by_key(|it| !results.contains(&it.sources[0].value));
-            let edge = match cfg[from].end {
-                End::Branch { taken, .. } => {
-                    cfg.interpose(&[from], id, if taken == id && id > from { id } else { from + 1 })
+            let edge = match cfg[from].terminator {
+                Terminator::Branch { taken, .. } => {
+                    cfg.split_edges(&[from], id, if taken == id && id > from { id } else { from + 1 })
                 }
                 _ => from,
             };
             cfg[edge].code.append(&mut moves);
         }
     }
-    cfg.form = Form::Virtual;
-    cfg.prune();
+    cfg.form = RegForm::Virtual;
+    cfg.relayout();
 }

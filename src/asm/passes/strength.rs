@@ -3,12 +3,9 @@
 use std::mem::take;
 
 use crate::{
-    asm::{
-        cfg::{
-            Cfg,
-            forms::{Writer, copy, immediate, is_plain_integer, mask},
-        },
-        pipeline::Context,
+    asm::cfg::{
+        Cfg,
+        patterns::{InstBuilder, copy, immediate, is_plain_integer, mask},
     },
     isa::{
         Instruction,
@@ -18,7 +15,7 @@ use crate::{
     },
 };
 
-pub fn run(cfg: &mut Cfg, _: &mut Context) {
+pub fn run(cfg: &mut Cfg) {
     for id in cfg.ids() {
         if !cfg[id].code.iter().any(|instruction| divisor(instruction).is_some()) {
             continue;
@@ -29,7 +26,7 @@ pub fn run(cfg: &mut Cfg, _: &mut Context) {
                 code.push(instruction);
                 continue;
             };
-            let mut writer = Writer { cfg, code, ty: instruction.ty(), origin: instruction.origin };
+            let mut writer = InstBuilder { cfg, code, ty: instruction.ty(), origin: instruction.origin };
             let value = divide(&mut writer, &instruction, divisor);
             code = writer.code;
             code.push(copy(instruction.results[0], value, instruction.origin));
@@ -49,8 +46,9 @@ fn divisor(it: &Instruction) -> Option<u64> {
     immediate(it.sources[1]).map(|value| value & mask(bits)).filter(|value| (2..=greatest).contains(value))
 }
 
-fn divide(writer: &mut Writer, it: &Instruction, divisor: u64) -> Operand {
-    let (dividend, is_signed) = (it.sources[0], it.ty().is_signed());
+fn divide(writer: &mut InstBuilder, it: &Instruction, divisor: u64) -> Operand {
+    let dividend = it.sources[0];
+    let is_signed = it.ty().is_signed();
     if it.opcode == Irem && !is_signed && divisor.is_power_of_two() {
         return writer.value(Lop, &[And], &[dividend, writer.imm(divisor - 1)]);
     }
@@ -65,13 +63,15 @@ fn divide(writer: &mut Writer, it: &Instruction, divisor: u64) -> Operand {
     }
 }
 
-fn unsigned_quotient(writer: &mut Writer, dividend: Operand, divisor: u64) -> Operand {
-    let (bits, shift) = (writer.ty.bits(), divisor.ilog2());
+fn unsigned_quotient(writer: &mut InstBuilder, dividend: Operand, divisor: u64) -> Operand {
+    let bits = writer.ty.bits();
+    let shift = divisor.ilog2();
     let count = Operand::imm(shift.into());
     if divisor.is_power_of_two() {
         return writer.value(Shr, &[], &[dividend, count]);
     }
-    let (divisor, scale) = (u128::from(divisor), 1u128 << (bits + shift));
+    let divisor = u128::from(divisor);
+    let scale = 1u128 << (bits + shift);
     let reciprocal = scale.div_ceil(divisor);
     if reciprocal * divisor - scale <= 1 << shift {
         let high = writer.value(Imul, &[Hi], &[dividend, writer.imm(reciprocal as u64)]);
@@ -86,8 +86,9 @@ fn unsigned_quotient(writer: &mut Writer, dividend: Operand, divisor: u64) -> Op
     writer.value(Shr, &[], &[sum, count])
 }
 
-fn signed_quotient(writer: &mut Writer, dividend: Operand, divisor: u64) -> Operand {
-    let (bits, shift) = (writer.ty.bits(), (divisor - 1).ilog2());
+fn signed_quotient(writer: &mut InstBuilder, dividend: Operand, divisor: u64) -> Operand {
+    let bits = writer.ty.bits();
+    let shift = (divisor - 1).ilog2();
     let sign = writer.value(Shr, &[], &[dividend, Operand::imm((bits - 1).into())]);
     if divisor.is_power_of_two() {
         let rounding = writer.value(Lop, &[And], &[sign, writer.imm(divisor - 1)]);

@@ -8,22 +8,22 @@ use crate::{
     asm::{
         cfg::{
             Cfg,
-            forms::{bits_type, copy, immediate, is_plain_integer},
+            patterns::{bits_type, copy, immediate, is_plain_integer},
             words::words_written,
         },
-        pipeline::Context,
+        context::PassContext,
     },
     isa::{Effect, Instruction, Modifier, Opcode, Operand, Reg, Type, Value, address::Space},
 };
 
 /// No load rises over more instructions than this, since its result holds a register on the way.
-const REACH: usize = 256;
+const MAX_DISTANCE: usize = 256;
 /// Trailing zeros beyond those of the widest load do not matter.
-const MOST_ZEROS: u32 = 4;
-/// Alignments that have not settled after so many passes over the code count as unknown.
-const MOST_ROUNDS: usize = 16;
+const MAX_ZEROS: u32 = 4;
+/// Alignments that have not settled after this many passes over the code count as unknown.
+const MAX_ROUNDS: usize = 16;
 
-pub fn run(cfg: &mut Cfg, context: &mut Context) {
+pub fn run(cfg: &mut Cfg, context: &mut PassContext) {
     let widest = context.gpu.compiler.shared_vector_bytes;
     if widest < 8 || cfg.instructions().filter_map(mergeable).nth(1).is_none() {
         return;
@@ -33,21 +33,21 @@ pub fn run(cfg: &mut Cfg, context: &mut Context) {
         let mut code = take(&mut cfg[id].code);
         let mut wide_loads = FxHashMap::default();
         let mut start = 0;
-        for stretch in code.split_inclusive_mut(hides_shared_memory) {
-            let loads = stretch.iter().enumerate().rev().filter_map(|(index, it)| Some((mergeable(it)?, index)));
+        for region in code.split_inclusive_mut(may_clobber_shared) {
+            let loads = region.iter().enumerate().rev().filter_map(|(index, it)| Some((mergeable(it)?, index)));
             let mut loads: BTreeMap<_, _> = loads.collect();
             for (base, offset) in loads.keys().copied().collect::<Vec<_>>() {
-                let known = base.map_or(MOST_ZEROS, |base| zeros[base.index as usize]).min(offset.trailing_zeros());
+                let known = base.map_or(MAX_ZEROS, |base| zeros[base.index as usize]).min(offset.trailing_zeros());
                 let mut widths = [16, 8].into_iter().filter(|&bytes| bytes <= widest.min(1 << known));
-                if let Some(members) = widths.find_map(|bytes| tile(&loads, stretch, base, offset, bytes)) {
+                if let Some(members) = widths.find_map(|bytes| tile(&loads, region, base, offset, bytes)) {
                     for &(offset, _) in &members {
                         loads.remove(&(base, offset));
                     }
-                    let (first, wide) = merge(cfg, stretch, &members);
+                    let (first, wide) = merge(cfg, region, &members);
                     wide_loads.insert(start + first, wide);
                 }
             }
-            start += stretch.len();
+            start += region.len();
         }
         let with_wide_load = |(index, it)| wide_loads.remove(&index).into_iter().chain([it]);
         cfg[id].code = code.into_iter().enumerate().flat_map(with_wide_load).collect();
@@ -60,7 +60,7 @@ fn mergeable(it: &Instruction) -> Option<(Option<Reg>, i64)> {
     it.address().filter(|_| is_plain && matches!(it.ty(), Type::B32 | Type::B64)).map(|it| (it.base, it.offset))
 }
 
-fn hides_shared_memory(it: &Instruction) -> bool {
+fn may_clobber_shared(it: &Instruction) -> bool {
     let may_write = it.opcode == Opcode::Ldgsts || matches!(it.space(), Some(Space::Shared | Space::Generic));
     it.is_ordered() || it.opcode == Opcode::Call || it.opcode.effect() == Effect::Store && may_write
 }
@@ -73,7 +73,8 @@ fn tile(
     offset: i64,
     bytes: u32,
 ) -> Option<Vec<(i64, usize)>> {
-    let (mut members, mut covered) = (Vec::new(), 0);
+    let mut members = Vec::new();
+    let mut covered = 0;
     while covered < bytes {
         let next = offset + i64::from(covered);
         let &index = loads.get(&(base, next)).filter(|&&index| covered % code[index].ty().bytes() == 0)?;
@@ -81,7 +82,7 @@ fn tile(
         covered += code[index].ty().bytes();
     }
     let indices = || members.iter().map(|&(_, index)| index);
-    (members.len() > 1 && indices().max()? - indices().min()? <= REACH).then_some(members)
+    (members.len() > 1 && indices().max()? - indices().min()? <= MAX_DISTANCE).then_some(members)
 }
 
 /// Makes the members copies from a new wide load. Returns that, and the index before which it goes.
@@ -89,7 +90,8 @@ fn merge(cfg: &mut Cfg, code: &mut [Instruction], members: &[(i64, usize)]) -> (
     let (lowest, leader) = members[0];
     let whole = cfg.new_reg(members.iter().map(|&(_, index)| code[index].ty().words()).sum());
     let mut wide = code[leader].clone();
-    (wide.results[0], wide.types[0]) = (whole.into(), bits_type(whole.into()));
+    wide.results[0] = whole.into();
+    wide.types[0] = bits_type(whole.into());
     for &(offset, index) in members {
         let part = whole.part((offset - lowest) as u32 / 4, code[index].ty().words());
         code[index] = copy(code[index].results[0], part.into(), code[index].origin);
@@ -99,8 +101,8 @@ fn merge(cfg: &mut Cfg, code: &mut [Instruction], members: &[(i64, usize)]) -> (
 
 /// For each word, how many of its low bits are surely zero. It assumes the best, and lowers that until it holds.
 fn trailing_zeros(cfg: &Cfg) -> Vec<u32> {
-    let mut zeros = vec![MOST_ZEROS; cfg.words as usize];
-    for _ in 0..MOST_ROUNDS {
+    let mut zeros = vec![MAX_ZEROS; cfg.words as usize];
+    for _ in 0..MAX_ROUNDS {
         let mut changed = false;
         for instruction in cfg.instructions() {
             // Nothing is known of any word but the lowest.
@@ -121,7 +123,7 @@ fn zeros_of_result(it: &Instruction, zeros: &[u32]) -> u32 {
     let of = |source: &Operand| match source.value {
         Value::Reg(reg) => zeros[reg.index as usize],
         Value::Imm(bits) => bits.trailing_zeros(),
-        Value::Discard => MOST_ZEROS,
+        Value::Discard => MAX_ZEROS,
         _ => 0,
     };
     let each = |count: usize| it.sources.iter().take(count).map(of);

@@ -4,7 +4,7 @@ use std::{path::Path, sync::Arc};
 
 use super::nvcc;
 use crate::{
-    asm::{self, Assembled, Level, Unroll},
+    asm::{self, Assembled, OptLevel, Unroll},
     diagnostic::{Diagnostic, Result, SourceFile},
     files::{self, FileKind},
     gpu::Gpu,
@@ -16,7 +16,7 @@ use crate::{
 /// What the user asks of the assembler, whatever the GPU.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Assembly {
-    pub level: Level,
+    pub level: OptLevel,
     pub unroll: Vec<Unroll>,
     pub max_registers: Option<u32>,
     pub print_after: Vec<String>,
@@ -25,7 +25,7 @@ pub struct Assembly {
 impl Assembly {
     /// The code as written, on registers that keep their names and values.
     pub fn for_inspection() -> Self {
-        Self { level: Level::Unallocated, ..Self::default() }
+        Self { level: OptLevel::Unallocated, ..Self::default() }
     }
 }
 
@@ -109,7 +109,8 @@ impl Module {
         let Self { program, mut warnings, is_assembled } = self;
         let Assembly { level, unroll, max_registers, print_after } = assembly.clone();
         if !is_assembled {
-            let options = asm::Options { level, unroll, max_registers, print_after, kernels, ..asm::Options::new(gpu) };
+            let options =
+                asm::AsmOptions { level, unroll, max_registers, print_after, kernels, ..asm::AsmOptions::new(gpu) };
             let assembled = asm::finish(program, &options)?;
             warnings.extend(assembled.diagnostics);
             return Ok(Assembled { diagnostics: warnings, ..assembled });

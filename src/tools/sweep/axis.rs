@@ -1,7 +1,7 @@
 //! What a sweep varies: lists of values as the command line gives them, and the points that they make together.
 
 use crate::{
-    asm::{Level, Unroll},
+    asm::{OptLevel, Unroll},
     diagnostic::Diagnostic,
     gpu::parse_size,
     isa::Extent,
@@ -16,7 +16,7 @@ pub enum Setting {
     Gpu(String),
     /// `KEY=VALUE`, in the GPU's description.
     Override(String),
-    Level(Level),
+    Level(OptLevel),
     Unroll(Unroll),
     MaxRegisters(u32),
     Grid(Extent),
@@ -50,8 +50,8 @@ impl Axis {
 
     pub fn level(list: &str) -> Parsed<Self> {
         Self::new("level", list, |level| match level {
-            "0" => Ok(Setting::Level(Level::AsWritten)),
-            "1" => Ok(Setting::Level(Level::Optimised)),
+            "0" => Ok(Setting::Level(OptLevel::AsWritten)),
+            "1" => Ok(Setting::Level(OptLevel::Optimised)),
             _ => Err("the levels are 0 and 1".into()),
         })
     }

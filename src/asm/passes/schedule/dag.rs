@@ -11,8 +11,8 @@ use crate::{
 
 /// An instruction. Nodes are named by their indices in the region, and every edge leads to a higher one.
 #[derive(Default)]
-pub struct Node {
-    pub successors: SmallVec<[Edge; 4]>,
+pub struct DagNode {
+    pub successors: SmallVec<[Dependence; 4]>,
     /// The cycles of the longest path from it.
     pub height: u32,
     pub issue_cycles: u32,
@@ -20,13 +20,13 @@ pub struct Node {
 }
 
 #[derive(Clone, Copy)]
-pub struct Edge {
+pub struct Dependence {
     pub to: usize,
     pub delay: u32,
 }
 
 pub struct Dag {
-    pub nodes: Vec<Node>,
+    pub nodes: Vec<DagNode>,
 }
 
 impl Dag {
@@ -38,14 +38,14 @@ impl Dag {
             let cost = gpu.cost(instruction);
             let latency = if instruction.results.is_empty() { 0 } else { cost.latency };
             let issue_cycles = cost.micro_ops.slots() * gpu.sm.warp_interval;
-            builder.nodes.push(Node { latency, issue_cycles, ..Node::default() });
+            builder.nodes.push(DagNode { latency, issue_cycles, ..DagNode::default() });
             builder.add_memory_edges(instruction, index);
             builder.add_register_edges(instruction, index);
             // Lanes on other paths may be waiting in collective instructions, in this same order.
             if instruction.opcode.effect() == Effect::Collective
                 && let Some(earlier) = last_collective.replace(index)
             {
-                builder.nodes[earlier].successors.push(Edge { to: index, delay: 0 });
+                builder.nodes[earlier].successors.push(Dependence { to: index, delay: 0 });
             }
         }
         Self { nodes: builder.nodes }
@@ -63,7 +63,7 @@ impl Dag {
                 depths[edge.to] = depth.max(depths[edge.to]);
             }
             if is_load && let Some(earlier) = latest.insert((depth, instruction.space()), index) {
-                self.nodes[earlier].successors.push(Edge { to: index, delay: 0 });
+                self.nodes[earlier].successors.push(Dependence { to: index, delay: 0 });
             }
         }
     }
@@ -91,7 +91,7 @@ struct Uses {
 
 #[derive(Default)]
 struct Builder {
-    nodes: Vec<Node>,
+    nodes: Vec<DagNode>,
     uses: FxHashMap<usize, Uses>,
     accesses: Vec<Access>,
 }
@@ -101,17 +101,17 @@ impl Builder {
         for word in words_read(instruction) {
             let uses = self.uses.entry(word).or_default();
             if let Some(writer) = uses.writer.map(|writer| &mut self.nodes[writer]) {
-                writer.successors.push(Edge { to: index, delay: writer.latency });
+                writer.successors.push(Dependence { to: index, delay: writer.latency });
             }
             uses.readers.push(index);
         }
         for word in words_written(instruction) {
             let earlier = self.uses.insert(word, Uses { writer: Some(index), ..Uses::default() }).unwrap_or_default();
             if let Some(writer) = earlier.writer.filter(|&writer| writer != index).map(|it| &mut self.nodes[it]) {
-                writer.successors.push(Edge { to: index, delay: writer.latency });
+                writer.successors.push(Dependence { to: index, delay: writer.latency });
             }
             for reader in earlier.readers.into_iter().filter(|&reader| reader != index) {
-                self.nodes[reader].successors.push(Edge { to: index, delay: 0 });
+                self.nodes[reader].successors.push(Dependence { to: index, delay: 0 });
             }
         }
     }
@@ -119,7 +119,7 @@ impl Builder {
     fn add_memory_edges(&mut self, instruction: &Instruction, index: usize) {
         let Some(access) = self.access(instruction, index) else { return };
         for earlier in self.accesses.iter().rev().filter(|earlier| earlier.conflicts_with(&access)) {
-            self.nodes[earlier.node].successors.push(Edge { to: index, delay: 0 });
+            self.nodes[earlier.node].successors.push(Dependence { to: index, delay: 0 });
             // Whatever else conflicts came before this store, which could be anywhere in the same space.
             if earlier.writes && earlier.bytes.is_none() && earlier.space == access.space {
                 break;

@@ -8,11 +8,11 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{Region, dag::Dag};
+use super::{dag::Dag, region::Region};
 use crate::{
     asm::{
         analysis::{LiveRanges, Pressure},
-        cfg::words::{Class, classed_words},
+        cfg::words::{RegClass, classed_words},
     },
     gpu::Gpu,
 };
@@ -75,14 +75,16 @@ struct PressureChange {
     /// The words whose lives it starts.
     born: Pressure,
     /// The words that it is the last to read, each with the index from which no other instruction needs it.
-    freed: SmallVec<[(Class, usize); 4]>,
+    freed: SmallVec<[(RegClass, usize); 4]>,
     /// The most that it adds at any instruction.
     growth: Pressure,
 }
 
 impl PressureChange {
     fn fits(&self, peak: Pressure, budget: Pressure) -> bool {
-        Class::ALL.into_iter().all(|class| self.growth[class] <= 0 || peak[class] + self.growth[class] <= budget[class])
+        RegClass::ALL
+            .into_iter()
+            .all(|class| self.growth[class] <= 0 || peak[class] + self.growth[class] <= budget[class])
     }
 
     fn apply(&self, passed: usize, pressure: &mut Pressure) {

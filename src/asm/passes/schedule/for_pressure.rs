@@ -6,7 +6,7 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
-use super::{Region, dag::Dag};
+use super::{dag::Dag, region::Region};
 use crate::{
     asm::{
         analysis::{Groups, Lists, LiveRanges},

@@ -4,15 +4,16 @@
 mod dag;
 mod for_latency;
 mod for_pressure;
+mod region;
 
-use std::ops::Range;
+use region::Region;
 
 use crate::{
     asm::{
         allocate::{self, PREDICATES},
         analysis::{Groups, LiveRanges, Pressure, pressures},
-        cfg::{BlockId, Cfg},
-        pipeline::Context,
+        cfg::{BlockId, BlockMap, Cfg},
+        context::PassContext,
     },
     gpu::{Gpu, Pipeline},
     isa::{Effect, Instruction},
@@ -25,7 +26,7 @@ const SLACKS: [u32; 6] = [0, 1, 2, 4, 8, 16];
 /// The allowance for a routine that is too long for trials, or spills in all of them.
 const USUAL_SLACK: u32 = 2;
 
-pub fn run(cfg: &mut Cfg, context: &mut Context) {
+pub fn run(cfg: &mut Cfg, context: &mut PassContext) {
     let mut scheduler = Scheduler::new(cfg, context.gpu);
     let ceiling = context.register_limit.saturating_sub(context.register_limit / 8);
     if scheduler.peak > ceiling {
@@ -50,24 +51,6 @@ pub fn run(cfg: &mut Cfg, context: &mut Context) {
             let budget = context.register_budget(scheduler.peak + USUAL_SLACK);
             scheduler.hide_latency(cfg, budget.saturating_sub(USUAL_SLACK));
         }
-    }
-}
-
-/// Instructions of one block that may be reordered among themselves.
-struct Region<'a> {
-    code: &'a [Instruction],
-    /// The number of its first instruction, as [`LiveRanges`] counts.
-    first: usize,
-}
-
-impl Region<'_> {
-    /// The point at which an instruction reads its sources.
-    fn point(&self, index: usize) -> u32 {
-        2 * (self.first + index) as u32
-    }
-
-    fn numbers(&self) -> Range<usize> {
-        self.first..self.first + self.code.len()
     }
 }
 
@@ -100,9 +83,9 @@ impl<'a> Scheduler<'a> {
     }
 
     /// Returns the cycles of each block.
-    fn hide_latency(&self, cfg: &mut Cfg, registers: u32) -> Vec<u32> {
+    fn hide_latency(&self, cfg: &mut Cfg, registers: u32) -> BlockMap<u32> {
         let budget = Pressure { registers: registers as i32, predicates: PREDICATES as i32 };
-        let mut cycles = vec![0; cfg.blocks.len()];
+        let mut cycles = cfg.block_map(0);
         self.reorder(cfg, |block, region| {
             let pressures = &self.pressures[region.numbers()];
             let schedule = for_latency::schedule(region, &self.ranges, pressures, budget, self.gpu);

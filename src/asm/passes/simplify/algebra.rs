@@ -4,27 +4,27 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::known::truth;
+use super::copies::truth;
 use crate::{
     asm::{
         analysis::{Definitions, Loops},
         cfg::{
             BlockId, Cfg,
-            forms::{copy, extended_word, immediate, is_plain_integer, mask, signed},
+            patterns::{copy, extended_word, immediate, is_plain_integer, mask, signed},
         },
     },
     isa::{Bank, Instruction, Modifier, Modifiers, Opcode, Operand, Type, Value, semantics::evaluate},
 };
 
 /// The code around the instruction that is being rewritten.
-pub struct View<'a> {
+pub struct Rewriter<'a> {
     pub cfg: &'a Cfg,
     pub definitions: &'a Definitions,
     pub loops: &'a Loops,
     pub block: BlockId,
 }
 
-impl View<'_> {
+impl Rewriter<'_> {
     /// A simpler instruction with the same result.
     pub fn rewrite(&self, it: &Instruction, constants: &[Range<u64>]) -> Option<Instruction> {
         use Opcode::*;
@@ -60,7 +60,8 @@ impl View<'_> {
 
     /// Gathers the constants of a sum into one, which stands last, and takes in negations.
     fn add(&self, it: &Instruction) -> Option<Instruction> {
-        let (mut terms, mut constant) = (SmallVec::<[Operand; 3]>::new(), 0u64);
+        let mut terms = SmallVec::<[Operand; 3]>::new();
+        let mut constant = 0u64;
         let signed_as = |term: Operand, bits: u64| if term.negated { bits.wrapping_neg() } else { bits };
         for &source in &it.sources {
             match (source.value, self.negation_of(source)) {
@@ -91,7 +92,9 @@ impl View<'_> {
     }
 
     fn multiply(&self, it: &Instruction) -> Option<Instruction> {
-        let (a, b, addend) = (it.sources[0], it.sources[1], it.sources.get(2).copied());
+        let a = it.sources[0];
+        let b = it.sources[1];
+        let addend = it.sources.get(2).copied();
         let is_wide = it.has(Modifier::Wide);
         let factor = immediate(b).map(|bits| bits & mask(it.ty().bits()));
         match (factor, addend) {
@@ -170,7 +173,8 @@ impl View<'_> {
             if sign.ty() != ty || sign.has(Modifier::Ftz) && !it.has(Modifier::Ftz) {
                 return None;
             }
-            let (inner, mut absorbed) = (sign.sources[0], it.clone());
+            let inner = sign.sources[0];
+            let mut absorbed = it.clone();
             absorbed.sources[index] = if source.absolute || sign.opcode == Opcode::Fabs {
                 Operand { value: inner.value, absolute: true, negated: source.negated }
             } else {
@@ -192,8 +196,10 @@ fn replaced(it: &Instruction, opcode: Opcode, sources: &[Operand]) -> Instructio
 /// A load from a fixed place that cannot fault is an operand of the bank.
 fn constant_load(it: &Instruction, constants: &[Range<u64>]) -> Option<Instruction> {
     let address = it.address().filter(|address| address.base.is_none() && matches!(it.ty(), Type::B32 | Type::B64))?;
-    let (offset, bytes) = (u32::try_from(address.offset).ok()?, it.ty().bytes());
-    let (start, end) = (u64::from(offset), u64::from(offset) + u64::from(bytes));
+    let offset = u32::try_from(address.offset).ok()?;
+    let bytes = it.ty().bytes();
+    let start = u64::from(offset);
+    let end = u64::from(offset) + u64::from(bytes);
     let variable = constants.get(constants.partition_point(|variable| variable.end <= start));
     let bank = if it.has(Modifier::Param) { Bank::Launch } else { Bank::Module };
     let exists = bank == Bank::Launch || variable.is_some_and(|it| it.start <= start && end <= it.end);
@@ -226,7 +232,8 @@ fn predicate_logic(it: &Instruction) -> Option<Instruction> {
 }
 
 fn logic(it: &Instruction) -> Option<Instruction> {
-    let ((bits, other), ones) = (constant_and_other(it)?, mask(it.ty().bits()));
+    let (bits, other) = constant_and_other(it)?;
+    let ones = mask(it.ty().bits());
     let neutral = if it.has(Modifier::And) { ones } else { 0 };
     if bits & ones == neutral {
         return Some(moved(it, other));

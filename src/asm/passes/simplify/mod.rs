@@ -1,20 +1,20 @@
-//! Propagates copies, constants and parameters, folds what it can, and reuses values that were already computed.
+//! Copy and constant propagation, constant folding and value numbering, in one walk.
 //!
-//! It only redirects reads and rewrites instructions in place; what is then unread is left for `dead`.
+//! It only redirects reads and rewrites instructions in place; what is then unread is left for DCE.
 
 mod algebra;
-mod known;
+mod copies;
 
 use std::{hash::BuildHasher, ops::Range};
 
-use known::Known;
+use copies::Copies;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::{
     asm::{
         analysis::{Definitions, Loops},
-        cfg::{BlockId, Cfg, End, Site, forms::copy},
-        pipeline::Context,
+        cfg::{BlockId, Cfg, Position, Terminator, patterns::copy},
+        context::PassContext,
     },
     isa::{Effect, Instruction, Opcode, Operand, semantics::evaluate},
 };
@@ -22,24 +22,26 @@ use crate::{
 /// A value is computed again rather than kept in a register over more instructions than this.
 const REUSE_DISTANCE: u32 = 1000;
 
-pub fn run(cfg: &mut Cfg, context: &mut Context) {
-    let (loops, definitions) = (Loops::new(cfg), Definitions::new(cfg));
-    let known = Known::new(cfg.words);
+pub fn run(cfg: &mut Cfg, context: &mut PassContext) {
+    let loops = Loops::new(cfg);
+    let definitions = Definitions::new(cfg);
+    let copies = Copies::new(cfg.words);
     let mut pass =
-        Simplifier { cfg, constants: &context.constants, loops, definitions, known, seen: FxHashMap::default() };
-    let (mut time, mut folded_a_branch) = (0, false);
+        Simplifier { cfg, constants: &context.constants, loops, definitions, copies, seen: FxHashMap::default() };
+    let mut time = 0;
+    let mut folded_a_branch = false;
     for id in pass.loops.dominators.order.clone() {
         pass.phis(id);
-        for site in pass.cfg.code_sites(id) {
-            pass.instruction(site, time);
+        for position in pass.cfg.code_positions(id) {
+            pass.instruction(position, time);
             time += 1;
         }
-        folded_a_branch |= pass.end(id);
+        folded_a_branch |= pass.terminator(id);
     }
     // What comes round a loop is only known now.
     pass.cfg.ids().for_each(|id| pass.phis(id));
     if folded_a_branch {
-        cfg.prune();
+        cfg.relayout();
     }
 }
 
@@ -48,78 +50,82 @@ struct Simplifier<'a> {
     constants: &'a [Range<u64>],
     loops: Loops,
     definitions: Definitions,
-    known: Known,
+    copies: Copies,
     /// By the hash of a computation, where and when it was last done.
-    seen: FxHashMap<u64, (Site, u32)>,
+    seen: FxHashMap<u64, (Position, u32)>,
 }
 
 impl Simplifier<'_> {
     fn phis(&mut self, id: BlockId) {
         for phi in &mut self.cfg[id].phis {
-            phi.sources.iter_mut().for_each(|source| *source = self.known.value(*source));
+            phi.sources.iter_mut().for_each(|source| *source = self.copies.value(*source));
             let mut others = phi.sources.iter().filter(|&&source| source != phi.results[0]);
             if let Some(&only) = others.next().filter(|&first| others.all(|other| other == first)) {
-                self.known.record(phi.results[0], only);
+                self.copies.record(phi.results[0], only);
             }
         }
     }
 
-    fn instruction(&mut self, site: Site, time: u32) {
-        let instruction = &mut self.cfg[site];
+    fn instruction(&mut self, position: Position, time: u32) {
+        let instruction = &mut self.cfg[position];
         if let Some(guard) = instruction.guard {
-            match self.known.guard(guard) {
+            match self.copies.guard(guard) {
                 Ok(guard) => instruction.guard = Some(guard),
                 Err(true) => instruction.guard = None,
                 Err(false) => *instruction = copy(Operand::DISCARD, Operand::imm(0), instruction.origin),
             }
         }
-        self.known.substitute(instruction);
-        let view = |cfg| algebra::View { cfg, definitions: &self.definitions, loops: &self.loops, block: site.block() };
+        self.copies.substitute(instruction);
+        let rewriter =
+            |cfg| algebra::Rewriter { cfg, definitions: &self.definitions, loops: &self.loops, block: position.block };
         let mut simplest = None;
-        while let Some(simpler) = view(self.cfg).rewrite(simplest.as_ref().unwrap_or(&self.cfg[site]), self.constants) {
+        while let Some(simpler) =
+            rewriter(self.cfg).rewrite(simplest.as_ref().unwrap_or(&self.cfg[position]), self.constants)
+        {
             simplest = Some(simpler);
         }
         if let Some(simplest) = simplest {
-            self.cfg[site] = simplest;
+            self.cfg[position] = simplest;
         }
-        if self.definitions.is_sole_writer(&self.cfg[site]) {
-            self.learn(site, time);
+        if self.definitions.is_only_definition(&self.cfg[position]) {
+            self.learn(position, time);
         }
     }
 
     /// Notes what the results of an unguarded instruction are equal to.
-    fn learn(&mut self, site: Site, time: u32) {
-        let instruction = &self.cfg[site];
+    fn learn(&mut self, position: Position, time: u32) {
+        let instruction = &self.cfg[position];
         if instruction.opcode == Opcode::Mov {
-            return self.known.record(instruction.results[0], instruction.sources[0]);
+            return self.copies.record(instruction.results[0], instruction.sources[0]);
         }
         if instruction.opcode.effect() != Effect::Pure && instruction.opcode != Opcode::Ldc {
             return;
         }
         if let Some(values) = evaluate(instruction) {
             let results = instruction.results.iter().zip(values);
-            return results.for_each(|(&result, bits)| self.known.record(result, Operand::imm(bits)));
+            return results.for_each(|(&result, bits)| self.copies.record(result, Operand::imm(bits)));
         }
-        let latest = self.seen.entry(FxBuildHasher.hash_one(computation(instruction))).or_insert((site, time));
-        let (earlier, is_near) = (&self.cfg[latest.0], time - latest.1 <= REUSE_DISTANCE);
-        if latest.0 != site
+        let latest = self.seen.entry(FxBuildHasher.hash_one(computation(instruction))).or_insert((position, time));
+        let earlier = &self.cfg[latest.0];
+        let is_near = time - latest.1 <= REUSE_DISTANCE;
+        if latest.0 != position
             && is_near
-            && self.loops.dominators.dominates(latest.0.block(), site.block())
+            && self.loops.dominators.dominates(latest.0.block, position.block)
             && computation(earlier) == computation(instruction)
         {
-            instruction.results.iter().zip(&earlier.results).for_each(|(&it, &same)| self.known.record(it, same));
+            instruction.results.iter().zip(&earlier.results).for_each(|(&it, &same)| self.copies.record(it, same));
         } else {
-            *latest = (site, time);
+            *latest = (position, time);
         }
     }
 
     /// Whether it made a branch into a jump.
-    fn end(&mut self, id: BlockId) -> bool {
-        let End::Branch { guard, taken, otherwise } = self.cfg[id].end else { return false };
-        let guard = self.known.guard(guard);
-        self.cfg[id].end = match guard {
-            Ok(guard) => End::Branch { guard, taken, otherwise },
-            Err(holds) => End::Jump(if holds { taken } else { otherwise }),
+    fn terminator(&mut self, id: BlockId) -> bool {
+        let Terminator::Branch { guard, taken, not_taken } = self.cfg[id].terminator else { return false };
+        let guard = self.copies.guard(guard);
+        self.cfg[id].terminator = match guard {
+            Ok(guard) => Terminator::Branch { guard, taken, not_taken },
+            Err(holds) => Terminator::Jump(if holds { taken } else { not_taken }),
         };
         guard.is_err()
     }

@@ -8,9 +8,9 @@ use crate::{
 };
 
 /// For each word that is a copy: one register, 32 bits, a word of a bank, or a predicate that may be negated.
-pub struct Known(Vec<Option<Operand>>);
+pub struct Copies(Vec<Option<Operand>>);
 
-impl Known {
+impl Copies {
     pub fn new(words: u32) -> Self {
         Self(vec![None; words as usize])
     }

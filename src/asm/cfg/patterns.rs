@@ -1,4 +1,4 @@
-//! Making and recognising the forms of instruction that several passes deal in.
+//! Builds and matches the instructions that several passes deal in.
 
 use super::{BlockId, Cfg, words::named};
 use crate::isa::{Guard, Instruction, Modifier, Opcode, Operand, Origin, Reg, Type, Value};
@@ -29,6 +29,10 @@ pub fn as_copy(instruction: &Instruction) -> Option<(Reg, Reg)> {
     if plain { named(instruction.results[0]).zip(named(instruction.sources[0])) } else { None }
 }
 
+pub fn remove_self_copies(cfg: &mut Cfg) {
+    cfg.blocks.iter_mut().for_each(|block| block.code.retain(|it| as_copy(it).is_none_or(|(to, from)| to != from)));
+}
+
 /// The guard that holds wherever `guard` does not.
 pub fn opposite(guard: Guard) -> Guard {
     Guard { negated: !guard.negated, ..guard }
@@ -42,7 +46,7 @@ pub fn immediate(operand: Operand) -> Option<u64> {
     }
 }
 
-/// So many low bits, set.
+/// A value whose low `bits` are set.
 pub fn mask(bits: u32) -> u64 {
     u64::MAX >> (64 - bits)
 }
@@ -71,23 +75,36 @@ pub fn integer_type(bits: u32, is_signed: bool) -> Type {
     if bits == 64 { word.widened() } else { word }
 }
 
-/// The comparison of integers that an `ISETP` makes, the one that holds where it fails, and the one that it makes of
-/// its sources taken the other way round.
-pub fn comparison(instruction: &Instruction) -> Option<[Modifier; 3]> {
+/// Each comparison of integers, its inverse, and its mirror image.
+const COMPARISONS: [[Modifier; 3]; 6] = {
     use Modifier::*;
-    let rows = [[Eq, Ne, Eq], [Ne, Eq, Ne], [Lt, Ge, Gt], [Le, Gt, Ge], [Gt, Le, Lt], [Ge, Lt, Le]];
-    rows.into_iter().find(|row| instruction.opcode == Opcode::Isetp && instruction.has(row[0]))
+    [[Eq, Ne, Eq], [Ne, Eq, Ne], [Lt, Ge, Gt], [Le, Gt, Ge], [Gt, Le, Lt], [Ge, Lt, Le]]
+};
+
+/// The comparison that an `ISETP` makes.
+pub fn comparison(it: &Instruction) -> Option<Modifier> {
+    COMPARISONS.into_iter().map(|[test, ..]| test).find(|&test| it.opcode == Opcode::Isetp && it.has(test))
+}
+
+/// The comparison that holds where this one fails.
+pub fn inverse(test: Modifier) -> Modifier {
+    COMPARISONS.into_iter().find(|row| row[0] == test).map_or(test, |[_, inverse, _]| inverse)
+}
+
+/// The same comparison, of the sources taken the other way round.
+pub fn mirrored(test: Modifier) -> Modifier {
+    COMPARISONS.into_iter().find(|row| row[0] == test).map_or(test, |[.., mirrored]| mirrored)
 }
 
 /// Appends instructions that compute values of one integer type.
-pub struct Writer<'a> {
+pub struct InstBuilder<'a> {
     pub cfg: &'a mut Cfg,
     pub code: Vec<Instruction>,
     pub ty: Type,
     pub origin: Origin,
 }
 
-impl Writer<'_> {
+impl InstBuilder<'_> {
     pub fn append_to(self, block: BlockId) {
         self.cfg[block].code.extend(self.code);
     }

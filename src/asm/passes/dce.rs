@@ -1,4 +1,4 @@
-//! Removes the work on which nothing depends, be it a whole instruction or the upper half of one.
+//! `dead`, or dead-code elimination, of whole instructions and of the upper halves of 64-bit ones.
 
 use crate::{
     asm::{
@@ -7,12 +7,11 @@ use crate::{
             Cfg,
             words::{indices, named},
         },
-        pipeline::Context,
     },
     isa::{Effect, Instruction, Opcode, Operand},
 };
 
-pub fn run(cfg: &mut Cfg, _: &mut Context) {
+pub fn run(cfg: &mut Cfg) {
     let demanded = demanded_words(cfg);
     let is_dead = |result: &Operand| named(*result).is_none_or(|reg| !demanded.contains_any_in_range(indices(reg)));
     let keep = |instruction: &mut Instruction| {

@@ -1,0 +1,50 @@
+//! `predicate`, or if-conversion: replaces a short branch by guards on the instructions that it skips.
+
+use std::mem::take;
+
+use crate::{
+    asm::cfg::{BasicBlock, Cfg, Terminator, patterns::opposite},
+    gpu::Gpu,
+    isa::{Effect, Guard, Instruction, Opcode},
+};
+
+pub fn run(cfg: &mut Cfg, gpu: &Gpu) {
+    let graph = cfg.graph();
+    for id in cfg.ids() {
+        let Terminator::Branch { guard, taken, not_taken } = cfg[id].terminator else { continue };
+        // Where each arm goes on, if it can be converted.
+        let continuation = |arm| match cfg[arm] {
+            BasicBlock { terminator: Terminator::Jump(next), ref code, .. } if !graph.is_merge(arm) => {
+                can_be_guarded(code, guard, gpu).then_some(next)
+            }
+            _ => None,
+        };
+        let after_taken = continuation(taken);
+        let after_not_taken = continuation(not_taken);
+        let arms_meet = after_taken.unwrap_or(taken) == after_not_taken.unwrap_or(not_taken);
+
+        for (arm, guard, next) in [(not_taken, opposite(guard), after_not_taken), (taken, guard, after_taken)] {
+            let Some(next) = next else { continue };
+            // A guarded `EXIT` is as cheap as the guards, and ends the warp sooner.
+            let removes_branch = arms_meet && cfg[next].bare_exit().is_none();
+            // Copies on a back edge would cost a second branch.
+            let is_back_edge = next <= id && cfg[arm].code.iter().all(|it| it.opcode == Opcode::Mov);
+            if removes_branch || is_back_edge {
+                let guarded = take(&mut cfg[arm].code).into_iter().map(|it| Instruction { guard: Some(guard), ..it });
+                cfg[id].code.extend(guarded);
+                cfg[id].terminator.replace_successor(arm, next);
+            }
+        }
+    }
+    cfg.relayout();
+}
+
+fn can_be_guarded(code: &[Instruction], guard: Guard, gpu: &Gpu) -> bool {
+    let takes_guard = |it: &Instruction| {
+        it.guard.is_none()
+            && !matches!(it.opcode.effect(), Effect::Collective | Effect::Order | Effect::Control)
+            && it.preds_written().all(|pred| pred != guard.pred)
+    };
+    let slots = code.iter().map(|it| gpu.cost(it).micro_ops.slots());
+    code.iter().all(takes_guard) && slots.sum::<u32>() <= gpu.compiler.predicated_slots
+}
