@@ -4,14 +4,14 @@ use warpsim::{Error, Gpu};
 
 use crate::{
     bench::{G80, buffers, fill, giga, per_trip, run, seconds},
-    page::{Figure, Table},
+    page::{Claim, Figure, Table},
 };
 
 const METHOD: &str = "\
 From a thread on NVIDIA's forum (2007): one user's rounded shares of 70 GB/s, with no code. A warp has one access in
 flight. Half occupancy is one block of 384 threads on each SM, and is used unless the row says otherwise. The thread gives
 no figure for wide sequential accesses, only that such reads are slower than 32-bit ones and such writes a little faster,
-so those rows repeat the 32-bit figure.";
+so those rows are bounded by the 32-bit figure.";
 
 const DATA_BYTES: u32 = 64 << 20;
 const PAGE_BYTES: u32 = 32 << 10;
@@ -73,7 +73,7 @@ pub fn tables() -> Vec<Table> {
         figure("coalesced read, full occupancy", 70.0, full(read)).fitted(),
         figure("coalesced read", 49.0, read),
         figure("coalesced write, full occupancy", 44.0, full(write)).fitted(),
-        figure("coalesced write, 12% occupancy", 44.0, Pattern { threads: 96, ..write }),
+        figure("coalesced write, 12% occupancy", 44.0, Pattern { threads: 96, ..write }).fitted(),
         figure("misaligned read", 7.7, Pattern { offset: 4, ..read }),
         figure("misaligned write", 4.9, Pattern { offset: 4, ..write }),
         figure("random read within 32 KB", 7.0, in_page(read)),
@@ -84,11 +84,11 @@ pub fn tables() -> Vec<Table> {
         figure("random write, full occupancy", 0.84, full(anywhere(write))),
         figure("random 128-bit read", 6.3, wide(4, anywhere(read))),
         figure("random 128-bit write", 6.3, wide(4, anywhere(write))),
-        figure("64-bit read, full occupancy: less than", 70.0, full(wide(2, read))),
-        figure("128-bit read, full occupancy: less than", 70.0, full(wide(4, read))),
-        figure("64-bit write: a little more than", 44.0, wide(2, write)),
-        figure("128-bit write: a little more than", 44.0, wide(4, write)),
-        figure("read aligned to 64 bytes only, full occupancy: less than", 70.0, Pattern { offset: 64, ..full(read) }),
+        figure("64-bit read, full occupancy", 70.0, full(wide(2, read))).bound(Claim::Below),
+        figure("128-bit read, full occupancy", 70.0, full(wide(4, read))).bound(Claim::Below),
+        figure("64-bit write", 44.0, wide(2, write)).bound(Claim::Above),
+        figure("128-bit write", 44.0, wide(4, write)).bound(Claim::Above),
+        figure("read aligned to 64 bytes only, full occupancy", 70.0, Pattern { offset: 64, ..full(read) }).bound(Claim::Below),
     ];
     vec![Table { title: "Access patterns on the 8800 GTX".into(), method: METHOD, board: G80, unit: "GB/s", figures }]
 }

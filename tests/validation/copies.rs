@@ -59,7 +59,8 @@ pub fn tables() -> Vec<Table> {
         Figure::new("8% occupancy, eight 16-byte loads a thread", 154.0, |gpu| copy_many(gpu, 128, 8)),
         Figure::new("4% occupancy, fourteen", 149.0, |gpu| copy_many(gpu, 64, 14)),
     ];
-    vec![
+    // The widths and headers of both crossbars, and the depth of Fermi's DRAM queue, were adjusted to copies.
+    let tables = [
         table("8800 GTX", G80, &[(0, 74.0), (1, 7.0), (8, 7.0)], &[(1, 61.0), (2, 7.5), (4, 7.5), (16, 7.5)]),
         table(
             "GTX 280",
@@ -74,5 +75,6 @@ pub fn tables() -> Vec<Table> {
             unit: "GB/s",
             figures: few_threads,
         },
-    ]
+    ];
+    tables.map(Table::fitted).into()
 }

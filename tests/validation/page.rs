@@ -1,4 +1,4 @@
-//! Tables of published figures, and the page that sets them against simulated ones.
+//! Tables of published figures, and the page that compares them with simulated ones.
 
 use rayon::prelude::*;
 use warpsim::{Error, Gpu};
@@ -9,7 +9,7 @@ const MISS: f64 = 0.25;
 const INTRODUCTION: &str = "\
 # Validation
 
-Published measurements of real GPUs, set against the simulator. The kernels are ours, written from each source's account,
+Published measurements of real GPUs, compared with the simulator. The kernels are ours, written from each source's account,
 and are under `tests/validation/`. This page is the output of one command:
 
 ```sh
@@ -20,14 +20,25 @@ Words after `--` pick figures, and `--set KEY=VALUE` tries another value of a ke
 `-- transpose 280 --set dram.queue=8`.
 
 A figure is *fitted* if a number of the description was taken from it or adjusted to it, so its agreement proves little.
-The others are predictions. An error of more than 25% is in bold, as a miss.
+Where it is not known which figure a number was adjusted to, every figure that it may have been counts as fitted.
+Only the others are predictions. A miss is in bold: an error of more than 25%, or the wrong side of a published bound.
+A bound is met or missed, and has no part in a mean error.
 ";
 
 type Measure = Box<dyn Fn(&Gpu) -> Result<f64, Error> + Sync>;
 
+/// What the source says of a figure.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Claim {
+    About,
+    Below,
+    Above,
+}
+
 pub struct Figure {
     label: String,
     published: f64,
+    claim: Claim,
     is_fitted: bool,
     measure: Measure,
 }
@@ -38,11 +49,41 @@ impl Figure {
         published: f64,
         measure: impl Fn(&Gpu) -> Result<f64, Error> + Sync + 'static,
     ) -> Self {
-        Self { label: label.into(), published, is_fitted: false, measure: Box::new(measure) }
+        Self { label: label.into(), published, claim: Claim::About, is_fitted: false, measure: Box::new(measure) }
     }
 
     pub fn fitted(self) -> Self {
         Self { is_fitted: true, ..self }
+    }
+
+    pub fn bound(self, claim: Claim) -> Self {
+        Self { claim, ..self }
+    }
+
+    fn error(&self, simulated: f64) -> f64 {
+        simulated / self.published - 1.0
+    }
+
+    fn is_missed(&self, simulated: f64) -> bool {
+        match self.claim {
+            Claim::About => self.error(simulated).abs() > MISS,
+            Claim::Below => simulated >= self.published,
+            Claim::Above => simulated <= self.published,
+        }
+    }
+
+    fn row(&self, simulated: f64) -> String {
+        let Self { label, published, .. } = self;
+        let decimals = (2.0 - published.log10().floor()).max(0.0) as usize;
+        let bound = if self.is_missed(simulated) { "missed" } else { "met" };
+        let (relation, error) = match self.claim {
+            Claim::About => ("", format!("{:+}%", (100.0 * self.error(simulated)).round() as i64)),
+            Claim::Below => ("less than ", bound.to_owned()),
+            Claim::Above => ("more than ", bound.to_owned()),
+        };
+        let bold = if self.is_missed(simulated) { "**" } else { "" };
+        let note = if self.is_fitted { "fitted " } else { "" };
+        format!("| {label} | {relation}{published:.decimals$} | {simulated:.decimals$} | {bold}{error}{bold} | {note}|\n")
     }
 }
 
@@ -52,7 +93,7 @@ pub struct Board(pub &'static str, pub &'static [(&'static str, &'static str)]);
 
 pub struct Table {
     pub title: String,
-    /// The source, and what is measured how.
+    /// The source, and what is measured how. Neighbouring tables may share it.
     pub method: &'static str,
     pub board: Board,
     pub unit: &'static str,
@@ -60,6 +101,10 @@ pub struct Table {
 }
 
 impl Table {
+    pub fn fitted(self) -> Self {
+        Self { figures: self.figures.into_iter().map(Figure::fitted).collect(), ..self }
+    }
+
     pub fn matching(mut self, words: &[String]) -> Option<Self> {
         self.figures.retain(|figure| {
             let text = format!("{} {}", self.title, figure.label).to_lowercase();
@@ -84,40 +129,40 @@ pub struct Measured {
 }
 
 impl Measured {
-    /// Each figure with its simulated value and its relative error.
-    fn rows(&self) -> impl Iterator<Item = (&Figure, f64, f64)> {
-        let pairs = self.table.figures.iter().zip(&self.simulated);
-        pairs.map(|(figure, &simulated)| (figure, simulated, simulated / figure.published - 1.0))
+    /// Each figure with its simulated value.
+    fn rows(&self) -> impl Iterator<Item = (&Figure, f64)> {
+        self.table.figures.iter().zip(self.simulated.iter().copied())
+    }
+
+    fn mean_error(&self, is_fitted: bool) -> String {
+        let rows = self.rows().filter(|(figure, _)| figure.claim == Claim::About && figure.is_fitted == is_fitted);
+        let errors: Vec<_> = rows.map(|(figure, simulated)| figure.error(simulated).abs()).collect();
+        if errors.is_empty() {
+            return String::new();
+        }
+        format!("{:.0}%", 100.0 * errors.iter().sum::<f64>() / errors.len() as f64)
     }
 
     fn summary(&self) -> String {
-        let count = self.simulated.len();
-        let fitted = self.table.figures.iter().filter(|figure| figure.is_fitted).count();
-        let mean = self.rows().map(|(.., error)| error.abs()).sum::<f64>() / count as f64;
-        let misses = self.rows().filter(|(.., error)| error.abs() > MISS).count();
-        format!("| {} | {count} | {fitted} | {:.0}% | {misses} |\n", self.table.title, 100.0 * mean)
-    }
-
-    fn section(&self) -> String {
-        let Table { title, method, unit, .. } = &self.table;
-        let mut text = format!("\n## {title}\n\n{method}\n\n| {unit} | published | simulated | error | |\n");
-        text += "|---|--:|--:|--:|---|\n";
-        for (Figure { label, published, is_fitted, .. }, simulated, error) in self.rows() {
-            let decimals = (2.0 - published.log10().floor()).max(0.0) as usize;
-            let bold = if error.abs() > MISS { "**" } else { "" };
-            let (percent, note) = ((100.0 * error).round() as i64, if *is_fitted { "fitted " } else { "" });
-            text += &format!(
-                "| {label} | {published:.decimals$} | {simulated:.decimals$} | {bold}{percent:+}%{bold} | {note}|\n"
-            );
-        }
-        text
+        let fitted = self.rows().filter(|(figure, _)| figure.is_fitted).count();
+        let predicted = self.simulated.len() - fitted;
+        let misses = self.rows().filter(|&(figure, simulated)| figure.is_missed(simulated)).count();
+        let [predicted_error, fitted_error] = [false, true].map(|is_fitted| self.mean_error(is_fitted));
+        format!("| {} | {predicted} | {predicted_error} | {fitted} | {fitted_error} | {misses} |\n", self.table.title)
     }
 }
 
 pub fn render(tables: &[Measured]) -> String {
-    let summaries: String = tables.iter().map(Measured::summary).collect();
-    let sections: String = tables.iter().map(Measured::section).collect();
-    format!(
-        "{INTRODUCTION}\n| table | figures | fitted | mean error | misses |\n|---|--:|--:|--:|--:|\n{summaries}{sections}"
-    )
+    let mut page = format!("{INTRODUCTION}\n");
+    page += "| table | predicted | their mean error | fitted | their mean error | misses |\n|---|--:|--:|--:|--:|--:|\n";
+    page.extend(tables.iter().map(Measured::summary));
+    let mut last_method = "";
+    for measured in tables {
+        let Table { title, method, unit, .. } = &measured.table;
+        let shown = if *method == last_method { "The same experiment." } else { method };
+        last_method = method;
+        page += &format!("\n## {title}\n\n{shown}\n\n| {unit} | published | simulated | error | |\n|---|--:|--:|--:|---|\n");
+        page.extend(measured.rows().map(|(figure, simulated)| figure.row(simulated)));
+    }
+    page
 }

@@ -96,5 +96,6 @@ pub fn tables() -> Vec<Table> {
             figures: kernels.map(figure).into(),
         }
     };
-    vec![table("GTX 280", METHOD, GT200, 0), table("Tesla M2090", ON_FERMI, M2090, 1)]
+    // The depths of the DRAM queues, and the GTX 280's rows and address map, may have been adjusted to these.
+    vec![table("GTX 280", METHOD, GT200, 0).fitted(), table("Tesla M2090", ON_FERMI, M2090, 1).fitted()]
 }

@@ -11,6 +11,7 @@ use crate::Result;
 /// Summed over the launches.
 #[derive(Default)]
 pub struct Totals {
+    pub launches: u32,
     pub cycles: f64,
     pub metrics: BTreeMap<String, f64>,
     /// In warp-cycles.
@@ -31,7 +32,7 @@ struct Spread {
 
 impl Totals {
     /// Each launch file's, by its name.
-    pub fn measured(path: &Path) -> Result<Vec<(String, Self)>> {
+    pub fn measured(path: &Path) -> Result<BTreeMap<String, Self>> {
         #[derive(Deserialize)]
         struct Record {
             workloads: BTreeMap<String, Vec<Launch<Spread>>>,
@@ -55,6 +56,7 @@ impl Totals {
     }
 
     fn and<Cycles>(mut self, launch: &Launch<Cycles>, cycles: f64, stall_scale: f64) -> Self {
+        self.launches += 1;
         self.cycles += cycles;
         for (name, value) in &launch.metrics {
             *self.metrics.entry(name.clone()).or_default() += value.as_f64().unwrap_or(0.0);

@@ -20,6 +20,11 @@ impl Kernel {
         self.simulated.cycles / self.measured.cycles - 1.0
     }
 
+    fn error_without(&self, overhead: f64) -> f64 {
+        let own_cycles = self.measured.cycles - overhead * f64::from(self.measured.launches);
+        (self.simulated.cycles - self.measured.cycles) / own_cycles
+    }
+
     /// None where both sides are zero.
     fn counter_error(&self, name: &str, floor: f64) -> Option<f64> {
         let (simulated, measured) = (self.simulated.metrics[name], self.measured.metrics[name]);
@@ -36,12 +41,16 @@ fn mean_size(errors: impl Iterator<Item = f64>) -> String {
     format!("{:.1}%", 100.0 * sum / f64::from(count.max(1)))
 }
 
-pub fn summary(sets: &[Set]) -> String {
+/// `overhead` is the measured cycles of an empty kernel.
+pub fn summary(sets: &[Set], overhead: f64) -> String {
     let row = |title: &str, cell: &dyn Fn(&Set) -> String| {
         format!("| {title} | {} |\n", sets.iter().map(cell).collect::<Vec<_>>().join(" | "))
     };
     let mut table = row("", &|set| format!("{} ({})", set.title, set.kernels.len())) + &row("---", &|_| "---:".into());
     table += &row("**cycles, mean error**", &|set| format!("**{}**", mean_size(set.kernels.iter().map(Kernel::error))));
+    table += &row("the same, without the launch overhead", &|set| {
+        mean_size(set.kernels.iter().map(|kernel| kernel.error_without(overhead)))
+    });
     table += &row("cycles, worst error", &|set| {
         let worst = set.kernels.iter().max_by(|a, b| a.error().abs().total_cmp(&b.error().abs()));
         worst.map(|kernel| format!("{:+.0}% (`{}`)", 100.0 * kernel.error(), kernel.name)).unwrap_or_default()
