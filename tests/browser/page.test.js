@@ -51,7 +51,7 @@ for (const [colorScheme, width] of /** @type {const} */ ([["light", 1400], ["dar
   test(`every part is drawn and fits, ${colorScheme} and ${width} wide`, async (context) => {
     const page = await open(context, [SUM], { colorScheme, viewport: { width, height: 800 } });
     const titles = await page.locator("h2").allInnerTexts();
-    for (const part of ["Bound by", "Warp time", "Code", "Warp by warp", "Traffic", "Roofline", "Load latency", "Control flow"]) {
+    for (const part of ["Bound by", "Hot spots", "Warp time", "Code", "Warp by warp", "Traffic", "Roofline", "Load latency", "Control flow"]) {
       assert.ok(titles.some((title) => title.startsWith(part)), part);
     }
     assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), width);
@@ -87,8 +87,37 @@ test("a source line marks its machine code", async (context) => {
   assert.match(await page.locator(".machine .chosen").last().innerText(), /STG/);
 });
 
+/** What is wrong with the graph: boxes and labels that overlap, text that leaves its box, and parts outside the picture. */
+function graphFaults() {
+  const graph = document.querySelectorAll(".flow svg")[0];
+  const frame = (/** @type {Element} */ part) => part.getBoundingClientRect();
+  const holds = (/** @type {DOMRect} */ a, /** @type {DOMRect} */ b) =>
+    a.left <= b.left && a.top <= b.top && a.right >= b.right && a.bottom >= b.bottom;
+  const meet = (/** @type {DOMRect} */ a, /** @type {DOMRect} */ b) =>
+    a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+  const parts = [...graph.querySelectorAll(":scope > g, :scope > text")];
+  const overlapping = parts.filter((part, nth) => parts.slice(0, nth).some((other) => meet(frame(part), frame(other))));
+  const outside = [...graph.querySelectorAll("g, text, polyline")].filter((part) => !holds(frame(graph), frame(part)));
+  const spilling = [...graph.querySelectorAll("g")].filter((box) =>
+    [...box.querySelectorAll("text")].some((text) => !holds(frame(box.children[0]), frame(text))),
+  );
+  return [...overlapping, ...outside, ...spilling].map((part) => part.outerHTML);
+}
+
+test("a large kernel's hottest CUDA line and its loop come first, and its graph is tidy", async (context) => {
+  const page = await open(context, [join(import.meta.dirname, "phases.toml")]);
+  const hottest = page.locator(".hot li").first();
+  assert.match(await hottest.innerText(), /phases.cu:8 [^]*In the loop at phases.cu:36 /);
+  assert.match(await page.locator(".compiled .chosen").innerText(), /table\[index\[i\]\];  *\/\/ 日本語 <b> & "quotes"/);
+  assert.match((await page.locator(".flow .chosen").textContent()) ?? "", /of warp time/);
+  await hottest.locator("small a").first().click();
+  assert.match(await page.locator(".compiled .chosen").innerText(), /for \(/);
+  assert.ok((await page.locator(".flow g").count()) > 30);
+  assert.deepEqual(await page.evaluate(graphFaults), []);
+});
+
 test("hostile names stay text", async (context) => {
-  const name = `"'></script></title><img src=x onerror=console.log(1)>&amp;`;
+  const name = `"'></script></title><img src=x onerror=console.log(1)>&amp;行列積ядро`;
   const [quoted, file] = [JSON.stringify(name), "<img src=x>.sass"];
   writeFileSync(join(folder, file), `.kernel ${quoted} {\n${quoted}: NOP // ${name}\n@P0 BRA ${quoted}\nEXIT\n}`);
   writeFileSync(join(folder, "gpu.toml"), `extends = "gtx480"\nabout.title = ${quoted}`);
@@ -101,5 +130,6 @@ test("hostile names stay text", async (context) => {
   for (const part of ["header p", ".source", ".flow"]) {
     assert.ok((await page.locator(part).textContent())?.includes(name), part);
   }
+  assert.deepEqual(await page.evaluate(graphFaults), []);
   assert.deepEqual([await page.locator("img").count(), await page.locator("script").count()], [0, 1]);
 });

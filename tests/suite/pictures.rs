@@ -94,3 +94,24 @@ fn the_page_quotes_cuda_but_no_other_file() {
     let page = scratch.warpsim(&["run", "k.ptx", "--html", "-"]).success();
     assert!(page.contains("if (a &lt; b) return;") && !page.contains("private"));
 }
+
+/// A loop whose trip has this many ways out.
+fn many_exits(count: usize) -> Scratch {
+    let exits = "LDS.B32 R0, [R0]\nISETP.U32.EQ P0, R0, 7\n@P0 BRA found\n".repeat(count);
+    Scratch::with(&[("k.sass", &format!(".kernel k {{\nagain:\n{exits}@P1 BRA again\nfound: EXIT\n}}"))])
+}
+
+#[test]
+fn edges_to_one_block_share_a_channel() {
+    let width = |exits| {
+        let picture = many_exits(exits).warpsim(&["cfg", "k.sass"]).success();
+        assert_eq!(picture.matches("<polyline").count(), 2 * exits + 2);
+        picture.split("width=\"").nth(1).unwrap().split('"').next().unwrap().parse::<u32>().unwrap()
+    };
+    assert!(width(500) < 2 * width(5));
+}
+
+#[test]
+fn a_graph_past_the_limit_is_refused() {
+    assert!(many_exits(2000).warpsim(&["cfg", "k.sass"]).failure(2).contains("room for 2000"));
+}

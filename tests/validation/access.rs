@@ -88,7 +88,8 @@ pub fn tables() -> Vec<Table> {
         figure("128-bit read, full occupancy", 70.0, full(wide(4, read))).bound(Claim::Below),
         figure("64-bit write", 44.0, wide(2, write)).bound(Claim::Above),
         figure("128-bit write", 44.0, wide(4, write)).bound(Claim::Above),
-        figure("read aligned to 64 bytes only, full occupancy", 70.0, Pattern { offset: 64, ..full(read) }).bound(Claim::Below),
+        figure("read aligned to 64 bytes only, full occupancy", 70.0, Pattern { offset: 64, ..full(read) })
+            .bound(Claim::Below),
     ];
     vec![Table { title: "Access patterns on the 8800 GTX".into(), method: METHOD, board: G80, unit: "GB/s", figures }]
 }

@@ -83,7 +83,9 @@ impl Figure {
         };
         let bold = if self.is_missed(simulated) { "**" } else { "" };
         let note = if self.is_fitted { "fitted " } else { "" };
-        format!("| {label} | {relation}{published:.decimals$} | {simulated:.decimals$} | {bold}{error}{bold} | {note}|\n")
+        format!(
+            "| {label} | {relation}{published:.decimals$} | {simulated:.decimals$} | {bold}{error}{bold} | {note}|\n"
+        )
     }
 }
 
@@ -154,14 +156,17 @@ impl Measured {
 
 pub fn render(tables: &[Measured]) -> String {
     let mut page = format!("{INTRODUCTION}\n");
-    page += "| table | predicted | their mean error | fitted | their mean error | misses |\n|---|--:|--:|--:|--:|--:|\n";
+    page +=
+        "| table | predicted | their mean error | fitted | their mean error | misses |\n|---|--:|--:|--:|--:|--:|\n";
     page.extend(tables.iter().map(Measured::summary));
     let mut last_method = "";
     for measured in tables {
         let Table { title, method, unit, .. } = &measured.table;
         let shown = if *method == last_method { "The same experiment." } else { method };
         last_method = method;
-        page += &format!("\n## {title}\n\n{shown}\n\n| {unit} | published | simulated | error | |\n|---|--:|--:|--:|---|\n");
+        page += &format!(
+            "\n## {title}\n\n{shown}\n\n| {unit} | published | simulated | error | |\n|---|--:|--:|--:|---|\n"
+        );
         page.extend(measured.rows().map(|(figure, simulated)| figure.row(simulated)));
     }
     page

@@ -2,14 +2,14 @@
 
 use maud::html;
 
-use super::{Edge, FlowGraph, Node};
+use super::{Edge, FlowGraph, Node, layout::Link};
 
 impl FlowGraph {
     pub fn dot(&self) -> String {
         let nodes = self.nodes.iter().enumerate().map(|(id, node)| {
             format!("    n{id} [color=\"{}\", fillcolor=\"{}\", label=<{}>];\n", node.border, node.shade, label(node))
         });
-        let edges = self.edges.iter().map(|Edge { from, to, label, colour, is_back }| {
+        let edges = self.edges.iter().map(|Edge { link: Link { from, to }, label, colour, is_back }| {
             let style = if *is_back { "dashed" } else { "solid" };
             format!("    n{from} -> n{to} [color=\"{colour}\", style={style}, label=\"{label}\"];\n")
         });

@@ -1,9 +1,15 @@
-//! Pictures of control flow: blocks, loops, the branches that can diverge and the places where their lanes meet.
+//! Pictures of control flow: blocks, loops, the branches that can diverge and their reconvergence points.
 
 mod dot;
+mod layout;
 mod svg;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+};
+
+use layout::Link;
 
 use crate::{
     asm::{Piece, outline},
@@ -11,7 +17,7 @@ use crate::{
 };
 
 const DIVERGES: &str = "#c2410c";
-const MEETS: &str = "#1d4ed8";
+const RECONVERGES: &str = "#1d4ed8";
 const PLAIN: &str = "#57606a";
 
 /// By the number of loops around a block.
@@ -27,6 +33,7 @@ pub struct FlowGraph {
 }
 
 struct Node {
+    instructions: Range<Pc>,
     title: String,
     /// What stands above the code and below it, each with its colour.
     arrival: Vec<(String, &'static str)>,
@@ -37,8 +44,7 @@ struct Node {
 }
 
 struct Edge {
-    from: usize,
-    to: usize,
+    link: Link,
     /// The guard under which threads go this way.
     label: String,
     colour: &'static str,
@@ -54,11 +60,20 @@ impl FlowGraph {
             let labels = kernel.label_names();
             for routine in 0..kernel.routines.len() {
                 let pieces = outline(kernel, routine);
-                let meetings = pieces.iter().filter_map(|piece| piece.join.filter(|_| piece.diverges)).collect();
-                graph.add(&Routine { kernel, labels: &labels, meetings }, &pieces, lines);
+                let reconvergence_points =
+                    pieces.iter().filter_map(|piece| piece.join.filter(|_| piece.diverges)).collect();
+                graph.add(&Routine { kernel, labels: &labels, reconvergence_points }, &pieces, lines);
             }
         }
         graph
+    }
+
+    /// Adds a note to each block for which `note` has one.
+    pub fn with_notes(mut self, note: impl Fn(Range<Pc>) -> Option<String>) -> Self {
+        for node in &mut self.nodes {
+            node.arrival.extend(note(node.instructions.clone()).map(|text| (text, PLAIN)));
+        }
+        self
     }
 
     fn add(&mut self, routine: &Routine, pieces: &[Piece], lines: usize) {
@@ -66,17 +81,17 @@ impl FlowGraph {
         let node_at = |pc: Pc| first + pieces.partition_point(|piece| piece.code.start < pc);
         for piece in pieces {
             let guard = routine.kernel.code[piece.code.end as usize - 1].guard.filter(|_| routine.branches(piece));
-            let ways = [(piece.next, true), (piece.taken.filter(|&taken| Some(taken) != piece.next), false)];
-            self.edges.extend(ways.into_iter().filter_map(|(target, inverted)| {
+            let taken = piece.taken.filter(|&taken| Some(taken) != piece.next);
+            for (target, inverted) in [(piece.next, true), (taken, false)] {
+                let Some(target) = target else { continue };
                 let label = guard.map(|it| format!("{}{}", if it.negated == inverted { "" } else { "!" }, it.pred));
-                Some(Edge {
-                    from: self.nodes.len(),
-                    to: node_at(target?),
+                self.edges.push(Edge {
+                    link: Link { from: self.nodes.len(), to: node_at(target) },
                     label: label.unwrap_or_default(),
                     colour: if piece.diverges { DIVERGES } else { PLAIN },
-                    is_back: piece.loops.contains(&target?),
-                })
-            }));
+                    is_back: piece.loops.contains(&target),
+                });
+            }
             self.nodes.push(routine.node(piece, lines));
         }
     }
@@ -85,7 +100,7 @@ impl FlowGraph {
 struct Routine<'a> {
     kernel: &'a Kernel,
     labels: &'a BTreeMap<Pc, String>,
-    meetings: BTreeSet<Pc>,
+    reconvergence_points: BTreeSet<Pc>,
 }
 
 impl Routine<'_> {
@@ -106,10 +121,10 @@ impl Routine<'_> {
     fn node(&self, piece: &Piece, lines: usize) -> Node {
         let start = piece.code.start;
         let heads_loop = piece.loops.first() == Some(&start);
-        let meets = self.meetings.contains(&start);
+        let reconverges = self.reconvergence_points.contains(&start);
         let arrival = [
             heads_loop.then(|| (format!("loop header, depth {}", piece.loops.len()), PLAIN)),
-            meets.then(|| ("lanes reconverge here".to_owned(), MEETS)),
+            reconverges.then(|| ("lanes reconverge here".to_owned(), RECONVERGES)),
         ];
         let departure = self.branches(piece).then(|| match (piece.diverges, piece.join) {
             (false, _) => ("uniform: all lanes agree".to_owned(), PLAIN),
@@ -117,15 +132,16 @@ impl Routine<'_> {
             (true, None) => ("can diverge; some lanes leave".to_owned(), DIVERGES),
         });
         Node {
-            title: format!("{}  ({})", self.name(start), self.source_lines(piece)),
+            instructions: piece.code.clone(),
+            title: format!("{} ({})", self.name(start), self.source_lines(piece)),
             arrival: arrival.into_iter().flatten().collect(),
             departure,
             code: self.code(piece, lines),
             shade: SHADES[piece.loops.len().min(SHADES.len() - 1)],
             border: if piece.diverges {
                 DIVERGES
-            } else if meets {
-                MEETS
+            } else if reconverges {
+                RECONVERGES
             } else {
                 PLAIN
             },
@@ -134,10 +150,9 @@ impl Routine<'_> {
 
     fn source_lines(&self, piece: &Piece) -> String {
         let lines = piece.code.clone().map(|pc| self.kernel.code[pc as usize].origin.line);
-        match lines.fold((u32::MAX, 0), |(first, last), line| (first.min(line), last.max(line))) {
-            (first, last) if first == last => format!("line {first}"),
-            (first, last) => format!("lines {first}-{last}"),
-        }
+        let first = lines.clone().min().unwrap_or(0);
+        let last = lines.max().unwrap_or(0);
+        if first == last { format!("line {first}") } else { format!("lines {first}-{last}") }
     }
 
     /// Its first and last instructions.
@@ -148,7 +163,8 @@ impl Routine<'_> {
             shortened(instruction.with_label(label.as_deref()).to_string().trim_end_matches(" ;"))
         };
         let hidden = piece.code.len().saturating_sub(lines);
-        let (head, tail) = (piece.code.clone().take(lines / 2), piece.code.clone().skip(lines / 2 + hidden));
+        let head = piece.code.clone().take(lines / 2);
+        let tail = piece.code.clone().skip(lines / 2 + hidden);
         let gap = (hidden != 0).then(|| format!("… {hidden} more …"));
         head.map(text).chain(gap).chain(tail.map(text)).collect()
     }

@@ -77,6 +77,10 @@ impl Scene<'_> {
             .then(|| format!("no warp is within `--cycles` and `--sms`; the launch runs {launch}"))
     }
 
+    fn warp_cycles(&self) -> u64 {
+        self.launch.metrics["warp_cycles"] as u64
+    }
+
     fn instruction(&self, pc: Pc) -> String {
         self.kernel.code[pc as usize].to_string().trim_end_matches(" ;").to_owned()
     }

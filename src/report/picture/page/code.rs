@@ -52,16 +52,24 @@ pub fn listings(scene: &Scene, program: &Program) -> Markup {
 fn compiled_panes(scene: &Scene, program: &Program) -> Markup {
     let place = |site: &Site| scene.kernel.code[site.pc as usize].origin.location.map(|it| (it.file, it.line));
     let sites = blame::group(scene.kernel, &scene.launch.instructions, place);
-    let programs = program.files.iter().filter(|(_, path)| PROGRAM_ENDINGS.iter().any(|end| path.ends_with(end)));
+    let programs = program.files.iter().filter_map(|(&file, path)| Some((file, path, quoted_source(path, program)?)));
     html! {
-        @for (&file, path) in programs {
-            @let (title, text) = compiled_source(path, &program.source.name);
+        @for (file, path, text) in programs {
             @let within = sites.range((file, 0)..=(file, u32::MAX)).map(|(&(_, line), site)| (line, site));
             @let keys = |site: Option<&Site>| Keys { place: site.and_then(place), ..Keys::default() };
             @let rows: Vec<_> = source_rows(&text, within).into_iter().map(|row| (keys(row.site), row)).collect();
-            @if !text.is_empty() && !rows.is_empty() { (pane(scene, "compiled", &title, rows, hottest(sites.values()))) }
+            @if !rows.is_empty() { (pane(scene, "compiled", path, rows, hottest(sites.values()))) }
         }
     }
+}
+
+/// The text of a file that `.file` names, if it is a program and is at hand.
+pub fn quoted_source(path: &str, program: &Program) -> Option<String> {
+    if !PROGRAM_ENDINGS.iter().any(|ending| path.ends_with(ending)) {
+        return None;
+    }
+    let (_, text) = compiled_source(path, &program.source.name);
+    Some(text).filter(|text| !text.is_empty())
 }
 
 /// What ties a row to those of other panes. A machine instruction has all three.
@@ -78,7 +86,7 @@ fn hottest<'a>(sites: impl IntoIterator<Item = &'a Site>) -> u64 {
 }
 
 fn pane(scene: &Scene, class: &str, title: &str, rows: Vec<(Keys, Row)>, hottest: u64) -> Markup {
-    let all = scene.launch.metrics["warp_cycles"] as u64;
+    let all = scene.warp_cycles();
     let written = COLUMNS.iter().filter(|(heading, _)| !DRAWN.contains(heading));
     let written: Vec<_> = written.map(|(heading, cell)| (heading.trim_start_matches('>'), cell)).collect();
     let (columns, notes) = written.split_at(FILLED);
@@ -109,7 +117,7 @@ fn pane(scene: &Scene, class: &str, title: &str, rows: Vec<(Keys, Row)>, hottest
     }
 }
 
-fn stall_bar(site: &Site, full: u64) -> Markup {
+pub fn stall_bar(site: &Site, full: u64) -> Markup {
     let parts =
         site.stalls.iter().map(|(reason, &cycles)| format!("{reason} {}", share(ratio(cycles, site.warp_cycles()))));
     html! {

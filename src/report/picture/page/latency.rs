@@ -39,7 +39,7 @@ pub fn histogram(scene: &Scene) -> Markup {
         }
         line.rule x1=(chart.at(mean, 0.0).0) x2=(chart.at(mean, 0.0).0) y1="0" y2=(SIZE) {}
     };
-    let labels = html! { span.label.before style=(chart.pin(mean, 0.9 * tallest)) { "mean " (figure(mean)) } };
+    let labels = html! { span.label.before[chart.x.fraction(mean) > 0.5] style=(chart.pin(mean, 0.9 * tallest)) { "mean " (figure(mean)) } };
     let note =
         format!("Half of the global loads take at most {} cycles, and 95% at most {}.", figure(median), figure(late));
     card("Load latency", &note, chart.draw(marks, labels))

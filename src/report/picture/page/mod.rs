@@ -2,6 +2,8 @@
 
 mod axis;
 mod code;
+mod flow;
+mod hot_spots;
 mod latency;
 mod memory;
 mod roofline;
@@ -11,15 +13,10 @@ mod warps;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::{Pictures, Scene};
-use crate::report::{
-    FlowGraph,
-    words::{counted, duration, grouped, percent},
-};
+use crate::report::words::{counted, duration, grouped, percent};
 
 /// The page may fetch nothing.
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
-
-const INSTRUCTIONS_A_BLOCK: usize = 12;
 
 impl Pictures<'_> {
     pub fn page(&self) -> String {
@@ -81,11 +78,12 @@ impl Pictures<'_> {
     fn article(&self, scene: &Scene) -> Markup {
         let sections = [
             ("verdict", "Verdict", summary::verdict(scene)),
+            ("hot", "Hot spots", hot_spots::table(scene, self.program)),
             ("stalls", "Stalls", summary::stalls(scene)),
             ("code", "Code", code::listings(scene, self.program)),
             ("timeline", "Timeline", warps::over_time(scene, self.gpu)),
             ("memory", "Memory", self.memory(scene)),
-            ("flow", "Control flow", control_flow(scene)),
+            ("flow", "Control flow", flow::graph(scene, self.program)),
         ];
         let id = |section: &str| format!("{section}-{}", scene.index);
         let (blocks, threads) = (scene.launch.grid.count(), scene.launch.block.count());
@@ -107,14 +105,6 @@ impl Pictures<'_> {
             .stack { (roofline::roofline(scene, self.gpu)) (latency::histogram(scene)) }
         }
     }
-}
-
-fn control_flow(scene: &Scene) -> Markup {
-    let graph = match FlowGraph::of([scene.kernel], INSTRUCTIONS_A_BLOCK).svg() {
-        Ok(svg) => html! { .flow tabindex="0" { (svg) } },
-        Err(why) => html! { p.muted { "Not drawn: " (why) "." } },
-    };
-    card("Control flow", "Loops are shaded. Orange branches can diverge, and their lanes meet at blue blocks.", graph)
 }
 
 fn card(title: &str, note: &str, contents: Markup) -> Markup {

@@ -25,13 +25,17 @@ const clamp = (/** @type {number} */ value, /** @type {number} */ low, /** @type
 /** @param {Element} parent @param {string} selector @returns {HTMLElement[]} */
 const all = (parent, selector) => [...parent.querySelectorAll(selector)].filter((it) => it instanceof HTMLElement);
 
-/** Scrolls a pane, but not the page. @param {HTMLElement} pane @param {HTMLElement} row */
-function reveal(pane, row) {
-  pane.scrollTop = row.offsetTop - pane.clientHeight / 2;
+/** Scrolls a pane, but not the page, until a part of it is in the middle. @param {Element} pane @param {Element} part */
+function reveal(pane, part) {
+  const outer = pane.getBoundingClientRect();
+  const inner = part.getBoundingClientRect();
+  const margin = (/** @type {number} */ room) => Math.max(0, room / 2);
+  pane.scrollTop += inner.top - outer.top - margin(outer.height - inner.height);
+  pane.scrollLeft += inner.left - outer.left - margin(outer.width - inner.width);
 }
 
 /**
- * Marks the machine instructions that match, and the lines that they came from.
+ * Marks the machine instructions that match, the lines that they came from, and their block in the graph.
  * @param {Element} launch
  * @param {DOMStringMap} wanted a pc, or else a line, or else a place
  * @param {Element | null} [still] a pane that must not scroll
@@ -45,6 +49,15 @@ function choose(launch, wanted, still) {
     const chosen = all(pane, "tr").filter((row) => row.classList.toggle("chosen", values.has(row.dataset[link] ?? "")));
     if (chosen.length > 0 && pane !== still) {
       reveal(pane, chosen.find((row) => !row.matches(".idle")) ?? chosen[0]);
+    }
+  }
+  const ran = instructions.find((row) => !row.matches(".idle")) ?? instructions.at(0);
+  for (const graph of all(launch, ".flow")) {
+    const blocks = [...graph.querySelectorAll("g")];
+    const chosen = blocks.findLast((block) => Number(block.dataset.pc) <= Number(ran?.dataset.pc));
+    blocks.forEach((block) => block.classList.toggle("chosen", block === chosen));
+    if (chosen && graph !== still) {
+      reveal(graph, chosen);
     }
   }
 }
@@ -266,11 +279,12 @@ function inkOn(colour) {
 
 for (const launch of all(document.body, "article")) {
   launch.addEventListener("click", ({ target }) => {
-    const chosen = target instanceof Element && target.closest("[data-line], [data-place]");
-    if (chosen instanceof HTMLElement) {
-      choose(launch, chosen.dataset, chosen.closest(".pane"));
+    const chosen = target instanceof Element && target.closest("[data-pc], [data-line], [data-place]");
+    if (chosen instanceof HTMLElement || chosen instanceof SVGElement) {
+      choose(launch, chosen.dataset, chosen.closest(".pane, .flow"));
     }
   });
   all(launch, ".timeline").forEach((element) => new Timeline(element, launch));
   all(launch, ".pane").forEach((pane) => all(pane, ".hottest").slice(0, 1).forEach((row) => reveal(pane, row)));
+  all(launch, ".hot a").slice(0, 1).forEach((hottest) => choose(launch, hottest.dataset));
 }

@@ -66,7 +66,7 @@ fn figures(Scene { launch, timing, .. }: &Scene) -> [(&'static str, String, Stri
 
 pub fn stalls(scene: &Scene) -> Markup {
     let timing = scene.timing;
-    let of_all = |cycles| ratio(cycles, scene.launch.metrics["warp_cycles"] as u64);
+    let of_all = |cycles| ratio(cycles, scene.warp_cycles());
     let meaning = |name: &str| Reason::ALL.iter().find(|reason| reason.name() == name).map(|reason| reason.meaning());
     let reasons = html! {
         table.bars { @for (reason, &cycles) in &timing.stalls {
