@@ -80,7 +80,7 @@ impl Report {
     /// A metric of one launch, counting from 0, by any name that `warpsim metrics` lists. It is `None` if there is no
     /// such launch or metric, or if the metric needs timing and the launch was only emulated.
     pub fn metric(&self, launch: usize, name: &str) -> Option<f64> {
-        self.0.launches.get(launch)?.metrics.get(Metric::named(name).ok()?.name)
+        self.0.launches.get(launch)?.metrics.get(Metric::named(name).ok()?)
     }
 
     /// All of it, as `--json` writes it.

@@ -177,7 +177,7 @@ fn timelines() -> Timelines {
 fn show(pictures: &Pictures) {
     let Report { launches, .. } = pictures.report;
     for (launch, timing) in launches.iter().filter_map(|launch| Some((launch, launch.timing.as_ref()?))) {
-        assert_eq!(timing.stalls.values().sum::<u64>() as f64, launch.metrics["warp_cycles"]);
+        assert_eq!(timing.stalls.values().sum::<u64>() as f64, launch.metrics.warp_cycles());
         if timing.cycles % 16 == 0 {
             assert!(!pictures.page().contains(":NaN") && !pictures.pipeline_view().is_empty());
         }

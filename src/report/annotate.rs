@@ -13,16 +13,14 @@ use crate::{
     isa::{Kernel, Program, names::plain_name},
 };
 
-/// Lines that did not run are shown between those that did, where no more than so many stand together.
+/// Lines that did not run are shown between those that did, where no more than this many are consecutive.
 const LONGEST_GAP: u32 = 6;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Listing {
     /// The PTX or `.sass` that was assembled
-    #[value(alias = "ptx")]
     Source,
     /// The machine code
-    #[value(alias = "sass")]
     Machine,
     /// The program that the PTX was compiled from, with `-lineinfo`
     Cuda,
@@ -118,7 +116,10 @@ pub const COLUMNS: [Column; 8] = [
     }),
     (">time", |site, all| (all > 0).then(|| percent(ratio(site.warp_cycles(), all)))),
     (">cycles", |site, all| (all > 0).then(|| figure(ratio(site.warp_cycles(), site.executions)))),
-    ("mostly", |site, all| site.stalls.keys().next().filter(|_| ratio(site.warp_cycles(), all) >= 0.005).cloned()),
+    ("mostly", |site, all| {
+        let (reason, _) = site.stalls.first()?;
+        (ratio(site.warp_cycles(), all) >= 0.005).then(|| reason.name().to_owned())
+    }),
     (">transactions", |site, _| passes(&site.global)),
     (">latency", |site, _| (site.global.loads > 0).then(|| figure(ratio(site.global.load_cycles, site.global.loads)))),
     (">wavefronts", |site, _| passes(&site.shared)),
@@ -132,7 +133,7 @@ fn passes(requests: &Requests) -> Option<String> {
 
 /// Leaves out the columns that would be empty.
 fn render(launch: &LaunchReport, rows: Vec<Row>) -> String {
-    let all = launch.metrics["warp_cycles"] as u64;
+    let all = launch.metrics.warp_cycles() as u64;
     let is_used = |(_, cell): &&Column| rows.iter().filter_map(|row| row.site).any(|site| cell(site, all).is_some());
     let columns: Vec<_> = COLUMNS.iter().filter(is_used).collect();
     let headings: Vec<_> = columns.iter().map(|&&(heading, _)| heading).chain([">line", ""]).collect();

@@ -4,10 +4,10 @@ use std::{cmp::Reverse, collections::BTreeMap};
 
 use rustc_hash::FxHashMap;
 
-use super::{Blame, Culprit, Profile, Site, Stalls, Supplier, counts::ratio, profile::SiteCounts};
+use super::{Blame, Producer, Profile, Site, Stalls, counts::ratio, profile::SiteCounts};
 use crate::{
     isa::{Kernel, Pc},
-    timing::{Cause, Level, Reason},
+    timing::{Cause, Reason},
 };
 
 impl SiteCounts {
@@ -19,16 +19,17 @@ impl SiteCounts {
 }
 
 /// Sums by reason, the greatest first.
-fn sum<'a>(parts: impl Iterator<Item = (&'a str, u64)>) -> Stalls {
-    let mut sums = BTreeMap::new();
-    parts.for_each(|(reason, cycles)| *sums.entry(reason).or_default() += cycles);
-    let mut stalls: Stalls = sums.into_iter().map(|(reason, cycles)| (reason.to_owned(), cycles)).collect();
-    stalls.sort_by_key(|_, &cycles| Reverse(cycles));
+fn sum(parts: impl Iterator<Item = (Reason, u64)>) -> Stalls {
+    let mut stalls = Stalls::new();
+    for (reason, cycles) in parts {
+        *stalls.entry(reason).or_default() += cycles;
+    }
+    stalls.sort_by_key(|&reason, &cycles| (Reverse(cycles), reason));
     stalls
 }
 
 pub fn stalls<'a>(sites: impl IntoIterator<Item = &'a Site>) -> Stalls {
-    sum(sites.into_iter().flat_map(|site| &site.stalls).map(|(reason, &cycles)| (reason.as_str(), cycles)))
+    sum(sites.into_iter().flat_map(|site| &site.stalls).map(|(&reason, &cycles)| (reason, cycles)))
 }
 
 /// A site for each instruction that ran.
@@ -41,7 +42,7 @@ pub fn instructions(profile: &Profile, kernel: &Kernel) -> Vec<Site> {
         executions: counts.executions,
         warp_instructions: counts.warp_instructions,
         thread_instructions: counts.lanes,
-        stalls: sum(counts.intervals().map(|(reason, _, cycles)| (reason.name(), cycles))),
+        stalls: sum(counts.intervals().map(|(reason, _, cycles)| (reason, cycles))),
         global: counts.global,
         shared: counts.shared,
         ..Site::default()
@@ -80,7 +81,8 @@ fn executions(kernel: &Kernel, sites: &[&Site]) -> u64 {
     let mut by_opcode = FxHashMap::<_, (u64, u64)>::default();
     for site in sites {
         let (hottest, sum) = by_opcode.entry((site.line, kernel.code[site.pc as usize].opcode)).or_default();
-        (*hottest, *sum) = (site.executions.max(*hottest), *sum + site.executions);
+        *hottest = site.executions.max(*hottest);
+        *sum += site.executions;
     }
     let mut by_line = FxHashMap::<u32, (u64, Reverse<u64>)>::default();
     for ((line, _), (hottest, sum)) in by_opcode {
@@ -105,8 +107,8 @@ pub fn waits(profile: &Profile, kernel: &Kernel, lines: &[Site]) -> Vec<Blame> {
     let executions = |line| lines.binary_search_by_key(&line, |site| site.line).map_or(0, |at| lines[at].executions);
     let blame = sums.into_iter().map(|((line, reason, cause), cycles)| Blame {
         line,
-        reason: reason.name().to_owned(),
-        cause: cause.map(|(line, opcode, level)| Culprit { line, opcode: opcode.to_owned(), level: level.into() }),
+        reason,
+        cause: cause.map(|(line, opcode, level)| Producer { line, opcode: opcode.to_owned(), level }),
         cycles,
         cycles_each: ratio(cycles, executions(line)),
     });
@@ -118,19 +120,6 @@ pub fn waits(profile: &Profile, kernel: &Kernel, lines: &[Site]) -> Vec<Blame> {
 impl Blame {
     /// Whether the warp was held up, rather than issuing or ready to.
     pub fn is_wait(&self) -> bool {
-        ![Reason::Selected, Reason::NotSelected].iter().any(|reason| reason.name() == self.reason)
-    }
-}
-
-impl From<Level> for Supplier {
-    fn from(level: Level) -> Self {
-        match level {
-            Level::Pipeline => Self::Pipeline,
-            Level::Constant => Self::Constant,
-            Level::Shared => Self::Shared,
-            Level::L1 => Self::L1,
-            Level::L2 => Self::L2,
-            Level::Dram => Self::Dram,
-        }
+        !matches!(self.reason, Reason::Selected | Reason::NotSelected)
     }
 }

@@ -23,17 +23,13 @@ pub struct Case<'a> {
 }
 
 impl Case<'_> {
-    pub fn metric(&self, name: &str) -> f64 {
-        self.launch.metrics[name]
-    }
-
     /// The fraction of all warp cycles that so many are.
     pub fn share(&self, warp_cycles: u64) -> f64 {
-        ratio(warp_cycles, self.metric("warp_cycles") as u64)
+        ratio(warp_cycles, self.launch.metrics.warp_cycles() as u64)
     }
 
     pub fn stall_share(&self, reason: Reason) -> f64 {
-        self.share(self.stalls.get(reason.name()).copied().unwrap_or(0))
+        self.share(self.stalls.get(&reason).copied().unwrap_or(0))
     }
 
     pub fn blocks(&self) -> u64 {
@@ -51,13 +47,13 @@ impl Case<'_> {
 
     /// The fraction of the time after the overhead for which the mean SM that gets a block has work.
     pub fn activity(&self) -> f64 {
-        let active = self.metric("sm_active_cycles") * ratio(self.sms(), self.sms().min(self.blocks()));
+        let active = self.launch.metrics.sm_active_cycles() * ratio(self.sms(), self.sms().min(self.blocks()));
         (active / (self.timing.cycles - self.timing.overhead_cycles).max(1) as f64).min(1.0)
     }
 
     /// The fraction of the time after the overhead in which every SM is done, and only stores are still on their way.
     pub fn drain(&self) -> f64 {
-        let longest = self.sms.iter().map(|sm| sm["sm_active_cycles"]).fold(0.0, f64::max);
+        let longest = self.sms.iter().map(|sm| sm.sm_active_cycles()).fold(0.0, f64::max);
         1.0 - longest / (self.timing.cycles - self.timing.overhead_cycles).max(1) as f64
     }
 

@@ -2,6 +2,8 @@
 
 use std::ops::{AddAssign, Index, IndexMut};
 
+use serde::{Deserialize, Serialize};
+
 use crate::{
     isa::address::Space,
     timing::{Access, AccessKind},
@@ -31,40 +33,78 @@ pub enum Count {
 
 const COUNTS: usize = Count::DramRowHits as usize + 1;
 
-/// The requests of one kind to one space.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Flow {
+/// Sums over some requests to memory.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Requests {
     pub requests: u64,
+    /// What the lanes asked for.
     pub bytes: u64,
+    /// Transactions, or wavefronts through the banks.
     pub passes: u64,
+    /// The fewest that those bytes could take.
     pub ideal_passes: u64,
     pub sectors: u64,
+    #[serde(skip)]
     pub l1_hit_sectors: u64,
+    /// Requests that a warp can wait for, and the sum of their latencies.
+    pub loads: u64,
+    pub load_cycles: u64,
 }
 
-#[derive(Clone, Debug, Default)]
-pub struct Counts {
-    scalars: [u64; COUNTS],
-    /// By space, then by kind.
-    flows: [[Flow; 3]; Space::Generic as usize + 1],
-    /// Of global loads.
-    pub latencies: Histogram,
-}
-
-impl Counts {
-    pub fn flow(&self, space: Space, kind: AccessKind) -> &Flow {
-        &self.flows[space as usize][kind as usize]
+impl Requests {
+    pub fn is_empty(&self) -> bool {
+        self.requests == 0
     }
 
-    pub fn add_access(&mut self, access: &Access) {
-        self.flows[access.space as usize][access.kind as usize] += Flow {
+    /// The passes beyond the fewest possible.
+    pub fn excess(&self) -> u64 {
+        self.passes.saturating_sub(self.ideal_passes)
+    }
+}
+
+impl From<&Access> for Requests {
+    fn from(access: &Access) -> Self {
+        Self {
             requests: 1,
             bytes: access.bytes.into(),
             passes: access.passes.into(),
             ideal_passes: access.ideal_passes.into(),
             sectors: access.sectors.into(),
             l1_hit_sectors: access.l1_hit_sectors.into(),
-        };
+            ..Self::default()
+        }
+    }
+}
+
+impl AddAssign for Requests {
+    fn add_assign(&mut self, other: Self) {
+        self.requests += other.requests;
+        self.bytes += other.bytes;
+        self.passes += other.passes;
+        self.ideal_passes += other.ideal_passes;
+        self.sectors += other.sectors;
+        self.l1_hit_sectors += other.l1_hit_sectors;
+        self.loads += other.loads;
+        self.load_cycles += other.load_cycles;
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Counts {
+    scalars: [u64; COUNTS],
+    /// By space, then by kind.
+    requests: [[Requests; 3]; Space::Generic as usize + 1],
+    /// Of global loads.
+    pub latencies: Histogram,
+}
+
+impl Counts {
+    pub fn requests(&self, space: Space, kind: AccessKind) -> &Requests {
+        &self.requests[space as usize][kind as usize]
+    }
+
+    pub fn add_access(&mut self, access: &Access) {
+        self.requests[access.space as usize][access.kind as usize] += access.into();
     }
 }
 
@@ -82,21 +122,10 @@ impl IndexMut<Count> for Counts {
     }
 }
 
-impl AddAssign for Flow {
-    fn add_assign(&mut self, other: Self) {
-        self.requests += other.requests;
-        self.bytes += other.bytes;
-        self.passes += other.passes;
-        self.ideal_passes += other.ideal_passes;
-        self.sectors += other.sectors;
-        self.l1_hit_sectors += other.l1_hit_sectors;
-    }
-}
-
 impl AddAssign<&Self> for Counts {
     fn add_assign(&mut self, other: &Self) {
         add_each(&mut self.scalars, &other.scalars);
-        add_each(self.flows.as_flattened_mut(), other.flows.as_flattened());
+        add_each(self.requests.as_flattened_mut(), other.requests.as_flattened());
         self.latencies.total += other.latencies.total;
         self.latencies.make_room(other.latencies.buckets.len());
         add_each(&mut self.latencies.buckets, &other.latencies.buckets);
@@ -149,12 +178,15 @@ impl Histogram {
     }
 
     pub fn percentile(&self, percent: u64) -> u64 {
-        let (rank, mut seen) = ((self.count() * percent).div_ceil(100), 0);
-        let reached = self.buckets().find(|&(_, count)| {
+        let rank = (self.count() * percent).div_ceil(100);
+        let mut seen = 0;
+        for (least, count) in self.buckets() {
             seen += count;
-            seen >= rank
-        });
-        reached.map_or(0, |(least, _)| least)
+            if seen >= rank {
+                return least;
+            }
+        }
+        0
     }
 }
 
@@ -173,7 +205,8 @@ mod tests {
         (1..=100_000).for_each(|value| histogram.add(value));
         assert_eq!(histogram.mean(), 50_000.5);
         for percent in [1, 50, 95, 100] {
-            let (exact, found) = (percent * 1000, histogram.percentile(percent));
+            let exact = percent * 1000;
+            let found = histogram.percentile(percent);
             assert!(found <= exact && found as f64 > 0.98 * exact as f64, "{found} for {exact}");
         }
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::counts::{Count::*, Counts, Flow, ratio};
+use super::counts::{Count, Count::*, Counts, Requests, ratio};
 use crate::{
     diagnostic::Diagnostic,
     gpu::{Coalescing, Gpu, SECTOR_BYTES},
@@ -43,12 +43,12 @@ pub(super) struct Scope<'a> {
 }
 
 impl Scope<'_> {
-    fn count(&self, count: super::counts::Count) -> f64 {
+    fn count(&self, count: Count) -> f64 {
         self.counts[count] as f64
     }
 
-    fn flow(&self, space: Space, kind: AccessKind) -> &Flow {
-        self.counts.flow(space, kind)
+    fn of(&self, space: Space, kind: AccessKind) -> &Requests {
+        self.counts.requests(space, kind)
     }
 
     fn per_second(&self, count: u64) -> f64 {
@@ -56,23 +56,22 @@ impl Scope<'_> {
     }
 
     fn coalescing(&self, kind: AccessKind) -> f64 {
-        let flow = self.flow(Global, kind);
-        percent(flow.bytes, flow.sectors * u64::from(SECTOR_BYTES))
+        let requests = self.of(Global, kind);
+        percent(requests.bytes, requests.sectors * u64::from(SECTOR_BYTES))
     }
 
     fn transactions(&self, kind: AccessKind) -> f64 {
-        let flow = self.flow(Global, kind);
-        (if self.gpu.memory.coalescing == Coalescing::Lines { flow.sectors } else { flow.passes }) as f64
+        let requests = self.of(Global, kind);
+        (if self.gpu.memory.coalescing == Coalescing::Lines { requests.sectors } else { requests.passes }) as f64
     }
 
     fn conflicts(&self, kind: AccessKind) -> f64 {
-        let flow = self.flow(Shared, kind);
-        flow.passes.saturating_sub(flow.ideal_passes) as f64
+        self.of(Shared, kind).excess() as f64
     }
 
     fn l1_hit_percent(&self) -> f64 {
-        let loads = [Global, Local].map(|space| self.flow(space, Load));
-        percent(loads.iter().map(|flow| flow.l1_hit_sectors).sum(), loads.iter().map(|flow| flow.sectors).sum())
+        let [global, local] = [Global, Local].map(|space| self.of(space, Load));
+        percent(global.l1_hit_sectors + local.l1_hit_sectors, global.sectors + local.sectors)
     }
 }
 
@@ -93,6 +92,16 @@ macro_rules! metrics {
             needs: Needs::$needs,
             formula: $formula,
         },)*)*];
+
+        /// Indices into [`METRICS`].
+        #[allow(non_camel_case_types)]
+        enum Position { $($($name,)*)* }
+
+        /// Each is 0 if it was not simulated.
+        #[allow(dead_code)]
+        impl Metrics {
+            $($(pub fn $name(&self) -> f64 { self.0[Position::$name as usize].unwrap_or(0.0) })*)*
+        }
     };
 }
 
@@ -104,7 +113,7 @@ metrics! {
         /// The active lanes of each warp instruction, whatever its guard: up to a warp's width times `warp_instructions`.
         thread_instructions: "instructions", "thread", "", "smsp__thread_inst_executed.sum",
             |s| s.count(ThreadInstructions);
-        /// The share of a warp's lanes that are active in the mean instruction.
+        /// The share of a warp's lanes that are active, averaged over instructions.
         lane_efficiency_percent: "%", "thread", "warp_execution_efficiency",
             "smsp__thread_inst_executed_per_inst_executed.pct",
             |s| percent(s.counts[ThreadInstructions], s.counts[WarpInstructions] * u64::from(s.gpu.sm.warp_width));
@@ -123,52 +132,52 @@ metrics! {
         f64_operations: "operations", "thread", "flop_count_dp", "", |s| s.count(F64Operations);
         /// Warp instructions that load from global memory.
         global_load_requests: "requests", "request", "global_load_requests",
-            "l1tex__t_requests_pipe_lsu_mem_global_op_ld.sum", |s| s.flow(Global, Load).requests as f64;
+            "l1tex__t_requests_pipe_lsu_mem_global_op_ld.sum", |s| s.of(Global, Load).requests as f64;
         /// The 32-byte sectors that the transactions of global loads cover.
         global_load_sectors: "sectors", "sector", "", "l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum",
-            |s| s.flow(Global, Load).sectors as f64;
+            |s| s.of(Global, Load).sectors as f64;
         /// Transactions of global loads as that GPU's profiler counts them: sectors where `memory.coalescing` is `lines`.
         global_load_transactions: "transactions", "transaction", "gld_transactions", "", |s| s.transactions(Load);
-        /// The bytes that global loads ask for, against those of their sectors. Lanes that share a word take it past 100.
+        /// The bytes that global loads ask for, as a share of those of their sectors. Lanes that share a word take it past 100.
         global_load_efficiency_percent: "%", "sector", "gld_efficiency",
             "smsp__sass_average_data_bytes_per_sector_mem_global_op_ld.pct", |s| s.coalescing(Load);
         /// Warp instructions that store to global memory.
         global_store_requests: "requests", "request", "global_store_requests",
-            "l1tex__t_requests_pipe_lsu_mem_global_op_st.sum", |s| s.flow(Global, Store).requests as f64;
+            "l1tex__t_requests_pipe_lsu_mem_global_op_st.sum", |s| s.of(Global, Store).requests as f64;
         /// The 32-byte sectors that the transactions of global stores cover.
         global_store_sectors: "sectors", "sector", "", "l1tex__t_sectors_pipe_lsu_mem_global_op_st.sum",
-            |s| s.flow(Global, Store).sectors as f64;
+            |s| s.of(Global, Store).sectors as f64;
         /// The same as `global_load_transactions`, for stores.
         global_store_transactions: "transactions", "transaction", "gst_transactions", "", |s| s.transactions(Store);
-        /// The bytes that global stores write, against those of their sectors.
+        /// The bytes that global stores write, as a share of those of their sectors.
         global_store_efficiency_percent: "%", "sector", "gst_efficiency",
             "smsp__sass_average_data_bytes_per_sector_mem_global_op_st.pct", |s| s.coalescing(Store);
         /// Warp instructions that update global memory atomically, reductions included.
         global_atomic_requests: "requests", "request", "global_atomic_requests", "",
-            |s| s.flow(Global, Atomic).requests as f64;
+            |s| s.of(Global, Atomic).requests as f64;
         /// Warp instructions that load from local memory: spills, arrays and the stack.
         local_load_requests: "requests", "request", "local_load_requests",
-            "l1tex__t_requests_pipe_lsu_mem_local_op_ld.sum", |s| s.flow(Local, Load).requests as f64;
+            "l1tex__t_requests_pipe_lsu_mem_local_op_ld.sum", |s| s.of(Local, Load).requests as f64;
         /// Warp instructions that store to local memory.
         local_store_requests: "requests", "request", "local_store_requests",
-            "l1tex__t_requests_pipe_lsu_mem_local_op_st.sum", |s| s.flow(Local, Store).requests as f64;
+            "l1tex__t_requests_pipe_lsu_mem_local_op_st.sum", |s| s.of(Local, Store).requests as f64;
         /// Warp instructions that load from constant memory through an address.
-        constant_load_requests: "requests", "request", "", "", |s| s.flow(Const, Load).requests as f64;
+        constant_load_requests: "requests", "request", "", "", |s| s.of(Const, Load).requests as f64;
         /// Warp instructions that load from shared memory.
         shared_load_requests: "requests", "request", "inst_executed_shared_loads",
-            "smsp__inst_executed_op_shared_ld.sum", |s| s.flow(Shared, Load).requests as f64;
+            "smsp__inst_executed_op_shared_ld.sum", |s| s.of(Shared, Load).requests as f64;
         /// Passes of loads through the shared-memory banks.
         shared_load_wavefronts: "wavefronts", "wavefront", "shared_load_transactions",
-            "l1tex__data_pipe_lsu_wavefronts_mem_shared_op_ld.sum", |s| s.flow(Shared, Load).passes as f64;
+            "l1tex__data_pipe_lsu_wavefronts_mem_shared_op_ld.sum", |s| s.of(Shared, Load).passes as f64;
         /// The wavefronts of shared loads beyond the fewest that their bytes could take.
         shared_load_bank_conflicts: "wavefronts", "wavefront", "shared_ld_bank_conflict",
             "l1tex__data_bank_conflicts_pipe_lsu_mem_shared_op_ld.sum", |s| s.conflicts(Load);
         /// Warp instructions that store to shared memory.
         shared_store_requests: "requests", "request", "inst_executed_shared_stores",
-            "smsp__inst_executed_op_shared_st.sum", |s| s.flow(Shared, Store).requests as f64;
+            "smsp__inst_executed_op_shared_st.sum", |s| s.of(Shared, Store).requests as f64;
         /// Passes of stores through the shared-memory banks.
         shared_store_wavefronts: "wavefronts", "wavefront", "shared_store_transactions",
-            "l1tex__data_pipe_lsu_wavefronts_mem_shared_op_st.sum", |s| s.flow(Shared, Store).passes as f64;
+            "l1tex__data_pipe_lsu_wavefronts_mem_shared_op_st.sum", |s| s.of(Shared, Store).passes as f64;
         /// The wavefronts of shared stores beyond the fewest that their bytes could take.
         shared_store_bank_conflicts: "wavefronts", "wavefront", "shared_st_bank_conflict",
             "l1tex__data_bank_conflicts_pipe_lsu_mem_shared_op_st.sum", |s| s.conflicts(Store);
@@ -180,7 +189,7 @@ metrics! {
         warps: "warps", "warp", "warps_launched", "smsp__warps_launched.sum", |s| s.count(Warps);
         /// The cycles of every resident warp together. Each has one stall reason.
         warp_cycles: "cycles", "warp", "active_warps", "smsp__warps_active.sum", |s| s.count(WarpCycles);
-        /// From an SM's first warp to the end of its last, as a mean over SMs.
+        /// From an SM's first warp to the end of its last, averaged over SMs.
         sm_active_cycles: "cycles/SM", "SM", "", "sm__cycles_active.avg", |s| ratio(s.counts[ActiveCycles], s.sms);
         /// Warp instructions a cycle for each SM, over the whole launch with its overhead.
         ipc: "instructions/cycle", "warp", "", "sm__inst_executed.avg.per_cycle_elapsed",
@@ -188,7 +197,7 @@ metrics! {
         /// Warp instructions a cycle for each SM, while it is active.
         active_ipc: "instructions/cycle", "warp", "ipc", "sm__inst_executed.avg.per_cycle_active",
             |s| ratio(s.counts[WarpInstructions], s.counts[ActiveCycles]);
-        /// The warps on an active SM, against those that it has room for.
+        /// The warps on an active SM, as a share of those that it has room for.
         achieved_occupancy_percent: "%", "warp", "achieved_occupancy",
             "sm__warps_active.avg.pct_of_peak_sustained_active",
             |s| percent(s.counts[WarpCycles], s.counts[ActiveCycles] * u64::from(s.gpu.sm.warps));
@@ -200,9 +209,9 @@ metrics! {
         global_load_latency_cycles: "cycles/request", "request", "", "", |s| s.counts.latencies.mean();
         /// The median of that time, within 2%.
         global_load_latency_p50_cycles: "cycles", "request", "", "", |s| s.counts.latencies.percentile(50) as f64;
-        /// The time that 95% of global loads keep to, within 2%.
+        /// The time that 95% of global loads stay under, within 2%.
         global_load_latency_p95_cycles: "cycles", "request", "", "", |s| s.counts.latencies.percentile(95) as f64;
-        /// The time that 99% of global loads keep to, within 2%.
+        /// The time that 99% of global loads stay under, within 2%.
         global_load_latency_p99_cycles: "cycles", "request", "", "", |s| s.counts.latencies.percentile(99) as f64;
         /// The share of the sectors of global and local loads that the L1 has, or is fetching already.
         l1_load_hit_percent: "%", "sector", "global_hit_rate", "l1tex__t_sector_pipe_lsu_mem_global_op_ld_hit_rate.pct",
@@ -246,8 +255,9 @@ pub const NVPROF_STALLS: [(&str, &str); 11] = [
 impl Metric {
     /// Finds a metric by its own name, else by a profiler's, in any case.
     pub fn named(name: &str) -> Result<&'static Self, Diagnostic> {
-        let found = (0..3).find_map(|nth| METRICS.iter().find(|metric| metric.names()[nth].eq_ignore_ascii_case(name)));
-        found.filter(|_| !name.is_empty()).ok_or_else(|| {
+        let is_name = |known: &str| !known.is_empty() && known.eq_ignore_ascii_case(name);
+        let own = METRICS.iter().find(|metric| is_name(metric.name));
+        own.or(METRICS.iter().find(|metric| is_name(metric.nvprof) || is_name(metric.nsight))).ok_or_else(|| {
             let error = Diagnostic::error(format!("there is no metric named `{name}`"));
             error.help("`warpsim metrics` lists them").suggest(name, METRICS.iter().flat_map(Self::names))
         })
@@ -277,25 +287,14 @@ impl Metrics {
         Self(METRICS.iter().map(|metric| (metric.needs <= simulated).then(|| (metric.formula)(scope))).collect())
     }
 
-    /// By its own name.
-    pub fn get(&self, name: &str) -> Option<f64> {
-        self.0[METRICS.iter().position(|metric| metric.name == name)?]
+    pub fn get(&self, metric: &Metric) -> Option<f64> {
+        self.0[METRICS.iter().position(|known| known.name == metric.name)?]
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&'static Metric, Value)> {
         METRICS.iter().zip(self.0.iter()).filter_map(|(metric, &value)| {
             value.map(|value| (metric, if metric.is_whole() { (value as u64).into() } else { value.into() }))
         })
-    }
-}
-
-/// By name; one that was not simulated is 0.
-impl std::ops::Index<&str> for Metrics {
-    type Output = f64;
-
-    fn index(&self, name: &str) -> &f64 {
-        let position = METRICS.iter().position(|metric| metric.name == name).expect("the code names a defined metric");
-        self.0[position].as_ref().unwrap_or(&0.0)
     }
 }
 

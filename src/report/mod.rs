@@ -23,6 +23,7 @@ pub mod words;
 
 pub use annotate::{Listing, annotate, compiled_source};
 pub use counter::Counter;
+pub use counts::Requests;
 pub use flow::FlowGraph;
 pub use model::*;
 pub use picture::{Pictures, Timelines, Window};

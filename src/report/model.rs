@@ -3,16 +3,17 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::metrics::Metrics;
+use super::{counts::Requests, metrics::Metrics};
 use crate::{
     gpu::Gpu,
     isa::{Extent, Pc, Program},
+    timing::{Level, Reason},
 };
 
 pub const SCHEMA: u32 = 1;
 
 /// Warp cycles by reason, under Nsight Compute's names. Reasons with none are left out.
-pub type Stalls = IndexMap<String, u64>;
+pub type Stalls = IndexMap<Reason, u64>;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Report {
@@ -154,9 +155,9 @@ pub struct UnitReport {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Blame {
     pub line: u32,
-    pub reason: String,
+    pub reason: Reason,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub cause: Option<Culprit>,
+    pub cause: Option<Producer>,
     pub cycles: u64,
     /// For each time that a warp ran the line.
     pub cycles_each: f64,
@@ -164,22 +165,10 @@ pub struct Blame {
 
 /// The instruction whose result was awaited.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Culprit {
+pub struct Producer {
     pub line: u32,
     pub opcode: String,
-    pub level: Supplier,
-}
-
-/// What made a result; for a load of several lines, the farthest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Supplier {
-    Pipeline,
-    Constant,
-    Shared,
-    L1,
-    L2,
-    Dram,
+    pub level: Level,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -224,22 +213,6 @@ pub struct Site {
     pub shared: Requests,
 }
 
-/// A site's requests to one kind of memory.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Requests {
-    pub requests: u64,
-    /// What the lanes asked for.
-    pub bytes: u64,
-    /// Transactions, or wavefronts through the banks.
-    pub passes: u64,
-    /// The fewest that those bytes could take.
-    pub ideal_passes: u64,
-    pub sectors: u64,
-    /// Requests that a warp can wait for, and the sum of their latencies.
-    pub loads: u64,
-    pub load_cycles: u64,
-}
-
 impl Report {
     pub fn new(gpu: &Gpu, program: &Program, mut launches: Vec<LaunchReport>) -> Self {
         launches.iter_mut().for_each(|launch| launch.quote(program));
@@ -274,28 +247,5 @@ impl LaunchReport {
 impl Site {
     pub fn warp_cycles(&self) -> u64 {
         self.stalls.values().sum()
-    }
-}
-
-impl Requests {
-    pub fn is_empty(&self) -> bool {
-        self.requests == 0
-    }
-
-    /// The passes beyond the fewest possible.
-    pub fn excess(&self) -> u64 {
-        self.passes.saturating_sub(self.ideal_passes)
-    }
-}
-
-impl std::ops::AddAssign for Requests {
-    fn add_assign(&mut self, other: Self) {
-        self.requests += other.requests;
-        self.bytes += other.bytes;
-        self.passes += other.passes;
-        self.ideal_passes += other.ideal_passes;
-        self.sectors += other.sectors;
-        self.loads += other.loads;
-        self.load_cycles += other.load_cycles;
     }
 }

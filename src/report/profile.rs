@@ -2,10 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{
-    Requests,
-    counts::{Count, Counts},
-};
+use super::counts::{Count, Counts, Requests};
 use crate::{
     gpu::Gpu,
     isa::{Instruction, Kernel, Opcode, Type, address::Space},
@@ -137,14 +134,7 @@ impl Observer for Profile {
             Space::Shared => &mut site.shared,
             _ => return,
         };
-        *requests += Requests {
-            requests: 1,
-            bytes: access.bytes.into(),
-            passes: access.passes.into(),
-            ideal_passes: access.ideal_passes.into(),
-            sectors: access.sectors.into(),
-            ..Requests::default()
-        };
+        *requests += (&access).into();
     }
 
     #[inline]

@@ -64,7 +64,7 @@ impl Report {
         for index in shown {
             let launch = &mut self.launches[index];
             let Some(timing) = &mut launch.timing else { continue };
-            for (settings, eased) in timing.suspects(gpu, launch.metrics["global_load_requests"] > 0.0) {
+            for (settings, eased) in timing.suspects(gpu, launch.metrics.global_load_requests() > 0.0) {
                 if !timed.contains_key(&settings) {
                     // Doubling may take a key past its range.
                     let Ok(eased) = Gpu::parse(&gpu.name, &description, &settings) else { continue };

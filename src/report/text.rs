@@ -130,7 +130,7 @@ impl LaunchReport {
     fn describe_timing(&self, timing: &TimingReport, out: &mut String, style: Style) {
         let TimingReport { cycles, seconds, overhead_cycles, verdict, .. } = timing;
         let (time, overhead) = (duration(*seconds), percent(ratio(*overhead_cycles, *cycles)));
-        let share = |cycles: u64| ratio(cycles, self.metrics["warp_cycles"] as u64);
+        let share = |cycles: u64| ratio(cycles, self.metrics.warp_cycles() as u64);
         style.section(
             out,
             "Time",
@@ -145,11 +145,15 @@ impl LaunchReport {
         style.section(out, "What if", what_if(timing));
         out.push('\n');
         style.section(out, "Throughput", [self.throughput(timing)]);
-        style.section(out, "Busiest", shares(timing.units.iter().map(|unit| (&unit.unit, unit.busy))));
+        style.section(out, "Busiest", shares(timing.units.iter().map(|unit| (unit.unit.as_str(), unit.busy))));
         style.section(out, "Loads", self.loads());
         style.section(out, "Occupancy", self.residency());
         style.section(out, "Rounding", rounding(&timing.timed_as_fused));
-        style.section(out, "Warp time", shares(timing.stalls.iter().map(|(reason, &cycles)| (reason, share(cycles)))));
+        style.section(
+            out,
+            "Warp time",
+            shares(timing.stalls.iter().map(|(reason, &cycles)| (reason.name(), share(cycles)))),
+        );
         let with_share = |text: &str, cycles| format!("{text} ({})", percent(share(cycles)));
         let mut waits = self.waits();
         waits.retain(|wait| share(wait.cycles) >= WORTH_SHOWING);
@@ -175,25 +179,25 @@ impl LaunchReport {
     fn throughput(&self, timing: &TimingReport) -> String {
         let peaks = &timing.peaks;
         let rates = [
-            ("DRAM", "dram_bytes_per_second", peaks.dram_bytes_per_second, " GB/s", 1e9),
-            ("f32", "f32_flops_per_second", peaks.f32_flops_per_second, " GFLOP/s", 1e9),
-            ("f64", "f64_flops_per_second", peaks.f64_flops_per_second, " GFLOP/s", 1e9),
-            ("IPC", "ipc", peaks.ipc, "", 1.0),
+            ("DRAM", self.metrics.dram_bytes_per_second(), peaks.dram_bytes_per_second, " GB/s", 1e9),
+            ("f32", self.metrics.f32_flops_per_second(), peaks.f32_flops_per_second, " GFLOP/s", 1e9),
+            ("f64", self.metrics.f64_flops_per_second(), peaks.f64_flops_per_second, " GFLOP/s", 1e9),
+            ("IPC", self.metrics.ipc(), peaks.ipc, "", 1.0),
         ];
-        let used = rates.iter().filter(|(_, metric, ..)| self.metrics[metric] > 0.0);
-        let shown = used.map(|(name, metric, peak, unit, scale)| {
-            format!("{name} {} of {}{unit}", figure(self.metrics[metric] / scale), figure(peak / scale))
+        let used = rates.iter().filter(|&&(_, rate, ..)| rate > 0.0);
+        let shown = used.map(|(name, rate, peak, unit, scale)| {
+            format!("{name} {} of {}{unit}", figure(rate / scale), figure(peak / scale))
         });
         shown.collect::<Vec<_>>().join(", ")
     }
 
     fn loads(&self) -> Option<String> {
-        let [mean, late] =
-            ["global_load_latency_cycles", "global_load_latency_p95_cycles"].map(|name| self.metrics[name]);
-        let mut text = format!("{} cycles in the mean, 95% within {}", figure(mean), figure(late));
-        for (cache, metric) in [("L1", "l1_load_hit_percent"), ("L2", "l2_hit_percent")] {
-            if self.metrics[metric] >= 100.0 * WORTH_SHOWING {
-                let _ = write!(text, "; {cache} hits {}", percent(self.metrics[metric] / 100.0));
+        let mean = self.metrics.global_load_latency_cycles();
+        let slow = self.metrics.global_load_latency_p95_cycles();
+        let mut text = format!("{} cycles on average, 95% within {}", figure(mean), figure(slow));
+        for (cache, hits) in [("L1", self.metrics.l1_load_hit_percent()), ("L2", self.metrics.l2_hit_percent())] {
+            if hits >= 100.0 * WORTH_SHOWING {
+                let _ = write!(text, "; {cache} hits {}", percent(hits / 100.0));
             }
         }
         (mean > 0.0).then_some(text)
@@ -201,9 +205,12 @@ impl LaunchReport {
 
     fn residency(&self) -> [String; 2] {
         let occupancy = &self.occupancy;
-        let achieved = self.metrics.get("achieved_occupancy_percent");
-        let achieved = achieved.map(|achieved| format!("; {} achieved", percent(achieved / 100.0))).unwrap_or_default();
-        let (possible, warps) = (percent(occupancy.fraction), counted(occupancy.warps_per_sm.into(), "warp"));
+        let achieved = match self.timing {
+            Some(_) => format!("; {} achieved", percent(self.metrics.achieved_occupancy_percent() / 100.0)),
+            None => String::new(),
+        };
+        let possible = percent(occupancy.fraction);
+        let warps = counted(occupancy.warps_per_sm.into(), "warp");
         let mut needs = format!("{} a thread", counted(self.registers.into(), "register"));
         for (bytes, what) in [(self.spill_bytes, "spilled"), (self.shared_bytes, "of shared memory a block")] {
             if bytes > 0 {
@@ -251,7 +258,7 @@ fn what_if(timing: &TimingReport) -> Vec<String> {
 }
 
 /// The first few of a list that starts with its greatest.
-fn shares<'a>(parts: impl Iterator<Item = (&'a String, f64)>) -> Option<String> {
+fn shares<'a>(parts: impl Iterator<Item = (&'a str, f64)>) -> Option<String> {
     let shown = parts.filter(|&(_, share)| share >= WORTH_SHOWING).take(4);
     let shown: Vec<_> = shown.map(|(name, share)| format!("{name} {}", percent(share))).collect();
     (!shown.is_empty()).then(|| shown.join(", "))

@@ -5,7 +5,7 @@ use std::{cmp::Reverse, collections::BTreeSet};
 use indexmap::{IndexMap, IndexSet};
 
 use super::{
-    Blame, Bound, Supplier, Verdict,
+    Blame, Bound, Verdict,
     case::Case,
     counts::ratio,
     relief::{MEMORY_LATENCY, scaled},
@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     gpu::{Limiter, SECTOR_BYTES},
-    timing::Reason,
+    timing::{Level, Reason},
 };
 
 /// A unit that is busy for this much of the time is the limit: the rest goes on ramping up and down.
@@ -86,7 +86,7 @@ impl Case<'_> {
     fn is_congested(&self, load: &Load, busy: f64) -> bool {
         let is_much = |reasons: [Reason; 2]| reasons.map(|it| self.stall_share(it)).iter().sum::<f64>() > QUEUEING;
         let is_queueing = if load.is_in_partitions() {
-            self.metric("global_load_latency_cycles") > 2.0 * f64::from(self.gpu.dram_latency())
+            self.launch.metrics.global_load_latency_cycles() > 2.0 * f64::from(self.gpu.dram_latency())
                 || is_much([Reason::LgThrottle, Reason::Drain])
                 || self.drain() > MINOR
         } else {
@@ -142,20 +142,23 @@ impl Case<'_> {
 
     /// What the unit got through.
     fn rate(&self, load: &Load) -> Option<String> {
-        let sum = |names: [&str; 2]| names.iter().map(|name| self.metric(name)).sum::<f64>();
+        let metrics = &self.launch.metrics;
         let megabytes = |bytes: f64| figure(bytes / 1e6);
         Some(match load.bound() {
             Bound::Dram => format!(
                 "{} MB move, and {} of the bursts find their row open",
-                megabytes(sum(["dram_read_bytes", "dram_write_bytes"])),
-                percent(self.metric("dram_row_hit_percent") / 100.0)
+                megabytes(metrics.dram_read_bytes() + metrics.dram_write_bytes()),
+                percent(self.launch.metrics.dram_row_hit_percent() / 100.0)
             ),
-            Bound::L2 if self.metric("global_atomic_requests") > MINOR * self.metric("global_load_requests") => {
-                counted(self.metric("global_atomic_requests") as u64, "atomic request")
+            Bound::L2
+                if self.launch.metrics.global_atomic_requests()
+                    > MINOR * self.launch.metrics.global_load_requests() =>
+            {
+                counted(self.launch.metrics.global_atomic_requests() as u64, "atomic request")
             }
             Bound::L2 | Bound::Interconnect => format!(
                 "{} MB move between the SMs and the partitions",
-                megabytes(sum(["l2_read_sectors", "l2_write_sectors"]) * f64::from(SECTOR_BYTES))
+                megabytes((metrics.l2_read_sectors() + metrics.l2_write_sectors()) * f64::from(SECTOR_BYTES))
             ),
             Bound::SharedBanks => {
                 let total =
@@ -238,26 +241,23 @@ impl Case<'_> {
 
     /// What to call the latency behind a wait, and the keys that set it.
     fn latency_of(&self, blame: &Blame) -> (&'static str, Vec<String>) {
-        let reason = Reason::ALL.iter().find(|reason| reason.name() == blame.reason);
-        let (name, keys): (_, &[&str]) = match (blame.cause.as_ref().map(|cause| cause.level), reason) {
-            (Some(Supplier::Dram | Supplier::L2), _)
-            | (None, Some(Reason::LongScoreboard | Reason::LgThrottle | Reason::Drain)) => {
-                ("memory latency", MEMORY_LATENCY)
-            }
-            (Some(Supplier::L1), _) => ("L1 latency", &["l1.latency"]),
-            (Some(Supplier::Shared), _) => ("shared-memory latency", &["shared.latency", "shared.conflict_latency"]),
-            (Some(Supplier::Constant), _) | (_, Some(Reason::ImcMiss)) => {
+        let (name, keys): (_, &[&str]) = match (blame.cause.as_ref().map(|cause| cause.level), blame.reason) {
+            (Some(Level::Dram | Level::L2), _)
+            | (None, Reason::LongScoreboard | Reason::LgThrottle | Reason::Drain) => ("memory latency", MEMORY_LATENCY),
+            (Some(Level::L1), _) => ("L1 latency", &["l1.latency"]),
+            (Some(Level::Shared), _) => ("shared-memory latency", &["shared.latency", "shared.conflict_latency"]),
+            (Some(Level::Constant), _) | (_, Reason::ImcMiss) => {
                 ("constant-cache latency", &["fetch.constants.latency", "fetch.l2.latency", "fetch.miss_latency"])
             }
-            (_, Some(Reason::Barrier)) => (AT_BARRIERS, &["sm.barrier_latency"]),
-            (_, Some(Reason::Membar)) => ("latency at fences", &["sm.device_fence_latency", "interconnect.latency"]),
-            (_, Some(Reason::BranchResolving)) => {
+            (_, Reason::Barrier) => (AT_BARRIERS, &["sm.barrier_latency"]),
+            (_, Reason::Membar) => ("latency at fences", &["sm.device_fence_latency", "interconnect.latency"]),
+            (_, Reason::BranchResolving) => {
                 ("branch latency", &["sm.taken_branch_latency", "sm.untaken_branch_latency", "sm.divergence_latency"])
             }
-            (_, Some(Reason::NoInstruction)) => {
+            (_, Reason::NoInstruction) => {
                 ("instruction-cache latency", &["fetch.l2.latency", "fetch.l3.latency", "fetch.miss_latency"])
             }
-            (_, Some(Reason::Sleeping)) => ("sleep", &[]),
+            (_, Reason::Sleeping) => ("sleep", &[]),
             _ => {
                 return (
                     "instruction latency",

@@ -5,17 +5,17 @@ use std::cmp::Reverse;
 use indexmap::{IndexMap, IndexSet};
 
 use super::{
-    Blame, Culprit, LaunchReport, Site, Supplier,
+    Blame, LaunchReport, Producer, Site,
     counts::ratio,
     words::{figure, listed},
 };
-use crate::timing::Reason;
+use crate::timing::{Level, Reason};
 
 /// A cause is named if it has at least this much of a wait.
 const NAMED: f64 = 0.15;
 
 pub struct Wait {
-    pub reason: String,
+    pub reason: Reason,
     /// "line 14 waits 380 cycles each time for the load at line 9, which goes to DRAM"
     pub sentence: String,
     pub cycles: u64,
@@ -28,8 +28,8 @@ impl LaunchReport {
     pub fn waits(&self) -> Vec<Wait> {
         let mut groups = IndexMap::<_, Vec<&Blame>>::new();
         for blame in self.timing.iter().flat_map(|timing| &timing.blame).filter(|blame| blame.is_wait()) {
-            let supply = blame.cause.as_ref().map(|cause| cause.level.min(Supplier::L1));
-            groups.entry((blame.line, &blame.reason, supply)).or_default().push(blame);
+            let level = blame.cause.as_ref().map(|cause| cause.level.min(Level::L1));
+            groups.entry((blame.line, blame.reason, level)).or_default().push(blame);
         }
         let mut waits: Vec<_> = groups.values().map(|parts| self.wait(parts)).collect();
         waits.sort_by_key(|wait| Reverse(wait.cycles));
@@ -38,7 +38,8 @@ impl LaunchReport {
 
     /// The parts have one line, one reason and one kind of cause, and the greatest is first.
     fn wait(&self, parts: &[&Blame]) -> Wait {
-        let (first, cycles) = (parts[0], parts.iter().map(|part| part.cycles).sum());
+        let first = parts[0];
+        let cycles = parts.iter().map(|part| part.cycles).sum();
         let notable = parts.iter().take_while(|part| ratio(part.cycles, cycles) >= NAMED).count().max(1);
         let mut awaited: IndexSet<_> = parts[..notable].iter().filter_map(|it| Some(it.cause.as_ref()?.line)).collect();
         awaited.sort();
@@ -48,11 +49,11 @@ impl LaunchReport {
                 let same = parts.iter().filter(is_same).map(|part| part.cycles).sum();
                 result(cause, &awaited, 1.0 - ratio(same, cycles) >= NAMED)
             }
-            None => obstacle(&first.reason, self.line(first.line).unwrap_or(&Site::default())),
+            None => obstacle(first.reason, self.line(first.line).unwrap_or(&Site::default())),
         };
         let each = figure(parts.iter().map(|part| part.cycles_each).sum());
         Wait {
-            reason: first.reason.clone(),
+            reason: first.reason,
             sentence: format!("line {} waits {each} cycles each time {what}", first.line),
             cycles,
             lines: [first.line].into_iter().chain(awaited).collect(),
@@ -60,31 +61,30 @@ impl LaunchReport {
     }
 }
 
-fn result(Culprit { opcode, level, .. }: &Culprit, lines: &IndexSet<u32>, is_mixed: bool) -> String {
+fn result(Producer { opcode, level, .. }: &Producer, lines: &IndexSet<u32>, is_mixed: bool) -> String {
     let plural = if lines.len() > 1 { "s" } else { "" };
     let place = format!("line{plural} {}", listed(lines));
     let access = format!("{}{plural} at {place}", if opcode.starts_with("ATOM") { "atomic" } else { "load" });
     let mostly = if is_mixed { "mostly " } else { "" };
     match level {
-        Supplier::Pipeline => format!("for the result{plural} of {place}"),
-        Supplier::Constant => format!("for the constant {access}"),
-        Supplier::Shared => format!("for the shared {access}"),
-        Supplier::L1 => format!("for the {access}, {mostly}from the L1"),
-        Supplier::L2 => format!("for the {access}, {mostly}from the L2"),
-        Supplier::Dram => format!("for the {access}, {mostly}from DRAM"),
+        Level::Pipeline => format!("for the result{plural} of {place}"),
+        Level::Constant => format!("for the constant {access}"),
+        Level::Shared => format!("for the shared {access}"),
+        Level::L1 => format!("for the {access}, {mostly}from the L1"),
+        Level::L2 => format!("for the {access}, {mostly}from the L2"),
+        Level::Dram => format!("for the {access}, {mostly}from DRAM"),
     }
 }
 
 /// What holds a line up when it is not another's result.
-fn obstacle(reason: &str, site: &Site) -> String {
+fn obstacle(reason: Reason, site: &Site) -> String {
     let length = ratio(site.warp_instructions, site.executions);
-    match Reason::ALL.iter().find(|known| known.name() == reason) {
-        Some(Reason::Wait) if length > 2.0 => format!("within its own {} instructions", figure(length)),
-        Some(Reason::Wait) => "for the warp's next turn".into(),
-        Some(Reason::MioThrottle) if !site.shared.is_empty() => "for room in the queue to shared memory".into(),
-        Some(Reason::MioThrottle) => "for room in its unit's queue".into(),
-        Some(Reason::Drain) => "for the warp's stores to leave the SM".into(),
-        Some(other) => other.meaning().trim_start_matches("waiting ").into(),
-        None => format!("in {reason}"),
+    match reason {
+        Reason::Wait if length > 2.0 => format!("within its own {} instructions", figure(length)),
+        Reason::Wait => "for the warp's next turn".into(),
+        Reason::MioThrottle if !site.shared.is_empty() => "for room in the queue to shared memory".into(),
+        Reason::MioThrottle => "for room in its unit's queue".into(),
+        Reason::Drain => "for the warp's stores to leave the SM".into(),
+        other => other.meaning().trim_start_matches("waiting ").into(),
     }
 }

@@ -1,5 +1,7 @@
 //! What the model announces while it runs, and what it gives back at the end. Listening cannot change the timing.
 
+use serde::{Deserialize, Serialize};
+
 pub use crate::trace::AccessKind;
 use crate::{
     gpu::{Occupancy, Pipeline},
@@ -17,7 +19,8 @@ pub struct WarpId {
 macro_rules! reasons {
     ($($variant:ident $name:literal $meaning:literal,)*) => {
         /// What a resident warp does in a cycle, under Nsight Compute's names.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+        #[serde(rename_all = "snake_case")]
         pub enum Reason { $(#[doc = $meaning] $variant,)* }
 
         impl Reason {
@@ -53,7 +56,8 @@ reasons! {
 }
 
 /// How far a load had to go; for one that touched several lines, the farthest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Level {
     /// Not a load: a pipeline made the result.
     Pipeline,

@@ -88,8 +88,9 @@ fn banks_matter(case: &Case) -> bool {
 }
 
 pub fn spills(case: &Case) -> Option<Tip> {
-    let local = case.metric("local_load_requests") + case.metric("local_store_requests");
-    let share = local / (local + case.metric("global_load_requests") + case.metric("global_store_requests"));
+    let local = case.launch.metrics.local_load_requests() + case.launch.metrics.local_store_requests();
+    let share =
+        local / (local + case.launch.metrics.global_load_requests() + case.launch.metrics.global_store_requests());
     let cure = match case.launch.spill_bytes {
         0 => "index arrays by constants, so that they can live in registers".to_owned(),
         bytes => format!("{bytes} bytes a thread are spilled, so allow more registers or keep fewer values live"),
@@ -108,7 +109,7 @@ pub fn camping(case: &Case) -> Option<Tip> {
 
 /// The SMs read far more than DRAM delivers, so the same data crosses the interconnect again and again.
 pub fn rereads(case: &Case) -> Option<Tip> {
-    let (read, fresh) = (case.metric("l2_read_sectors") * SECTOR as f64, case.metric("dram_read_bytes"));
+    let (read, fresh) = (case.launch.metrics.l2_read_sectors() * SECTOR as f64, case.launch.metrics.dram_read_bytes());
     let times = figure(read / fresh);
     (fresh > 0.0 && read > 1.5 * fresh).then(|| {
         Tip::general(format!(
@@ -118,7 +119,7 @@ pub fn rereads(case: &Case) -> Option<Tip> {
 }
 
 pub fn row_misses(case: &Case) -> Option<Tip> {
-    (case.metric("dram_row_hit_percent") < 50.0).then(|| {
+    (case.launch.metrics.dram_row_hit_percent() < 50.0).then(|| {
         Tip::general("bring accesses to neighbouring addresses together in time, so that they share DRAM rows")
     })
 }

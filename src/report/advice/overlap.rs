@@ -5,8 +5,8 @@ use std::ops::RangeInclusive;
 use super::{NOTABLE, Tip};
 use crate::{
     isa::{Effect, Instruction, Modifier, Opcode, address::Space},
-    report::{LoopReport, Site, Supplier, case::Case, words::figure},
-    timing::Reason,
+    report::{LoopReport, Site, case::Case, words::figure},
+    timing::{Level, Reason},
 };
 
 /// With so many loads in flight, a warp gains little from more.
@@ -15,7 +15,7 @@ const WELL_OVERLAPPED: f64 = 3.0;
 /// A warp that waits for each load before it starts the next.
 pub fn overlap_loads(case: &Case) -> Option<Tip> {
     let wait = case.leading_wait().filter(|_| case.stall_share(Reason::LongScoreboard) > NOTABLE)?;
-    let line = wait.cause.as_ref().filter(|cause| cause.level >= Supplier::L1)?.line;
+    let line = wait.cause.as_ref().filter(|cause| cause.level >= Level::L1)?.line;
     let loads = case.launch.instructions.iter().filter(|site| site.line == line && site.global.loads > 0);
     let load = loads.max_by_key(|site| site.executions)?;
     let Some((inner, body)) = loop_around(case, load) else {
@@ -85,7 +85,7 @@ fn is_chased(case: &Case, load: &Site, body: &RangeInclusive<usize>) -> bool {
 
 pub fn chains(case: &Case) -> Option<Tip> {
     let wait = case.leading_wait()?;
-    let cause = wait.cause.as_ref().filter(|cause| matches!(cause.level, Supplier::Pipeline | Supplier::Shared))?;
+    let cause = wait.cause.as_ref().filter(|cause| matches!(cause.level, Level::Pipeline | Level::Shared))?;
     let text =
         format!("put independent work between lines {} and {}, such as a second element's", cause.line, wait.line);
     Some(Tip::at(cause.line, text))

@@ -59,14 +59,14 @@ pub fn more_warps(case: &Case) -> Option<Tip> {
 }
 
 pub fn barriers(case: &Case) -> Option<Tip> {
-    let (site, _) = case.worst_line(|site| site.stalls.get(Reason::Barrier.name()).copied().unwrap_or(0))?;
+    let (site, _) = case.worst_line(|site| site.stalls.get(&Reason::Barrier).copied().unwrap_or(0))?;
     let text =
         format!("even out the warps' work before the barrier at line {}, or use more and smaller blocks", site.line);
     (case.stall_share(Reason::Barrier) > NOTABLE).then(|| Tip::at(site.line, text))
 }
 
 pub fn divergence(case: &Case) -> Option<Tip> {
-    let (efficiency, width) = (case.metric("lane_efficiency_percent") / 100.0, case.gpu.sm.warp_width);
+    let (efficiency, width) = (case.launch.metrics.lane_efficiency_percent() / 100.0, case.gpu.sm.warp_width);
     let (site, _) = case.worst_line(|site| site.warp_instructions * u64::from(width) - site.thread_instructions)?;
     let (line, lanes) = (site.line, figure(ratio(site.thread_instructions, site.warp_instructions)));
     (efficiency < 0.7).then(|| match case.launch.block.count() {

@@ -78,7 +78,7 @@ impl Scene<'_> {
     }
 
     fn warp_cycles(&self) -> u64 {
-        self.launch.metrics["warp_cycles"] as u64
+        self.launch.metrics.warp_cycles() as u64
     }
 
     fn instruction(&self, pc: Pc) -> String {

@@ -10,10 +10,7 @@ use std::{
 use serde_json::{Value, json};
 
 use super::{Pictures, Scene, timeline::Stay};
-use crate::{
-    report::Supplier,
-    timing::{Interval, Reason},
-};
+use crate::timing::{Interval, Reason};
 
 impl Pictures<'_> {
     pub fn write_perfetto(&self, out: &mut dyn Write) -> io::Result<()> {
@@ -65,7 +62,7 @@ impl Events<'_> {
             let mut details = json!({ "line": scene.line(pc), "instruction": scene.instruction(pc) });
             if let Some(cause) = cause {
                 details["cause"] = json!({ "line": scene.line(cause.pc), "instruction": scene.instruction(cause.pc),
-                    "level": Supplier::from(cause.level) });
+                    "level": cause.level });
             }
             self.slice("stall", reason.name(), start..start + cycles, details)
         })

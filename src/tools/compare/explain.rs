@@ -42,7 +42,7 @@ fn about_time(difference: &LaunchDifference, time: Pair, a: &ComparedLaunch, b: 
         let named = listed(causes.iter().map(|(reason, share)| format!("{reason} ({})", percent(*share))));
         findings.push(format!("The difference of {} is mostly in {named}.", difference.amount(time.change().abs())));
         let (side, slower) = if time.b < time.a { ("A", a) } else { ("B", b) };
-        if let Some(wait) = slower.waits.iter().find(|wait| wait.reason == main_reason) {
+        if let Some(wait) = slower.waits.iter().find(|wait| wait.reason.name() == main_reason) {
             findings.push(format!("In {side}, {}.", wait.sentence));
         }
     }

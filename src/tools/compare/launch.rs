@@ -58,12 +58,12 @@ impl From<LaunchReport> for ComparedLaunch {
         let mut stalls = StallWeights::Absent;
         if let Some(timing) = timing {
             for (rate, bytes) in [(DRAM_READ_RATE, "dram_read_bytes"), (DRAM_WRITE_RATE, "dram_write_bytes")] {
-                figures.extend(report.metrics.get(bytes).map(|bytes| (rate, bytes / timing.seconds)));
+                figures.extend(figures.get(bytes).map(|bytes| (rate, bytes / timing.seconds)));
             }
-            let busiest = timing.sms.iter().filter_map(|sm| sm.get("warp_instructions")).reduce(f64::max);
+            let busiest = timing.sms.iter().map(|sm| sm.warp_instructions()).reduce(f64::max);
             figures.extend(busiest.map(|count| ("warp_instructions_on_busiest_sm", count)));
             stalls = StallWeights::Whole(
-                timing.stalls.iter().map(|(reason, &cycles)| (reason.clone(), cycles as f64)).collect(),
+                timing.stalls.iter().map(|(reason, &cycles)| (reason.name().to_owned(), cycles as f64)).collect(),
             );
         }
         Self {

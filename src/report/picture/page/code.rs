@@ -118,11 +118,13 @@ fn pane(scene: &Scene, class: &str, title: &str, rows: Vec<(Keys, Row)>, hottest
 }
 
 pub fn stall_bar(site: &Site, full: u64) -> Markup {
-    let parts =
-        site.stalls.iter().map(|(reason, &cycles)| format!("{reason} {}", share(ratio(cycles, site.warp_cycles()))));
+    let parts = site
+        .stalls
+        .iter()
+        .map(|(reason, &cycles)| format!("{} {}", reason.name(), share(ratio(cycles, site.warp_cycles()))));
     html! {
         span.meter title=(parts.collect::<Vec<_>>().join("\n")) {
-            @for (reason, &cycles) in &site.stalls { i class=(reason) style=(length("width", ratio(cycles, full))) {} }
+            @for (reason, &cycles) in &site.stalls { i class=(reason.name()) style=(length("width", ratio(cycles, full))) {} }
         }
     }
 }

@@ -17,8 +17,10 @@ const MOST_BARS: u64 = 64;
 pub fn histogram(scene: &Scene) -> Markup {
     let (latencies, metrics) = (&scene.timing.load_latencies, &scene.launch.metrics);
     let Some(&(longest, _)) = latencies.last() else { return html! {} };
-    let [mean, median, late, latest] =
-        ["", "_p50", "_p95", "_p99"].map(|which| metrics[&format!("global_load_latency{which}_cycles")]);
+    let mean = metrics.global_load_latency_cycles();
+    let median = metrics.global_load_latency_p50_cycles();
+    let late = metrics.global_load_latency_p95_cycles();
+    let latest = metrics.global_load_latency_p99_cycles();
     // A few stragglers would squeeze the rest, so the last bar takes them all.
     let reach = longest.min(2 * latest as u64);
     let width = (reach + 1).div_ceil(MOST_BARS).next_power_of_two();

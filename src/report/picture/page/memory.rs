@@ -64,9 +64,9 @@ fn requests(scene: &Scene) -> Vec<String> {
 
 /// Those that the GPU has.
 fn levels(scene: &Scene, gpu: &Gpu) -> Vec<Level> {
-    let metric = |name: &str| scene.launch.metrics[name];
-    let sectors = |name: &str| metric(name) * f64::from(SECTOR_BYTES);
-    let hits = |name: &str, of: &str| format!("{} of {of}", share(metric(name) / 100.0));
+    let metrics = &scene.launch.metrics;
+    let sectors = |count: f64| count * f64::from(SECTOR_BYTES);
+    let hits = |percent: f64, of: &str| format!("{} of {of}", share(percent / 100.0));
     let asked = |writes: bool| {
         let is_write =
             |site: &Site| matches!(scene.kernel.code[site.pc as usize].opcode, Stg | Stl | St | Atomg | Atom);
@@ -75,24 +75,25 @@ fn levels(scene: &Scene, gpu: &Gpu) -> Vec<Level> {
     };
     let l1 = (gpu.l1.cache.bytes > 0).then(|| Level {
         name: "L1".into(),
-        facts: vec![hits("l1_load_hit_percent", "loaded sectors hit")],
+        facts: vec![hits(metrics.l1_load_hit_percent(), "loaded sectors hit")],
         read: asked(false),
         written: asked(true),
     });
     let (name, facts) = match gpu.l2.cache.bytes {
         0 => (counted(gpu.memory.partitions.into(), "memory partition"), vec!["no L2 cache".into()]),
-        _ => ("L2".into(), vec![hits("l2_hit_percent", "sectors hit")]),
+        _ => ("L2".into(), vec![hits(metrics.l2_hit_percent(), "sectors hit")]),
     };
-    let l2 = Level { name, facts, read: sectors("l2_read_sectors"), written: sectors("l2_write_sectors") };
-    let (rate, peak) = (metric("dram_bytes_per_second"), scene.timing.peaks.dram_bytes_per_second);
+    let l2 =
+        Level { name, facts, read: sectors(metrics.l2_read_sectors()), written: sectors(metrics.l2_write_sectors()) };
+    let (rate, peak) = (metrics.dram_bytes_per_second(), scene.timing.peaks.dram_bytes_per_second);
     let dram = Level {
         name: "DRAM".into(),
         facts: vec![
             format!("{} GB/s, {} of its peak", figure(rate / 1e9), share(rate / peak)),
-            hits("dram_row_hit_percent", "bursts find their row open"),
+            hits(metrics.dram_row_hit_percent(), "bursts find their row open"),
         ],
-        read: metric("dram_read_bytes"),
-        written: metric("dram_write_bytes"),
+        read: metrics.dram_read_bytes(),
+        written: metrics.dram_write_bytes(),
     };
     l1.into_iter().chain([l2, dram]).collect()
 }

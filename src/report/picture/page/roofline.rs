@@ -21,13 +21,13 @@ struct Work {
 fn works(Scene { launch, timing, .. }: &Scene, gpu: &Gpu) -> Vec<Work> {
     let (metrics, peaks) = (&launch.metrics, &timing.peaks);
     let mut works = vec![
-        Work { name: "f32", count: metrics["f32_operations"], peak: peaks.f32_flops_per_second },
-        Work { name: "f64", count: metrics["f64_operations"], peak: peaks.f64_flops_per_second },
+        Work { name: "f32", count: metrics.f32_operations(), peak: peaks.f32_flops_per_second },
+        Work { name: "f64", count: metrics.f64_operations(), peak: peaks.f64_flops_per_second },
     ];
     works.retain(|work| work.count > 0.0 && work.peak.is_normal());
     if works.is_empty() {
         let peak = peaks.ipc * f64::from(gpu.sm.count) * f64::from(gpu.sm.warp_width) * gpu.cycles_per_second();
-        works.push(Work { name: "Instructions", count: metrics["thread_instructions"].max(1.0), peak });
+        works.push(Work { name: "Instructions", count: metrics.thread_instructions().max(1.0), peak });
     }
     works
 }
@@ -35,7 +35,7 @@ fn works(Scene { launch, timing, .. }: &Scene, gpu: &Gpu) -> Vec<Work> {
 pub fn roofline(scene: &Scene, gpu: &Gpu) -> Markup {
     let (works, metrics) = (works(scene, gpu), &scene.launch.metrics);
     let (bandwidth, bytes) =
-        (scene.timing.peaks.dram_bytes_per_second, metrics["dram_read_bytes"] + metrics["dram_write_bytes"]);
+        (scene.timing.peaks.dram_bytes_per_second, metrics.dram_read_bytes() + metrics.dram_write_bytes());
     // With no bytes the intensity is infinite, which is drawn at the right edge.
     let point = |work: &Work| (work.count / bytes, work.count / scene.timing.seconds);
     let ridge = |work: &Work| work.peak / bandwidth;

@@ -3,12 +3,9 @@
 use maud::{Markup, html};
 
 use super::{Scene, card, code::line_link, meter, prose, share};
-use crate::{
-    report::{
-        counts::ratio,
-        words::{counted, duration, figure, grouped, percent, signed_percent},
-    },
-    timing::Reason,
+use crate::report::{
+    counts::ratio,
+    words::{counted, duration, figure, grouped, percent, signed_percent},
 };
 
 const MOST_ROWS: usize = 8;
@@ -51,14 +48,14 @@ fn figures(Scene { launch, timing, .. }: &Scene) -> [(&'static str, String, Stri
     let (metrics, peaks, occupancy) = (&launch.metrics, &timing.peaks, &launch.occupancy);
     let overhead = percent(ratio(timing.overhead_cycles, timing.cycles));
     let possible = format!("of {} possible, limited by {}", percent(occupancy.fraction), occupancy.limiter);
-    let [dram, dram_peak] = [metrics["dram_bytes_per_second"], peaks.dram_bytes_per_second].map(|it| figure(it / 1e9));
+    let [dram, dram_peak] = [metrics.dram_bytes_per_second(), peaks.dram_bytes_per_second].map(|it| figure(it / 1e9));
     let [shared, spilled] = [launch.shared_bytes, launch.spill_bytes].map(|bytes| counted(bytes.into(), "byte"));
-    let lanes = percent(metrics["lane_efficiency_percent"] / 100.0);
+    let lanes = percent(metrics.lane_efficiency_percent() / 100.0);
     [
         ("Cycles", grouped(timing.cycles), format!("{}, {overhead} launch overhead", duration(timing.seconds))),
-        ("Occupancy", percent(metrics["achieved_occupancy_percent"] / 100.0), possible),
-        ("Warp instructions", grouped(metrics["warp_instructions"] as u64), format!("{lanes} of lanes active")),
-        ("IPC", figure(metrics["ipc"]), format!("of {} an SM", figure(peaks.ipc))),
+        ("Occupancy", percent(metrics.achieved_occupancy_percent() / 100.0), possible),
+        ("Warp instructions", grouped(metrics.warp_instructions() as u64), format!("{lanes} of lanes active")),
+        ("IPC", figure(metrics.ipc()), format!("of {} an SM", figure(peaks.ipc))),
         ("DRAM", format!("{dram} GB/s"), format!("of {dram_peak} GB/s")),
         ("Registers", launch.registers.to_string(), format!("{spilled} spilled, {shared} shared")),
     ]
@@ -67,12 +64,11 @@ fn figures(Scene { launch, timing, .. }: &Scene) -> [(&'static str, String, Stri
 pub fn stalls(scene: &Scene) -> Markup {
     let timing = scene.timing;
     let of_all = |cycles| ratio(cycles, scene.warp_cycles());
-    let meaning = |name: &str| Reason::ALL.iter().find(|reason| reason.name() == name).map(|reason| reason.meaning());
     let reasons = html! {
         table.bars { @for (reason, &cycles) in &timing.stalls {
             tr {
-                th { code { (reason) } small { (meaning(reason).unwrap_or_default()) } }
-                td { (meter(of_all(cycles), reason)) }
+                th { code { (reason.name()) } small { (reason.meaning()) } }
+                td { (meter(of_all(cycles), reason.name())) }
                 td.number title=(counted(cycles, "warp cycle")) { (share(of_all(cycles))) }
             }
         } }

@@ -10,13 +10,12 @@ use super::{
 };
 use crate::{
     gpu::Gpu,
-    report::Supplier,
     timing::{Level, Reason},
 };
 
 pub fn over_time(scene: &Scene, gpu: &Gpu) -> Markup {
     let legend = html! {
-        ul.legend { @for reason in Reason::ALL.iter().filter(|reason| scene.timing.stalls.contains_key(reason.name())) {
+        ul.legend { @for reason in Reason::ALL.iter().filter(|&reason| scene.timing.stalls.contains_key(reason)) {
             li title=(reason.meaning()) { i class=(reason.name()) {} (reason.name()) }
         } }
     };
@@ -38,7 +37,7 @@ fn areas(scene: &Scene, gpu: &Gpu) -> Markup {
     let chart = Chart { x: Axis::linear("cycles", end as f64), y: Axis::linear("warps an SM", 1.05 * most) };
     let last = heights(0).next_back().map_or(0.0, |(_, to, _)| to);
     let marks = html! {
-        @for &reason in Reason::ALL.iter().rev().filter(|reason| scene.timing.stalls.contains_key(reason.name())) {
+        @for &reason in Reason::ALL.iter().rev().filter(|&reason| scene.timing.stalls.contains_key(reason)) {
             @let top = heights(reason as usize + 1).flat_map(|(from, to, warps)| [(from, warps), (to, warps)]);
             polygon class=(reason.name()) points=(chart.points(top.chain([(last, 0.0), (0.0, 0.0)]))) { title { (reason.name()) } }
         }
@@ -85,7 +84,7 @@ fn data(scene: &Scene) -> Value {
         "start": scene.timeline.cycles.start,
         "end": scene.timeline.cycles.end,
         "reasons": Reason::ALL.iter().map(|reason| [reason.name(), reason.meaning()]).collect::<Vec<_>>(),
-        "levels": Level::ALL.iter().map(|&level| Supplier::from(level)).collect::<Vec<_>>(),
+        "levels": Level::ALL,
         "code": code.collect::<Vec<_>>(),
         "rows": rows.collect::<Vec<_>>(),
     })
