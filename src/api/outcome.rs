@@ -85,7 +85,9 @@ impl Report {
 
     /// All of it, as `--json` writes it.
     pub fn to_json(&self) -> String {
-        serde_json::to_string_pretty(&self.0).expect("its keys are text")
+        let mut json = Vec::new();
+        self.0.write_json(&mut json).expect("a vector takes any write");
+        String::from_utf8_lossy(json.trim_ascii_end()).into_owned()
     }
 }
 

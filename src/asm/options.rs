@@ -21,9 +21,23 @@ pub enum LoopName {
     Label(String),
     /// Any line from the loop's first instruction to its last, or the one before, where its label usually stands.
     Line(u32),
+    /// A line of a file that `.loc` names, such as the CUDA source.
+    Source {
+        file: String,
+        line: u32,
+    },
 }
 
-/// One `--unroll`: `N`, `LABEL=N` or `LINE=N`.
+impl From<&str> for LoopName {
+    fn from(name: &str) -> Self {
+        match name.rsplit_once(':').map(|(file, line)| (file, line.parse())) {
+            Some((file, Ok(line))) => Self::Source { file: file.into(), line },
+            _ => name.parse().map_or_else(|_| Self::Label(name.into()), Self::Line),
+        }
+    }
+}
+
+/// One `--unroll`: `N`, `LABEL=N`, `LINE=N` or `FILE:LINE=N`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Unroll {
     pub name: LoopName,
@@ -40,7 +54,8 @@ impl Unroll {
             (_, OptLevel::Unallocated) | (LoopName::Every, OptLevel::Optimised) => return None,
             (_, OptLevel::AsWritten) => "`-O 0` keeps the code as written, so `--unroll` does nothing".into(),
             (LoopName::Label(label), _) => format!("no innermost loop holds the label `{label}`"),
-            (LoopName::Line(line), _) => format!("no innermost loop holds line {line}"),
+            (LoopName::Line(line), _) => format!("no innermost loop holds line {line}; a line of CUDA is written `FILE.cu:{line}`"),
+            (LoopName::Source { file, line }, _) => format!("no innermost loop holds line {line} of `{file}`"),
         }))
     }
 }
@@ -51,13 +66,11 @@ impl std::str::FromStr for Unroll {
     fn from_str(text: &str) -> Result<Self, String> {
         let (name, factor) = match text.split_once('=') {
             None => (LoopName::Every, text),
-            Some((name, factor)) => {
-                (name.parse().map_or_else(|_| LoopName::Label(name.into()), LoopName::Line), factor)
-            }
+            Some((name, factor)) => (LoopName::from(name), factor),
         };
         match factor.parse() {
             Ok(factor @ 1..=Self::MAX_FACTOR) => Ok(Self { name, factor }),
-            _ => Err(format!("expected N, LABEL=N or LINE=N, with N from 1 to {}", Self::MAX_FACTOR)),
+            _ => Err(format!("expected N, LABEL=N, LINE=N or FILE:LINE=N, with N from 1 to {}", Self::MAX_FACTOR)),
         }
     }
 }

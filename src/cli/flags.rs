@@ -100,7 +100,7 @@ pub struct AssemblyFlags {
     /// 0 keeps the code as it is written; 1 optimises
     #[arg(short = 'O', value_name = "LEVEL", default_value_t = 1, value_parser = clap::value_parser!(u8).range(0..=1))]
     level: u8,
-    /// Unroll every innermost loop N times, or one loop as LABEL=N or LINE=N
+    /// Unroll every innermost loop N times, or one loop as LABEL=N, LINE=N or FILE.cu:LINE=N
     #[arg(long, value_name = "[LOOP=]N")]
     unroll: Vec<Unroll>,
     /// Spill to local memory rather than use more registers than this

@@ -11,7 +11,8 @@ use super::{
 };
 use crate::{
     diagnostic::Result,
-    host::simulation::{Assembly, replay, replay_gpu},
+    host::simulation::{Assembly, replay, replay_gpu, trial_cycles},
+    report::{Change, TrialOptions, run_trials},
     trace::Trace,
 };
 
@@ -24,7 +25,7 @@ pub struct Arguments {
     gpu: GpuFlags,
     #[command(flatten)]
     timing: TimingFlags,
-    /// Time it again with each likely limit eased, and show what that gains
+    /// Time it again with each likely limit relaxed, and show what that gains
     #[arg(long)]
     what_if: bool,
     #[command(flatten)]
@@ -44,11 +45,15 @@ impl Arguments {
         let (mut report, warnings) = supervisor
             .watch(|controls| replay(&mut trace, &gpu, controls, self.timing.options(), pictures.timelines.as_mut()))?;
         terminal::explain(&warnings);
-        if self.what_if {
-            report.try_reliefs(&gpu, self.report.all_launches, |gpu| {
-                supervisor.watch(|controls| Ok(replay(&mut trace, gpu, controls, self.timing.options(), None)?.0))
-            })?;
-        }
+        let options =
+            TrialOptions { what_if: self.what_if, every_launch: self.report.all_launches, ..TrialOptions::default() };
+        run_trials(&mut report, &gpu, &trace.program.clone(), options, &mut |change, _| {
+            let Change::Gpu(gpu) = change else { return Ok(None) };
+            supervisor.watch(|controls| {
+                let trial = replay(&mut trace, gpu, controls, self.timing.options(), None);
+                trial_cycles(trial.map(|(report, _)| report), controls)
+            })
+        })?;
         outputs.write(&report, &trace.program)?;
         pictures.write(&report, &trace.program)
     }

@@ -10,7 +10,8 @@ use crate::{
 };
 
 pub const OUTPUT: &str = "Output";
-const FURTHER: &str = "\n--what-if tests the verdict, --annotate shows each line, --metrics every counter.\n";
+const FURTHER: &str =
+    "\n--what-if tests the verdict and the advice, --annotate shows each line, --metrics every counter.\n";
 
 #[derive(clap::Args)]
 pub struct ReportFlags {

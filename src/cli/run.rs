@@ -10,7 +10,8 @@ use super::{
 };
 use crate::{
     diagnostic::Result,
-    host::simulation::{Purpose, Simulation},
+    host::simulation::{Baseline, Module, Simulation, TimingOptions, choose_gpu, trial_cycles},
+    report::{TrialOptions, run_trials},
 };
 
 /// Run a launch for its results, its cycles, and what bounds them
@@ -22,7 +23,7 @@ pub struct Arguments {
     assembly: AssemblyFlags,
     #[command(flatten)]
     timing: TimingFlags,
-    /// Time it again with each likely limit eased, and show what that gains
+    /// Time it again with each likely limit relaxed and each advised flag, and show what that gains
     #[arg(long)]
     what_if: bool,
     /// Stop a launch after so many warp instructions, and say where its warps are
@@ -44,7 +45,10 @@ pub struct Arguments {
 impl Arguments {
     pub fn run(self) -> Result<()> {
         let choices = self.gpu.with(self.assembly.assembly());
-        let mut simulation = Simulation::new(self.launch.load()?, &choices, Purpose::Timing)?;
+        let file = self.launch.load()?;
+        let module = Module::of(&file)?;
+        let gpu = choose_gpu(&file, &choices, Some(module.target()))?;
+        let mut simulation = Simulation::assemble(file, module.clone(), gpu, &choices.assembly)?;
         simulation.allows_stray_reads = self.allow_stray_reads;
         terminal::explain(&simulation.warnings);
         if !choices.assembly.unroll.is_empty() {
@@ -61,10 +65,17 @@ impl Arguments {
         };
         let mut finished = supervisor
             .watch(|controls| simulation.run_recording(controls, self.timing.options(), pictures.timelines.as_mut()))?;
-        if self.what_if {
-            let time = |gpu: &_| supervisor.watch(|controls| simulation.retime(gpu, controls, self.timing.options()));
-            finished.report.try_reliefs(&simulation.gpu, self.report.all_launches, time)?;
-        }
+        let baseline = Baseline { simulation: &simulation, module: &module, assembly: &choices.assembly };
+        let options = TrialOptions {
+            what_if: self.what_if,
+            every_launch: self.report.all_launches,
+            can_assemble: !module.is_assembled(),
+            buffer_bytes: simulation.file.buffers.values().map(|buffer| buffer.value.bytes()).sum(),
+        };
+        run_trials(&mut finished.report, &simulation.gpu, &simulation.program, options, &mut |change, max_cycles| {
+            let options = TimingOptions { max_cycles: Some(max_cycles), ..self.timing.options() };
+            supervisor.watch(|controls| trial_cycles(baseline.rerun(change, controls, options), controls))
+        })?;
         let written = buffers.write(&finished, &simulation.program, &report);
         pictures.write(&finished.report, &simulation.program).and(written)
     }

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     diagnostic::{Diagnostic, Result},
     host::launch::LaunchFile,
-    host::simulation::Module,
+    host::simulation::{Module, find_kernel, kernel_named},
     report::{metrics::Metric, words::counted},
     tools::sweep::{Axis, Space, Study, Sweep},
 };
@@ -27,7 +27,7 @@ pub struct Arguments {
     path: PathBuf,
     #[command(flatten)]
     timing: TimingFlags,
-    /// Stop a launch after so many warp instructions
+    /// Stop a launch after this many warp instructions
     #[arg(long, value_name = "N")]
     max_instructions: Option<u64>,
     /// Add a column for a metric (see `warpsim metrics`)
@@ -93,7 +93,7 @@ struct AxisFlags {
     /// Limits on registers
     #[arg(long, value_name = "LIST", value_parser = Axis::max_registers)]
     max_registers: Vec<Axis>,
-    /// Unroll factors, of every innermost loop or of the one at a label or line
+    /// Unroll factors, of every innermost loop or of the one at a label, a line or FILE.cu:LINE
     #[arg(long, value_name = "[LOOP=]LIST", value_parser = Axis::unroll)]
     unroll: Vec<Axis>,
     /// Move these axes in step, named as the table's columns are: grid,arg:0,count:x
@@ -102,9 +102,9 @@ struct AxisFlags {
     /// Let the grid follow the block, so that the number of threads stays
     #[arg(long, requires = "block", conflicts_with = "grid")]
     same_threads: bool,
-    /// Vary the shape and arguments of the file's Nth launch alone
-    #[arg(long, value_name = "N")]
-    launch: Option<NonZero<usize>>,
+    /// Vary the shape and arguments of the file's Nth launch alone, or of one kernel's launches
+    #[arg(long, value_name = "N|KERNEL")]
+    launch: Option<String>,
 }
 
 impl Arguments {
@@ -142,20 +142,37 @@ impl Arguments {
                 .help("give an axis, such as `--unroll 1,2,4`")
                 .into());
         }
-        let (space, file) = (Space::new(axes, &self.axes.together)?, LaunchFile::read(&self.path)?);
-        if let Some(nth) = self.axes.launch.filter(|nth| nth.get() > file.launches.len()) {
-            let (name, count) = (&file.text.name, file.launches.len());
-            return Err(Diagnostic::error(format!("there is no launch {nth}: `{name}` has {count}")).into());
-        }
+        let file = LaunchFile::read(&self.path)?;
+        let module = Module::of(&file)?;
         Ok(Study {
-            module: Module::of(&file)?,
+            space: Space::new(axes, &self.axes.together)?,
+            varied_launches: self.varied_launches(&file, &module)?,
+            module,
             file,
-            space,
-            only_launch: self.axes.launch.map(|nth| nth.get() - 1),
             same_threads: self.axes.same_threads,
             timing: self.timing.options(),
             max_instructions: self.max_instructions,
         })
+    }
+
+    fn varied_launches(&self, file: &LaunchFile, module: &Module) -> Result<Vec<usize>> {
+        let all = 0..file.launches.len();
+        let Some(wanted) = &self.axes.launch else { return Ok(all.collect()) };
+        let chosen: Vec<usize> = match wanted.parse::<usize>() {
+            Ok(nth) => all.filter(|index| index + 1 == nth).collect(),
+            Err(_) => {
+                let kernel = kernel_named(module.program(), Some(wanted))?;
+                let launched = |index: usize| find_kernel(file, &file.launches[index], module.program());
+                all.filter(|&index| launched(index).is_ok_and(|it| it.name == kernel.name)).collect()
+            }
+        };
+        if chosen.is_empty() {
+            let count = file.launches.len();
+            return Err(
+                Diagnostic::error(format!("there is no launch {wanted}: `{}` has {count}", file.text.name)).into()
+            );
+        }
+        Ok(chosen)
     }
 
     fn complete(&self, sweep: &mut Sweep, points: usize) -> Result<()> {

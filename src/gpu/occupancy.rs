@@ -1,5 +1,7 @@
 //! Whether a launch fits on a GPU, and how many of its blocks an SM holds at once.
 
+use serde::{Deserialize, Serialize};
+
 use super::{Allocation, Gpu};
 use crate::{
     diagnostic::Diagnostic,
@@ -10,11 +12,13 @@ use crate::{
 const NAMED_BARRIERS: u64 = 16;
 
 /// The resource that runs out first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Limiter {
     Warps,
     Blocks,
     Registers,
+    #[serde(rename = "shared memory")]
     SharedMemory,
     Barriers,
 }

@@ -22,11 +22,16 @@ pub enum Count {
     WarpCycles,
     /// From an SM's first warp to the end of its last.
     ActiveCycles,
+    /// Requests that reach a partition, and those of the reads that go on to DRAM.
+    L2Reads,
+    L2Writes,
+    L2ReadMisses,
     L2ReadSectors,
     L2WriteSectors,
     L2HitSectors,
     DramReadBytes,
     DramWriteBytes,
+    DramRequests,
     DramBursts,
     DramRowHits,
 }

@@ -2,42 +2,37 @@
 
 use std::io::{self, Write};
 
-use super::{Report, metrics::Metrics};
+use super::{json::listed_sms, metrics::Metrics, model::Report};
 
 /// A cell that a spreadsheet shows as text, and never runs as a formula.
 pub fn text(cell: &str) -> String {
-    if cell.starts_with(['=', '+', '-', '@', '\t', '\r']) { format!("'{cell}") } else { cell.to_owned() }
+    let is_formula = cell.starts_with(['\t', '\r', '\n']) || cell.trim_start().starts_with(['=', '+', '-', '@']);
+    if is_formula { format!("'{cell}") } else { cell.to_owned() }
 }
 
 impl Report {
     pub fn write_csv(&self, out: &mut dyn Write) -> io::Result<()> {
+        const HEADINGS: [&str; 8] = ["launch", "kernel", "gpu", "sm", "cycles", "seconds", "registers", "bound"];
         let mut table = csv::Writer::from_writer(out);
-        let names =
-            self.launches.iter().take(1).flat_map(|launch| launch.metrics.iter()).map(|(metric, _)| metric.name);
-        table.write_record(
-            ["launch", "kernel", "gpu", "sm", "cycles", "seconds", "registers", "bound"].into_iter().chain(names),
-        )?;
+        let simulated = self.launches.iter().take(1).flat_map(|launch| launch.metrics.iter());
+        table.write_record(HEADINGS.into_iter().chain(simulated.map(|(metric, _)| metric.name)))?;
         for (index, launch) in self.launches.iter().enumerate() {
-            let timed = launch.timing.as_ref();
-            let [cycles, seconds, bound] = timed.map_or_else(Default::default, |timing| {
-                [timing.cycles.to_string(), timing.seconds.to_string(), timing.verdict.limit.clone()]
-            });
+            let timing = launch.timing.as_ref();
             let mut row = |sm: String, metrics: &Metrics| {
-                let (kernel, gpu, registers) = (text(&launch.kernel), text(&self.gpu), launch.registers.to_string());
                 let head = [
                     (index + 1).to_string(),
-                    kernel,
-                    gpu,
+                    text(&launch.kernel),
+                    text(&self.gpu),
                     sm,
-                    cycles.clone(),
-                    seconds.clone(),
-                    registers,
-                    bound.clone(),
+                    timing.map(|it| it.cycles.to_string()).unwrap_or_default(),
+                    timing.map(|it| it.seconds.to_string()).unwrap_or_default(),
+                    launch.registers.to_string(),
+                    timing.map(|it| it.verdict.limit.clone()).unwrap_or_default(),
                 ];
                 table.write_record(head.into_iter().chain(metrics.iter().map(|(_, value)| value.to_string())))
             };
             row("all".into(), &launch.metrics)?;
-            for (sm, metrics) in timed.iter().flat_map(|timing| &timing.sms).enumerate() {
+            for (sm, metrics) in timing.iter().flat_map(|it| &it.sms).take(listed_sms(index, launch)).enumerate() {
                 row(sm.to_string(), metrics)?;
             }
         }

@@ -1,6 +1,6 @@
 //! Each loop's cycles a trip and loads in flight.
 
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::{cmp::Reverse, collections::BTreeMap, ops::Range};
 
 use super::{LoopReport, Site, counts::ratio};
 use crate::{
@@ -16,18 +16,23 @@ pub fn loops(kernel: &Kernel, instructions: &[Site]) -> Vec<LoopReport> {
     };
     let mut routines: Vec<_> = instructions.iter().filter(goes_back).map(|site| kernel.routine_at(site.pc)).collect();
     routines.dedup();
-    let mut bodies = BTreeMap::<Pc, Vec<&Site>>::new();
-    for piece in routines.into_iter().flat_map(|routine| outline(kernel, routine)) {
-        let [start, end] =
-            [piece.code.start, piece.code.end].map(|pc| instructions.partition_point(|site| site.pc < pc));
-        piece.loops.iter().for_each(|&header| bodies.entry(header).or_default().extend(&instructions[start..end]));
+    let mut bodies = BTreeMap::<Pc, Vec<Range<Pc>>>::new();
+    for block in routines.into_iter().flat_map(|routine| outline(kernel, routine)) {
+        for &header in &block.loops {
+            bodies.entry(header).or_default().push(block.code.clone());
+        }
     }
-    let mut loops: Vec<_> = bodies.iter().filter_map(|(&header, body)| measure(kernel, header, body)).collect();
+    let mut loops: Vec<_> =
+        bodies.into_iter().filter_map(|(header, blocks)| measure(kernel, instructions, header, blocks)).collect();
     loops.sort_by_key(|report| Reverse(report.warp_cycles));
     loops
 }
 
-fn measure(kernel: &Kernel, header: Pc, body: &[&Site]) -> Option<LoopReport> {
+fn measure(kernel: &Kernel, instructions: &[Site], header: Pc, mut blocks: Vec<Range<Pc>>) -> Option<LoopReport> {
+    blocks.sort_by_key(|block| block.start);
+    let position = |pc| instructions.partition_point(|site| site.pc < pc);
+    let body: Vec<_> =
+        blocks.iter().flat_map(|block| &instructions[position(block.start)..position(block.end)]).collect();
     let unrolled = unrolling(kernel, header);
     let trips = body.iter().find(|site| site.pc == header)?.executions.saturating_mul(unrolled.into());
     let total = |count: fn(&Site) -> u64| body.iter().map(|site| count(site)).sum::<u64>();
@@ -35,6 +40,7 @@ fn measure(kernel: &Kernel, header: Pc, body: &[&Site]) -> Option<LoopReport> {
     let lines = || body.iter().map(|site| site.line).filter(|&line| line > 0);
     Some(LoopReport {
         header,
+        blocks,
         first_line: lines().min().unwrap_or(0),
         last_line: lines().max().unwrap_or(0),
         unrolled,
@@ -51,14 +57,4 @@ fn measure(kernel: &Kernel, header: Pc, body: &[&Site]) -> Option<LoopReport> {
 fn unrolling(kernel: &Kernel, header: Pc) -> u32 {
     let names = kernel.labels.iter().filter(|&&(_, pc)| pc == header);
     names.filter_map(|(name, _)| name.rsplit_once("$x")?.1.parse().ok()).fold(1, u32::max)
-}
-
-impl LoopReport {
-    /// `lines 24-29`
-    pub fn place(&self) -> String {
-        match (self.first_line, self.last_line) {
-            (first, last) if first == last => format!("line {first}"),
-            (first, last) => format!("lines {first}-{last}"),
-        }
-    }
 }

@@ -1,22 +1,22 @@
 //! Views of what the timing model announces. They change nothing.
 
-mod advice;
 mod annotate;
 mod blame;
-mod case;
 mod counter;
 mod counts;
 pub mod csv;
 mod flow;
+mod json;
+mod keys;
 mod loops;
 pub mod metrics;
 mod model;
 mod picture;
 mod profile;
-mod relief;
+mod resources;
 mod summary;
 mod text;
-mod units;
+mod trials;
 mod verdict;
 mod waits;
 pub mod words;
@@ -29,4 +29,6 @@ pub use model::*;
 pub use picture::{Pictures, Timelines, Window};
 pub use profile::Profile;
 pub use text::Style;
+pub use trials::{Change, TrialOptions, run_trials};
+pub use verdict::Flag;
 pub use waits::Wait;

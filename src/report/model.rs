@@ -1,11 +1,14 @@
 //! The report, as `--json` writes it. Within a schema, keys are only ever added.
 
-use indexmap::IndexMap;
-use serde::{Deserialize, Serialize};
+use std::ops::Range;
 
-use super::{counts::Requests, metrics::Metrics};
+use indexmap::IndexMap;
+use serde::{Deserialize, Deserializer, Serialize, de::Error};
+use serde_json::Value;
+
+use super::{counts::Requests, metrics::Metrics, resources::Utilisation};
 use crate::{
-    gpu::Gpu,
+    gpu::{Gpu, Limiter},
     isa::{Extent, Pc, Program},
     timing::{Level, Reason},
 };
@@ -15,7 +18,7 @@ pub const SCHEMA: u32 = 1;
 /// Warp cycles by reason, under Nsight Compute's names. Reasons with none are left out.
 pub type Stalls = IndexMap<Reason, u64>;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 pub struct Report {
     pub schema: u32,
     pub gpu: String,
@@ -44,7 +47,7 @@ pub struct LaunchReport {
     pub occupancy: OccupancyReport,
     pub metrics: Metrics,
     /// Absent under `emu`.
-    #[serde(flatten)]
+    #[serde(flatten, deserialize_with = "timing_if_any")]
     pub timing: Option<TimingReport>,
     /// The source lines that ran, in order.
     pub lines: Vec<Site>,
@@ -59,7 +62,7 @@ pub struct OccupancyReport {
     pub warps_per_sm: u32,
     /// Of the warps that the SM has room for.
     pub fraction: f64,
-    pub limiter: String,
+    pub limiter: Limiter,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -72,6 +75,9 @@ pub struct TimingReport {
     pub peaks: Peaks,
     /// The busiest first.
     pub units: Vec<UnitReport>,
+    /// What `units` is made from, for drawing the verdict again after a trial.
+    #[serde(skip)]
+    pub utilisations: Vec<Utilisation>,
     /// The greatest first. They sum to the metric `warp_cycles`, as do `blame` and the launch's `lines`.
     pub stalls: Stalls,
     /// The greatest first.
@@ -89,19 +95,22 @@ pub struct TimingReport {
     pub what_if: Vec<Trial>,
 }
 
-/// The same launch, timed again on a GPU with one limit eased.
+/// The same launch, timed again on a GPU with one limit relaxed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Trial {
-    pub eased: String,
+    #[serde(rename = "eased")]
+    pub relaxed: String,
     /// For `--set`.
-    pub settings: Vec<String>,
+    #[serde(rename = "settings")]
+    pub overrides: Vec<String>,
     pub cycles: u64,
 }
 
 /// What a launch's time depends on most.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Bound {
+    #[default]
     Latency,
     Occupancy,
     Tail,
@@ -116,7 +125,7 @@ pub enum Bound {
     Dram,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Verdict {
     pub bound: Bound,
     /// The bound in a few words, such as "the sfu pipeline".
@@ -127,14 +136,21 @@ pub struct Verdict {
     pub lines: Vec<u32>,
     /// Units that are about as busy, and would take over at once.
     pub rivals: Vec<String>,
-    /// Settings for `--set` that ease the limit and its rivals, so that the verdict can be put to the test.
-    pub relief: Vec<String>,
+    /// For `--set`: they relax the limit and its rivals, so that the verdict can be tested.
+    #[serde(rename = "relief")]
+    pub overrides: Vec<String>,
+    /// Why the main loop's loads cannot overlap further, where the warps wait for them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub load_obstacle: Option<String>,
 }
 
 /// The most that the GPU can do.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Peaks {
     pub ipc: f64,
+    /// What the pipelines allow of that for this launch's mix of instructions.
+    #[serde(default)]
+    pub ipc_of_mix: f64,
     pub f32_flops_per_second: f64,
     pub f64_flops_per_second: f64,
     pub dram_bytes_per_second: f64,
@@ -144,11 +160,12 @@ pub struct Peaks {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct UnitReport {
     pub unit: String,
-    /// The mean of its copies.
+    /// The mean over its instances.
     pub busy: f64,
     pub busiest: f64,
-    /// Settings for `--set` that make it twice as fast.
-    pub relief: Vec<String>,
+    /// For `--set`: they make a unit twice as fast, or a queue longer.
+    #[serde(rename = "relief")]
+    pub overrides: Vec<String>,
 }
 
 /// The warp cycles that one line spent for one reason, waiting for one other line.
@@ -174,6 +191,9 @@ pub struct Producer {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LoopReport {
     pub header: Pc,
+    /// The code of its basic blocks, in order.
+    #[serde(skip)]
+    pub blocks: Vec<Range<Pc>>,
     pub first_line: u32,
     pub last_line: u32,
     /// How many of the source's trips one trip of the machine code makes.
@@ -213,6 +233,12 @@ pub struct Site {
     pub shared: Requests,
 }
 
+/// A flattened `Option` would take damaged timing for none.
+fn timing_if_any<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<TimingReport>, D::Error> {
+    let rest = Value::deserialize(deserializer)?;
+    rest.get("cycles").map(|_| TimingReport::deserialize(&rest)).transpose().map_err(Error::custom)
+}
+
 impl Report {
     pub fn new(gpu: &Gpu, program: &Program, mut launches: Vec<LaunchReport>) -> Self {
         launches.iter_mut().for_each(|launch| launch.quote(program));
@@ -225,11 +251,6 @@ impl Report {
             launches,
         }
     }
-
-    pub fn write_json(&self, out: &mut dyn std::io::Write) -> std::io::Result<()> {
-        serde_json::to_writer_pretty(&mut *out, self)?;
-        writeln!(out)
-    }
 }
 
 impl LaunchReport {
@@ -241,6 +262,21 @@ impl LaunchReport {
     /// What happened at a line, if it ran.
     pub fn line(&self, line: u32) -> Option<&Site> {
         self.lines.binary_search_by_key(&line, |site| site.line).ok().map(|at| &self.lines[at])
+    }
+}
+
+impl LoopReport {
+    pub fn contains(&self, pc: Pc) -> bool {
+        let next = self.blocks.partition_point(|block| block.end <= pc);
+        self.blocks.get(next).is_some_and(|block| block.contains(&pc))
+    }
+
+    /// `lines 24-29`
+    pub fn place(&self) -> String {
+        match (self.first_line, self.last_line) {
+            (first, last) if first == last => format!("line {first}"),
+            (first, last) => format!("lines {first}-{last}"),
+        }
     }
 }
 

@@ -151,6 +151,8 @@ impl Observer for Profile {
     fn l2_accessed(&mut self, traffic: Traffic) {
         let counts = self.sm(traffic.sm);
         counts[if traffic.is_write { Count::L2WriteSectors } else { Count::L2ReadSectors }] += u64::from(traffic.count);
+        counts[if traffic.is_write { Count::L2Writes } else { Count::L2Reads }] += 1;
+        counts[Count::L2ReadMisses] += u64::from(!traffic.is_write & (traffic.hits < traffic.count));
         counts[Count::L2HitSectors] += u64::from(traffic.hits);
     }
 
@@ -158,6 +160,7 @@ impl Observer for Profile {
     fn dram_accessed(&mut self, traffic: Traffic) {
         let counts = self.sm(traffic.sm);
         counts[if traffic.is_write { Count::DramWriteBytes } else { Count::DramReadBytes }] += u64::from(traffic.bytes);
+        counts[Count::DramRequests] += 1;
         counts[Count::DramBursts] += u64::from(traffic.count);
         counts[Count::DramRowHits] += u64::from(traffic.hits);
     }

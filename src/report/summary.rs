@@ -3,17 +3,19 @@
 use std::collections::BTreeSet;
 
 use super::{
-    LaunchReport, OccupancyReport, Peaks, Profile, TimingReport, blame,
-    case::Case,
+    blame,
     counts::{Count, Counts},
     loops,
     metrics::{Metrics, Needs, Scope},
-    units,
+    model::{LaunchReport, OccupancyReport, Peaks, TimingReport, UnitReport, Verdict},
+    profile::Profile,
+    resources::{self, Resource, Utilisation},
+    verdict::{Case, Limit, tips, verdict},
 };
 use crate::{
     gpu::{Class, Gpu},
     isa::{Kernel, LaunchShape, Modifier, Opcode, Program},
-    timing::Timing,
+    timing::{Timing, Unit},
 };
 
 impl LaunchReport {
@@ -31,7 +33,7 @@ impl LaunchReport {
                 blocks_per_sm: occupancy.blocks_per_sm,
                 warps_per_sm: occupancy.warps_per_sm,
                 fraction: occupancy.fraction,
-                limiter: occupancy.limiter.name().to_owned(),
+                limiter: occupancy.limiter,
             },
             metrics: Metrics::none(),
             lines: Vec::new(),
@@ -60,7 +62,8 @@ impl Profile {
     pub fn report(&self, gpu: &Gpu, kernel: &Kernel, shape: &LaunchShape, timing: Option<&Timing>) -> LaunchReport {
         let (cycles, simulated) = timing.map_or((0, Needs::Steps), |timing| (timing.cycles, Needs::Timing));
         let metrics = |counts: &Counts, sms| Metrics::of(&Scope { gpu, counts, sms, cycles }, simulated);
-        let (totals, instructions) = (self.totals(), blame::instructions(self, kernel));
+        let totals = self.totals();
+        let instructions = blame::instructions(self, kernel);
         let launch = LaunchReport {
             metrics: metrics(&totals, gpu.sm.count.into()),
             lines: blame::group(kernel, &instructions, |site| Some(site.line)).into_values().collect(),
@@ -68,39 +71,30 @@ impl Profile {
             ..LaunchReport::uncounted(gpu, kernel, shape)
         };
         let Some(timing) = timing else { return launch };
-        let (stalls, blame) = (blame::stalls(&launch.lines), blame::waits(self, kernel, &launch.lines));
-        let loops = loops::loops(kernel, &launch.instructions);
+        let sms: Vec<&Counts> = self.sms.iter().map(|sm| &sm.counts).collect();
         // Thousands of small launches would otherwise fill memory with the zeros of idle SMs.
         let idle = metrics(&Counts::default(), 1);
-        let of_sm = |counts: &Counts| if counts[Count::Warps] == 0 { idle.clone() } else { metrics(counts, 1) };
-        let sms: Vec<_> = self.sms.iter().map(|sm| of_sm(&sm.counts)).collect();
-        let loads = units::loads(timing);
-        let case = Case {
-            gpu,
-            kernel,
-            launch: &launch,
-            timing,
-            sms: &sms,
-            loads: &loads,
-            stalls: &stalls,
-            blame: &blame,
-            loops: &loops,
-        };
-        let timing = TimingReport {
+        let of_sm = |counts: &&Counts| if counts[Count::Warps] == 0 { idle.clone() } else { metrics(counts, 1) };
+        let utilisations = resources::utilisations(gpu, timing, &sms);
+        let mut timing = TimingReport {
             cycles,
             seconds: cycles as f64 / gpu.cycles_per_second(),
             overhead_cycles: timing.overhead_cycles,
-            verdict: case.verdict(),
-            peaks: peaks(gpu),
-            units: units::distinct(&loads).map(|load| load.report(gpu)).collect(),
-            stalls,
-            blame,
-            loops,
+            verdict: Verdict::default(),
+            peaks: peaks(gpu, timing, &totals),
+            units: resources::distinct(&utilisations).map(|it| unit_report(gpu, it)).collect(),
+            utilisations,
+            stalls: blame::stalls(&launch.lines),
+            blame: blame::waits(self, kernel, &launch.lines),
+            loops: loops::loops(kernel, &launch.instructions),
             load_latencies: totals.latencies.buckets().collect(),
-            sms,
+            sms: sms.iter().map(of_sm).collect(),
             timed_as_fused: timed_as_fused(kernel),
             what_if: Vec::new(),
         };
+        let case = Case { gpu, kernel, launch: &launch, timing: &timing };
+        let limit = Limit::of(&case);
+        timing.verdict = verdict(&case, limit, tips(&case, limit));
         LaunchReport { timing: Some(timing), ..launch }
     }
 }
@@ -110,9 +104,16 @@ fn timed_as_fused(kernel: &Kernel) -> Vec<u32> {
     products.map(|it| it.origin.line).collect::<BTreeSet<_>>().into_iter().collect()
 }
 
-fn peaks(gpu: &Gpu) -> Peaks {
+fn unit_report(gpu: &Gpu, &Utilisation { resource, mean, busiest }: &Utilisation) -> UnitReport {
+    UnitReport { unit: resource.name(), busy: mean, busiest, overrides: resource.overrides(gpu) }
+}
+
+fn peaks(gpu: &Gpu, timing: &Timing, totals: &Counts) -> Peaks {
+    let pipelines = timing.busy.iter().filter(|it| it.unit != Unit::Issue && Resource::Unit(it.unit).is_compute());
+    let least_cycles = pipelines.map(|it| it.mean_cycles * f64::from(gpu.sm.count)).fold(0.0, f64::max);
     Peaks {
         ipc: gpu.peak_ipc(),
+        ipc_of_mix: gpu.peak_ipc().min(totals[Count::WarpInstructions] as f64 / least_cycles),
         f32_flops_per_second: gpu.peak_flops(Class::Float),
         f64_flops_per_second: gpu.peak_flops(Class::Double),
         dram_bytes_per_second: gpu.peak_dram_bytes_per_second(),

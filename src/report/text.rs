@@ -178,11 +178,12 @@ impl LaunchReport {
 
     fn throughput(&self, timing: &TimingReport) -> String {
         let peaks = &timing.peaks;
+        let mix = if peaks.ipc_of_mix < 0.95 * peaks.ipc { " for this mix of instructions" } else { "" };
         let rates = [
             ("DRAM", self.metrics.dram_bytes_per_second(), peaks.dram_bytes_per_second, " GB/s", 1e9),
             ("f32", self.metrics.f32_flops_per_second(), peaks.f32_flops_per_second, " GFLOP/s", 1e9),
             ("f64", self.metrics.f64_flops_per_second(), peaks.f64_flops_per_second, " GFLOP/s", 1e9),
-            ("IPC", self.metrics.ipc(), peaks.ipc, "", 1.0),
+            ("IPC", self.metrics.ipc(), if mix.is_empty() { peaks.ipc } else { peaks.ipc_of_mix }, mix, 1.0),
         ];
         let used = rates.iter().filter(|&&(_, rate, ..)| rate > 0.0);
         let shown = used.map(|(name, rate, peak, unit, scale)| {
@@ -218,7 +219,7 @@ impl LaunchReport {
             }
         }
         let limiter = if occupancy.fraction < 1.0 {
-            format!(", limited by its room for {}", occupancy.limiter)
+            format!(", limited by its room for {}", occupancy.limiter.name())
         } else {
             String::new()
         };
@@ -252,7 +253,7 @@ fn rounding(timed_as_fused: &[u32]) -> Option<String> {
 fn what_if(timing: &TimingReport) -> Vec<String> {
     let rows = timing.what_if.iter().map(|trial| {
         let change = signed_percent(ratio(trial.cycles, timing.cycles) - 1.0);
-        [change, counted(trial.cycles, "cycle"), format!("easing {}", trial.eased)]
+        [change, counted(trial.cycles, "cycle"), format!("relaxing {}", trial.relaxed)]
     });
     rows_of(&[">", ">", ""], rows)
 }

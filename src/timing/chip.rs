@@ -275,7 +275,7 @@ impl Chip {
     fn finish(&mut self, index: usize, end: u64) -> (LaunchId, Timing) {
         self.charge_sm_usage();
         self.charge_memory_usage();
-        let Running { id, launch, submitted, sm_usage, memory_usage, .. } = self.running.remove(index);
+        let Running { id, submitted, sm_usage, memory_usage, .. } = self.running.remove(index);
         self.dispatcher.remove_launch(id);
         let cycles = end - submitted;
         let mut busy = [sm_usage.0, memory_usage.0].concat();
@@ -287,7 +287,7 @@ impl Chip {
         let overhead_cycles = self.gpu.cycles_in(fixed.overhead_ns)
             + u64::from(fixed.block_latency)
             + self.gpu.cycles_in(fixed.closing_ns);
-        (id, Timing { cycles, overhead_cycles, occupancy: launch.occupancy, busy })
+        (id, Timing { cycles, overhead_cycles, busy })
     }
 
     /// Adds the work since the last call to each launch in flight.

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 pub use crate::trace::AccessKind;
 use crate::{
-    gpu::{Occupancy, Pipeline},
+    gpu::Pipeline,
     isa::{Pc, address::Space},
     trace::LaneMask,
 };
@@ -246,7 +246,6 @@ pub struct Timing {
     pub cycles: u64,
     /// The part of that before the first block starts and after the last ends.
     pub overhead_cycles: u64,
-    pub occupancy: Occupancy,
     /// Every unit that the GPU has.
     pub busy: Vec<Busy>,
 }

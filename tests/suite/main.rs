@@ -1,5 +1,6 @@
 //! The integration tests: one binary, with a module for each subject.
 
+mod advice;
 mod check;
 mod compare;
 mod cuda;

@@ -69,7 +69,10 @@ fn the_three_commands_keep_the_json_contract() {
     let [launch_file, trace] = [&launch_file, &trace].map(|path| path.to_str().unwrap());
     let emulated = warpsim(&["emu", launch_file, "--gpu", "gtx480", "--trace", trace, "--json", "-"]).json();
     let run = warpsim(&["run", launch_file, "--gpu", "gtx480", "--json", "-"]).json();
-    assert_eq!(warpsim(&["replay", trace, "--json", "-"]).json()["launches"], run["launches"]);
+    let mut replayed = warpsim(&["replay", trace, "--json", "-"]).json();
+    // With no source, it cannot try a flag.
+    replayed["launches"][0]["verdict"]["advice"] = run["launches"][0]["verdict"]["advice"].clone();
+    assert_eq!(replayed["launches"], run["launches"]);
     assert_eq!([&run["schema"], &run["gpu"]], [&Value::from(1), &"gtx480".into()]);
 
     let (timed, untimed) = (&run["launches"][0], &emulated["launches"][0]);
@@ -146,6 +149,21 @@ fn the_csv_has_a_row_for_the_launch_and_one_for_each_sm() {
     let rows: Vec<_> = csv::Reader::from_reader(csv.as_bytes()).into_records().map(Result::unwrap).collect();
     let heads: Vec<_> = rows.iter().map(|row| row.iter().take(4).collect::<Vec<_>>().join(" ")).collect();
     assert_eq!(heads, ["1 sum '=cmd all", "1 sum '=cmd 0", "1 sum '=cmd 1", "1 sum '=cmd 2"]);
+}
+
+#[test]
+fn many_small_launches_make_a_small_report_that_compare_reads() {
+    let scratch = Scratch::with(&[("sum.ptx", include_str!("../formats/sum.ptx"))]);
+    scratch.write("sum.toml", include_str!("../formats/sum.toml").replace("grid =", "repeat = 60\ngrid ="));
+    scratch.warpsim(&["run", "sum.toml", "--gpu", "h100", "--json", "many.json"]).success();
+    let json = String::from_utf8(scratch.read("many.json")).unwrap();
+    let report: Value = serde_json::from_str(&json).unwrap();
+    let [first, last] = [0, 59].map(|index| &report["launches"][index]);
+    assert_eq!([first, last].map(|launch| launch["sms"].as_array().unwrap().len()), [132, 2]);
+    assert_eq!(last["metrics"]["warp_instructions"], total(each(&last["sms"], "warp_instructions")));
+    let longest_line = json.lines().map(str::len).max().unwrap();
+    assert!((1_000..30_000).contains(&longest_line), "a later launch takes {longest_line} bytes");
+    assert!(scratch.warpsim(&["compare", "many.json", "many.json"]).success().contains("identical"));
 }
 
 #[test]

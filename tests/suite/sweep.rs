@@ -119,11 +119,57 @@ fn mistaken_axes_are_refused_before_anything_runs() {
         ("--grid 1,2 --block 32 --together grid,block", "as many values"),
         ("--unroll 1,2 --csv sum.toml", "inputs"),
         ("--cold", "nothing to vary"),
+        ("--block 32 --block 64", "`block` is varied twice"),
+        ("--arg count=1,2 --arg 2=5,6", "varied twice, as `arg:count` and as `arg:2`"),
+        ("--count data,out=512,1024 --count out=256", "varied twice"),
+        ("--unroll NEXT=1,2 --unroll 23=4,8", "varied twice"),
+        ("--launch 2 --block 32", "there is no launch 2"),
     ] {
         let stderr = sweep(&scratch, options).failure(2);
         assert!(stderr.contains(message), "{options}: {stderr}");
     }
     assert!(!scratch.path(".warpsim-sweep").exists());
+    assert!(scratch.warpsim(&["sweep", "sum.ptx", "--unroll", "1,2"]).failure(2).contains("wrong kind of file"));
+}
+
+#[test]
+fn no_output_replaces_a_description_even_one_that_is_refused() {
+    let scratch = scratch();
+    scratch.write("broken.toml", "extends = \"gtx480\"\nsm.count = 0\n");
+    for output in ["--csv", "--json", "--svg"] {
+        assert!(
+            sweep(&scratch, &format!("--gpu gtx480,broken.toml {output} broken.toml")).failure(2).contains("inputs")
+        );
+    }
+}
+
+#[test]
+fn kernels_and_loops_go_by_their_cuda_names() {
+    let compiled = SOURCE.replace("entry sum", "entry _Z3sumPjS_j").replace("NEXT:", "NEXT: .loc 1 5 0");
+    let scratch = Scratch::with(&[("sum.ptx", &(compiled + ".file 1 \"/elsewhere/sum.cu\"\n")), ("sum.toml", LAUNCH)]);
+    let cycles = |options: &str| column(&sweep(&scratch, &format!("{options} --json -")).json(), "cycles");
+    assert_eq!(cycles("--unroll sum.cu:5=1,4"), cycles("--unroll NEXT=1,4"));
+    assert!(sweep(&scratch, "--unroll 5=1,4").stderr.contains("FILE.cu:5"));
+    assert!(sweep(&scratch, "--launch sum --arg 2=8,16").success().starts_with("sum.toml: sum on gtx480"));
+}
+
+/// Keeps its arguments, and runs each task of the array.
+const SBATCH: &str = r#"#!/bin/sh
+printf '%s\n' "$@" > sbatch-arguments
+while case $1 in --array=*) tasks=${1#*=};; -*) ;; *) false;; esac; do shift; done
+for task in $(echo "$tasks" | tr , ' '); do SLURM_ARRAY_TASK_ID=$task sh "$@" || exit; done
+"#;
+
+#[test]
+fn paths_stay_text_on_their_way_through_slurm() {
+    let scratch = scratch();
+    scratch.write("sbatch", SBATCH);
+    scratch.write("$(touch ran)\n#SBATCH.toml", LAUNCH);
+    let command = "chmod +x sbatch; PATH=$PWD:$PATH warpsim sweep *SBATCH.toml --unroll 1,2 --slurm --store";
+    let table = scratch.shell(&format!("{command} '`touch ran` %j' && {command} 'a\\%j' && cat */*.sh")).success();
+    assert_eq!(table.matches("memory latency").count(), 4, "{table}");
+    assert!(!scratch.path("ran").exists() && !table.contains("\n#SBATCH"), "{table}");
+    assert!(String::from_utf8(scratch.read("sbatch-arguments")).unwrap().contains(r"/a\\%j/slurm.log"));
 }
 
 #[test]

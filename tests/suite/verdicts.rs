@@ -1,4 +1,4 @@
-//! Each kind of verdict has an example that earns it. Easing the named limit must help, and easing another must not.
+//! Each kind of verdict has an example that earns it. Relaxing the named limit must help, and relaxing another must not.
 
 use serde_json::Value;
 
@@ -20,11 +20,11 @@ fn holds(name: &str, bound: &str, innocent: &str) {
     let report = launch(&example, &[]);
     let (cycles, verdict) = (report["cycles"].as_f64().unwrap(), &report["verdict"]);
     assert_eq!(verdict["bound"], bound, "{verdict:#}");
-    let eased = cycles_with(&example, &verdict["relief"]) / cycles;
-    assert!(eased < 0.85, "easing the limit leaves {eased} of the time: {verdict:#}");
+    let relaxed = cycles_with(&example, &verdict["relief"]) / cycles;
+    assert!(relaxed < 0.85, "relaxing the limit leaves {relaxed} of the time: {verdict:#}");
     let unit = report["units"].as_array().unwrap().iter().find(|unit| unit["unit"] == innocent).unwrap();
     let other = cycles_with(&example, &unit["relief"]) / cycles;
-    assert!((other - 1.0).abs() < 0.05, "easing {innocent} leaves {other} of the time");
+    assert!((other - 1.0).abs() < 0.05, "relaxing {innocent} leaves {other} of the time");
 }
 
 macro_rules! verdicts {
@@ -85,7 +85,7 @@ fn camping_is_found_although_it_moves_from_partition_to_partition() {
 }
 
 #[test]
-fn a_rate_of_one_pass_a_cycle_can_be_eased_too() {
+fn a_rate_of_one_pass_a_cycle_can_be_relaxed_too() {
     let relief = launch("examples/limits/banks.toml", &["--set", "shared.pass_cycles=1"])["units"].to_string();
     assert!(relief.contains("shared.pass_cycles=0.5"), "{relief}");
 }

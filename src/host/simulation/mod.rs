@@ -5,11 +5,13 @@ mod module;
 mod nvcc;
 mod plan;
 mod time;
+mod trial;
 
 pub use emulate::Recording;
 pub use module::{Assembly, Module};
 pub use plan::{Buffers, find_kernel, kernel_named};
 pub use time::{TimingOptions, replay, replay_gpu};
+pub use trial::{Baseline, trial_cycles};
 
 use crate::{
     diagnostic::{Diagnostic, Error, Result},

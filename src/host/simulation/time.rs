@@ -122,12 +122,6 @@ impl Simulation {
         }
         plan.finish(memory, timer.reports, timer.warnings)
     }
-
-    /// The timing of the same machine code on another GPU. What the kernels print is dropped.
-    pub fn retime(&self, gpu: &Gpu, controls: &Controls, options: TimingOptions) -> Result<Report> {
-        let other = Self { gpu: gpu.clone(), ..self.clone() };
-        Ok(other.run(&Controls { print: &|_| {}, ..*controls }, options)?.report)
-    }
 }
 
 /// The GPU that the choices name, or else the one that the trace was recorded for.

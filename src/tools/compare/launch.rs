@@ -57,9 +57,8 @@ impl From<LaunchReport> for ComparedLaunch {
         figures.extend(report.metrics.iter().filter_map(|(metric, value)| Some((metric.name, value.as_f64()?))));
         let mut stalls = StallWeights::Absent;
         if let Some(timing) = timing {
-            for (rate, bytes) in [(DRAM_READ_RATE, "dram_read_bytes"), (DRAM_WRITE_RATE, "dram_write_bytes")] {
-                figures.extend(figures.get(bytes).map(|bytes| (rate, bytes / timing.seconds)));
-            }
+            figures.insert(DRAM_READ_RATE, report.metrics.dram_read_bytes() / timing.seconds);
+            figures.insert(DRAM_WRITE_RATE, report.metrics.dram_write_bytes() / timing.seconds);
             let busiest = timing.sms.iter().map(|sm| sm.warp_instructions()).reduce(f64::max);
             figures.extend(busiest.map(|count| ("warp_instructions_on_busiest_sm", count)));
             stalls = StallWeights::Whole(

@@ -8,8 +8,10 @@ use super::{launch::ComparedLaunch, profiler};
 use crate::{
     diagnostic::{Diagnostic, Result},
     files::{self, FileKind},
-    report::{Report, SCHEMA, TimingReport},
+    report::{Report, SCHEMA},
 };
+
+const MAX_REPORT_BYTES: u64 = 4 << 30;
 
 pub struct Side {
     pub name: String,
@@ -23,18 +25,14 @@ pub struct Side {
 struct Outline {
     schema: Option<u32>,
     points: Option<IgnoredAny>,
-    #[serde(default)]
-    launches: Vec<LaunchOutline>,
-}
-
-#[derive(Deserialize)]
-struct LaunchOutline {
-    cycles: Option<IgnoredAny>,
 }
 
 impl Side {
     pub fn read(path: &Path) -> Result<Self> {
-        let side = Self::parse(path.display().to_string(), &files::read_text(path)?);
+        // A report of thousands of launches on a large GPU is far longer than any source.
+        let text =
+            if path.is_file() { files::read_text_at_most(MAX_REPORT_BYTES, path)? } else { files::read_text(path)? };
+        let side = Self::parse(path.display().to_string(), &text);
         side.map_err(|error| FileKind::ReportOrProfile.explain(path, error))
     }
 
@@ -65,13 +63,5 @@ fn parse_report(name: &str, text: &str) -> Result<Report, Diagnostic> {
     if let Some(schema) = outline.schema.filter(|&schema| schema != SCHEMA) {
         return Err(refuse(format!("its schema is {schema}, not {SCHEMA}")));
     }
-    let report: Report = serde_json::from_str(text).map_err(unreadable)?;
-    // Timing is optional, so a mistake in it would otherwise pass for its absence.
-    for (index, (launch, written)) in report.launches.iter().zip(&outline.launches).enumerate() {
-        if launch.timing.is_none() && written.cycles.is_some() {
-            let document: serde_json::Value = serde_json::from_str(text).map_err(unreadable)?;
-            TimingReport::deserialize(&document["launches"][index]).map_err(unreadable)?;
-        }
-    }
-    Ok(report)
+    serde_json::from_str(text).map_err(unreadable)
 }

@@ -88,7 +88,7 @@ impl Axis {
 
     pub fn count(text: &str) -> Parsed<Self> {
         let (buffers, list) = named(text, "BUFFER")?;
-        let names: Vec<String> = buffers.split(',').map(Into::into).collect();
+        let names: Vec<String> = buffers.split(',').map(|name| name.trim().into()).collect();
         Self::new(&format!("count:{}", names[0]), list, |count| Ok(Setting::Count(names.clone(), whole(count)?)))
     }
 
@@ -111,7 +111,8 @@ impl Axis {
 }
 
 fn named<'a>(text: &'a str, what: &str) -> Parsed<(&'a str, &'a str)> {
-    text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or_else(|| format!("expected {what}=LIST"))
+    let parts = text.split_once('=').map(|(name, list)| (name.trim(), list));
+    parts.filter(|(name, _)| !name.is_empty()).ok_or_else(|| format!("expected {what}=LIST"))
 }
 
 fn whole<T: TryFrom<u64>>(text: &str) -> Parsed<T> {
@@ -159,13 +160,6 @@ pub struct Space {
 impl Space {
     /// Each of `together` lists, with commas, axes that take their first values at once, then their second, and so on.
     pub fn new(axes: Vec<Axis>, together: &[String]) -> Result<Self, Diagnostic> {
-        if let Some((_, twice)) =
-            axes.iter().enumerate().find(|(at, it)| axes[..*at].iter().any(|other| other.name == it.name))
-        {
-            return Err(
-                Diagnostic::error(format!("`{}` is varied twice", twice.name)).help("give its values as one list")
-            );
-        }
         let leaders = leaders(&axes, together)?;
         let (mut strides, mut points) = (vec![0; axes.len()], 1usize);
         for index in (0..axes.len()).rev().filter(|&index| leaders[index] == index) {
@@ -181,6 +175,14 @@ impl Space {
     /// Each axis's value at a point. The last axis moves fastest.
     pub fn point(&self, index: usize) -> impl Iterator<Item = &(String, Setting)> {
         self.axes.iter().zip(&self.strides).map(move |(axis, stride)| &axis.values[index / stride % axis.values.len()])
+    }
+
+    /// The runs of points along which only this axis and its companions change.
+    pub fn curves(&self, axis: usize) -> impl Iterator<Item = impl Iterator<Item = usize>> {
+        let stride = self.strides[axis];
+        let length = self.axes[axis].values.len();
+        let starts = (0..self.points).filter(move |point| (point / stride).is_multiple_of(length));
+        starts.map(move |start| (start..).step_by(stride).take(length))
     }
 
     /// The axes that move at the same points as this one, itself included.

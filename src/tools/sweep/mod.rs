@@ -2,6 +2,8 @@
 
 mod axis;
 mod outcome;
+mod overlap;
+mod plateau;
 mod plot;
 mod point;
 mod results;
@@ -34,8 +36,8 @@ pub struct Study {
     pub file: LaunchFile,
     pub module: Module,
     pub space: Space,
-    /// The one launch whose shape and arguments vary, if not all do.
-    pub only_launch: Option<usize>,
+    /// The file's launches whose shapes and arguments vary.
+    pub varied_launches: Vec<usize>,
     /// Whether the grid follows the block, so that the number of threads stays.
     pub same_threads: bool,
     pub timing: TimingOptions,
@@ -60,6 +62,7 @@ pub struct Sweep<'a> {
 impl<'a> Sweep<'a> {
     /// Lists all points, or those of one Slurm task. Refuses settings that name nothing, or that no GPU accepts.
     pub fn plan(study: &'a Study, store: &Path, task: Option<usize>) -> Result<Self> {
+        overlap::check(study)?;
         let is_wanted = |&point: &usize| task.is_none_or(|task| slurm::task_of(point) == task);
         let fingerprint = Fingerprint::of(study)?;
         let prepare = |point: usize| {

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     diagnostic::{Error, ErrorKind},
     report::{Bound, LaunchReport, LoopReport, Report, TimingReport},
+    timing::Level,
 };
 
 pub type Outcome = Result<Measurement, Failure>;
@@ -24,6 +25,9 @@ pub struct Measurement {
     pub occupancy: f64,
     pub bound: Bound,
     pub limit: String,
+    pub evidence: String,
+    /// Why the main loop's loads cannot overlap further.
+    pub load_obstacle: Option<String>,
     /// The buffers that do not hold what the launch file expects.
     pub unmet: Vec<String>,
     pub metrics: IndexMap<String, f64>,
@@ -66,10 +70,21 @@ impl Measurement {
             occupancy: longest.occupancy.fraction,
             bound: timing.verdict.bound,
             limit: timing.verdict.limit.clone(),
+            evidence: timing.verdict.evidence[0].clone(),
+            load_obstacle: timing.verdict.load_obstacle.as_ref().map(|obstacle| with_origin(obstacle, longest, timing)),
             unmet: report.expectations.iter().filter(|check| !check.met).map(|check| check.buffer.clone()).collect(),
             metrics: metrics.collect(),
             warnings,
         }
+    }
+}
+
+/// Adds the line of CUDA that the most awaited load came from, where the PTX says.
+fn with_origin(obstacle: &str, launch: &LaunchReport, timing: &TimingReport) -> String {
+    let load = timing.blame.iter().filter_map(|wait| wait.cause.as_ref()).find(|cause| cause.level >= Level::L1);
+    match load.and_then(|load| launch.line(load.line)?.origin.as_ref()) {
+        Some(origin) => format!("{obstacle} (the load is at {origin})"),
+        None => obstacle.to_owned(),
     }
 }
 

@@ -7,7 +7,7 @@ use crate::{
     gpu::Gpu,
     host::launch::{Argument, LaunchFile, Number},
     host::simulation::{Choices, Simulation, choose_gpu, find_kernel},
-    isa::{Extent, Kernel},
+    isa::{Extent, Kernel, names::plain_name},
 };
 
 impl Setting {
@@ -53,7 +53,6 @@ impl Study {
 
     pub(super) fn launch_file(&self, point: usize) -> Result<LaunchFile> {
         let mut file = self.file.clone();
-        let varied = self.only_launch.map_or(0..file.launches.len(), |index| index..index + 1);
         for setting in self.settings(point) {
             if setting.changes_problem() {
                 file.expectations.clear();
@@ -62,7 +61,7 @@ impl Study {
                 Setting::Count(buffers, count) => {
                     buffers.iter().try_for_each(|name| resize(&mut file, name, *count))?
                 }
-                _ => varied.clone().try_for_each(|launch| self.edit(&mut file, launch, setting))?,
+                _ => self.varied_launches.iter().try_for_each(|&launch| self.edit(&mut file, launch, setting))?,
             }
         }
         Ok(file)
@@ -110,12 +109,12 @@ fn resize(file: &mut LaunchFile, name: &str, count: u64) -> Result<(), Diagnosti
     Ok(())
 }
 
-fn position(kernel: &Kernel, parameter: &str) -> Result<usize, Diagnostic> {
+pub fn position(kernel: &Kernel, parameter: &str) -> Result<usize, Diagnostic> {
     let names = || kernel.parameters.iter().map(|parameter| parameter.name.as_str());
     let numbered = parameter.parse().ok().filter(|&position| position < kernel.parameters.len());
     numbered.or_else(|| names().position(|name| name == parameter)).ok_or_else(|| {
         let list: Vec<_> = names().enumerate().map(|(position, name)| format!("{position} `{name}`")).collect();
-        Diagnostic::error(format!("kernel `{}` has no parameter `{parameter}`", kernel.name))
+        Diagnostic::error(format!("kernel `{}` has no parameter `{parameter}`", plain_name(&kernel.name)))
             .help(format!("give a position or a name: {}", list.join(", ")))
     })
 }

@@ -8,10 +8,11 @@ use serde::Serialize;
 use super::{
     Study,
     outcome::{Measurement, Outcome, Stage},
+    plateau::plateaus,
 };
 use crate::{
     diagnostic::{Diagnostic, Error, Result},
-    isa::printable,
+    isa::{names::plain_name, printable},
     report::{
         csv::text as as_text,
         metrics::METRICS,
@@ -33,6 +34,7 @@ struct Document<'a> {
     schema: u32,
     axes: Vec<&'a str>,
     best: Option<usize>,
+    plateaus: Vec<String>,
     points: Vec<Point<'a>>,
 }
 
@@ -90,16 +92,20 @@ impl<'a> Results<'a> {
             [mark.to_owned()].into_iter().chain(cells).map(|cell| printable(&cell)).collect::<Vec<_>>()
         });
         let footnote = if self.best.is_some() { "\n* fastest\n" } else { "" };
-        format!("{}\n\n{}{footnote}", printable(&self.title()), table(&headings, rows))
+        let plateaus: String = plateaus(self).iter().map(|sentence| printable(sentence) + "\n").collect();
+        format!("{}\n\n{}{footnote}{plateaus}", printable(&self.title()), table(&headings, rows))
     }
 
     /// The launch file, and what is the same at every point.
     fn title(&self) -> String {
         let gpus: IndexSet<&str> = self.measured().map(|(_, it)| it.gpu.as_str()).collect();
         let gpu = gpus.first().filter(|_| gpus.len() == 1).map(|gpu| format!(" on {gpu}"));
+        let kernels: IndexSet<&str> = self.measured().map(|(_, it)| it.kernel.as_str()).collect();
+        let is_cuda = |kernel: &&&str| kernels.len() == 1 && plain_name(kernel) != **kernel;
+        let kernel = kernels.first().filter(is_cuda).map(|kernel| format!(": {}", plain_name(kernel)));
         let fixed = self.study.space.axes.iter().filter(|axis| axis.values.len() == 1 && axis.name != "gpu");
         let fixed = fixed.map(|axis| format!(", {} = {}", axis.name, axis.values[0].0));
-        gpu.into_iter().chain(fixed).fold(self.study.file.text.name.clone(), |title, part| title + &part)
+        kernel.into_iter().chain(gpu).chain(fixed).fold(self.study.file.text.name.clone(), |title, part| title + &part)
     }
 
     fn columns<'m>(&self, metrics: &[&'m str]) -> Vec<Column<'m>> {
@@ -109,6 +115,9 @@ impl<'a> Results<'a> {
             ("time", Box::new(|it| duration(it.seconds))),
             ("speed-up", Box::new(move |it| format!("{:.2}", first / it.seconds))),
         ];
+        if self.study.file.launches.len() > 1 {
+            columns.push(("longest kernel", Box::new(|it| plain_name(&it.kernel))));
+        }
         if self.measured().any(|(_, it)| it.cycles_per_trip.is_some()) {
             columns.push(("cycles/trip", Box::new(|it| it.cycles_per_trip.map_or("-".into(), figure))));
         }
@@ -131,7 +140,13 @@ impl<'a> Results<'a> {
             error: outcome.as_ref().err().map(|failure| failure.message.as_str()),
             measurement: outcome.as_ref().ok(),
         });
-        let document = Document { schema: SCHEMA, axes: self.names(), best: self.best, points: points.collect() };
+        let document = Document {
+            schema: SCHEMA,
+            axes: self.names(),
+            best: self.best,
+            plateaus: plateaus(self),
+            points: points.collect(),
+        };
         serde_json::to_writer_pretty(&mut *out, &document)?;
         writeln!(out)
     }
@@ -146,7 +161,7 @@ impl<'a> Results<'a> {
             let settings = self
                 .values(point)
                 .into_iter()
-                .map(|it| if it.parse::<f64>().is_ok() { it.into() } else { as_text(it) });
+                .map(|it| if it.parse().is_ok_and(f64::is_finite) { it.into() } else { as_text(it) });
             let kernel = outcome.as_ref().map_or("", |it| &it.kernel);
             let words =
                 [status(outcome), &(self.best == Some(point)).to_string(), kernel, &remark(outcome)].map(as_text);

@@ -28,7 +28,7 @@ impl Fingerprint {
         let texts = (&study.file.text.text, &study.module.program().source.text);
         digest.update(format!(
             "{:?}",
-            (build.finalize(), texts, study.only_launch, study.same_threads, study.timing, study.max_instructions)
+            (build.finalize(), texts, &study.varied_launches, study.same_threads, study.timing, study.max_instructions)
         ));
         for input in study.file.inputs() {
             let length = read_through(input, |bytes| digest.update(bytes))?;

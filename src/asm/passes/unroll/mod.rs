@@ -7,7 +7,7 @@ mod body;
 mod induction;
 mod transform;
 
-use std::{cell::LazyCell, ops::RangeInclusive};
+use std::{cell::LazyCell, ops::RangeInclusive, path::Path};
 
 use body::LoopBody;
 use induction::Induction;
@@ -136,6 +136,10 @@ fn requested_factors(body: &LoopBody, context: &mut PassContext) -> (Option<u32>
             LoopName::Every => true,
             LoopName::Label(label) => body.this.blocks.iter().any(|&block| body.cfg[block].labels.contains(label)),
             LoopName::Line(line) => lines(body, &context.program.source.text).contains(line),
+            LoopName::Source { file, line } => {
+                let is_file = |number| context.program.files.get(&number).is_some_and(|it| Path::new(it).ends_with(file));
+                body.code().filter_map(|it| it.origin.location).any(|at| at.line == *line && is_file(at.file))
+            }
         };
         if applies {
             *used = true;

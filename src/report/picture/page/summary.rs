@@ -21,15 +21,15 @@ pub fn verdict(scene: &Scene) -> Markup {
                 h3 { "Try" }
                 ul { @for advice in &verdict.advice { li { (prose(advice)) } } }
             }
-            @if !verdict.relief.is_empty() {
-                h3 { "To confirm, ease the limit" }
-                p { code.command { @for setting in &verdict.relief { span { "--set " (setting) } " " } } }
+            @if !verdict.overrides.is_empty() {
+                h3 { "To confirm, relax the limit" }
+                p { code.command { @for setting in &verdict.overrides { span { "--set " (setting) } " " } } }
             }
             @if !scene.timing.what_if.is_empty() {
                 h3 { "What if" }
                 table.plain { @for trial in &scene.timing.what_if {
                     tr {
-                        td { "easing " (trial.eased) }
+                        td { "relaxing " (trial.relaxed) }
                         td.number { (counted(trial.cycles, "cycle")) }
                         td.number { b { (signed_percent(ratio(trial.cycles, scene.timing.cycles) - 1.0)) } }
                     }
@@ -47,7 +47,7 @@ pub fn verdict(scene: &Scene) -> Markup {
 fn figures(Scene { launch, timing, .. }: &Scene) -> [(&'static str, String, String); 6] {
     let (metrics, peaks, occupancy) = (&launch.metrics, &timing.peaks, &launch.occupancy);
     let overhead = percent(ratio(timing.overhead_cycles, timing.cycles));
-    let possible = format!("of {} possible, limited by {}", percent(occupancy.fraction), occupancy.limiter);
+    let possible = format!("of {} possible, limited by {}", percent(occupancy.fraction), occupancy.limiter.name());
     let [dram, dram_peak] = [metrics.dram_bytes_per_second(), peaks.dram_bytes_per_second].map(|it| figure(it / 1e9));
     let [shared, spilled] = [launch.shared_bytes, launch.spill_bytes].map(|bytes| counted(bytes.into(), "byte"));
     let lanes = percent(metrics.lane_efficiency_percent() / 100.0);
@@ -55,7 +55,7 @@ fn figures(Scene { launch, timing, .. }: &Scene) -> [(&'static str, String, Stri
         ("Cycles", grouped(timing.cycles), format!("{}, {overhead} launch overhead", duration(timing.seconds))),
         ("Occupancy", percent(metrics.achieved_occupancy_percent() / 100.0), possible),
         ("Warp instructions", grouped(metrics.warp_instructions() as u64), format!("{lanes} of lanes active")),
-        ("IPC", figure(metrics.ipc()), format!("of {} an SM", figure(peaks.ipc))),
+        ("IPC", figure(metrics.ipc()), format!("of {} an SM for this mix", figure(peaks.ipc_of_mix))),
         ("DRAM", format!("{dram} GB/s"), format!("of {dram_peak} GB/s")),
         ("Registers", launch.registers.to_string(), format!("{spilled} spilled, {shared} shared")),
     ]

@@ -1,0 +1,49 @@
+//! Runs a simulation again with one change, to test its report's verdict and advice.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::{Assembly, Module, Simulation, TimingOptions};
+use crate::{
+    asm::{LoopName, Unroll},
+    diagnostic::Result,
+    emu::Controls,
+    report::{Change, Flag, LaunchReport, Report},
+};
+
+/// A simulation, and what it was assembled from.
+pub struct Baseline<'a> {
+    pub simulation: &'a Simulation,
+    pub module: &'a Module,
+    pub assembly: &'a Assembly,
+}
+
+impl Baseline<'_> {
+    /// What the kernels print is dropped.
+    pub fn rerun(&self, change: Change, controls: &Controls, options: TimingOptions) -> Result<Report> {
+        let Simulation { file, gpu, .. } = self.simulation;
+        let changed = match change {
+            Change::Gpu(gpu) => Simulation { gpu: gpu.clone(), ..self.simulation.clone() },
+            Change::Flag(flag) => {
+                let mut assembly = self.assembly.clone();
+                match flag {
+                    Flag::Unroll { line, factor } => {
+                        assembly.unroll.push(Unroll { name: LoopName::Line(line), factor })
+                    }
+                    Flag::MaxRegisters(count) => assembly.max_registers = Some(count),
+                }
+                let program = Simulation::assemble(file.clone(), self.module.clone(), gpu.clone(), &assembly)?.program;
+                Simulation { program, ..self.simulation.clone() }
+            }
+        };
+        Ok(changed.run(&Controls { print: &|_| {}, ..*controls }, options)?.report)
+    }
+}
+
+/// Each launch's cycles in a trial. A trial that fails has none, and only an interruption is an error.
+pub fn trial_cycles(trial: Result<Report>, controls: &Controls) -> Result<Option<Vec<u64>>> {
+    match trial {
+        Ok(report) => Ok(Some(report.launches.iter().map(LaunchReport::cycles).collect())),
+        Err(error) if controls.interrupted.load(Relaxed) => Err(error),
+        Err(_) => Ok(None),
+    }
+}

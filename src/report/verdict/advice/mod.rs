@@ -1,0 +1,63 @@
+//! What to try. Each tip is given only where the launch shows its symptom, and names the line.
+
+mod memory;
+mod overlap;
+mod tip;
+mod warps;
+mod work;
+
+pub use self::tip::{Flag, Tip};
+use self::{memory::*, overlap::*, tip::Rule, warps::*, work::*};
+use super::{case::Case, latency::Latency, limit::Limit};
+use crate::{report::resources::Resource, timing::Unit};
+
+/// The most promising first.
+pub fn tips(case: &Case, limit: Limit) -> Vec<Tip> {
+    let rules: &[Rule] = match limit {
+        Limit::LaunchOverhead => &[],
+        Limit::Tail => &[whole_waves],
+        Limit::UnevenSplit(_) => &[even_split, small_grid],
+        Limit::NoDualIssue(_) => &[second_chain, small_grid],
+        Limit::Occupancy => &[more_warps, scattered, overlap_loads, chains],
+        Limit::Latency(Latency::Memory | Latency::L1) => {
+            &[small_grid, scattered, overlap_loads, global_atomics, spills, barriers, divergence]
+        }
+        Limit::Latency(_) => {
+            &[small_grid, conflicts, shared_atomics, doubles, divisions, chains, overlap_loads, barriers, divergence]
+        }
+        Limit::Resource(utilisation) => match utilisation.resource {
+            Resource::Unit(Unit::BlockDispatch) => &[],
+            Resource::Unit(Unit::Issue | Unit::Pipeline(_)) => {
+                &[small_grid, divergence, conflicts, scattered, doubles, divisions, costly_line, unroll_loop, hot_loop]
+            }
+            Resource::Unit(Unit::SharedBanks) => &[small_grid, conflicts, shared_atomics],
+            Resource::Unit(Unit::L1) => &[small_grid, scattered, global_atomics, spills],
+            Resource::Unit(Unit::DramBus | Unit::DramActivates) | Resource::DramQueue | Resource::L2Mshrs => {
+                &[scattered, global_atomics, camping, spills, row_misses]
+            }
+            Resource::Unit(Unit::SmPorts | Unit::PartitionPorts | Unit::L2)
+            | Resource::L1Mshrs
+            | Resource::WriteCredits => &[small_grid, scattered, global_atomics, camping, spills, rereads],
+        },
+    };
+    rules.iter().filter_map(|rule| rule(case, limit.utilisation())).collect()
+}
+
+/// For a launch that shows none of the rules' symptoms.
+pub fn general(limit: Limit) -> Tip {
+    Tip::new(match limit {
+        Limit::LaunchOverhead => "give each launch more work, or fuse this kernel with its neighbours",
+        Limit::Tail => "some blocks take much longer than others: even out their work",
+        Limit::Occupancy | Limit::Latency(_) => "give each thread independent work to do while it waits",
+        Limit::Resource(it) | Limit::UnevenSplit(it) | Limit::NoDualIssue(it) => match it.resource {
+            Resource::Unit(Unit::BlockDispatch) => "use fewer blocks, with more work for each thread",
+            Resource::Unit(Unit::Issue | Unit::Pipeline(_)) => "run fewer instructions",
+            Resource::Unit(Unit::SharedBanks) => {
+                "read shared memory less: keep values in registers, or load them 16 bytes at a time"
+            }
+            Resource::Unit(Unit::L1) => "keep values in registers, or use wider accesses",
+            Resource::Unit(_) => "the accesses are coalesced, so move fewer bytes: use narrower types, or fuse kernels",
+            _ => "move fewer bytes: more warps or more loads in flight would only wait for an entry",
+        },
+    })
+}

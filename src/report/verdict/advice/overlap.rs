@@ -1,0 +1,82 @@
+//! Advice on hiding latency within one warp.
+
+use super::tip::{Flag, Tip};
+use crate::{
+    report::{
+        resources::Utilisation,
+        verdict::{
+            case::Case,
+            dependences::{AwaitedLoad, Obstacle},
+            latency::{InFlight, Latencies, Latency},
+        },
+        words::figure,
+    },
+    timing::Level,
+};
+
+/// With this many loads in flight, a warp gains little from more.
+const WELL_OVERLAPPED: f64 = 3.0;
+
+/// A warp that waits for each load before it starts the next.
+pub fn overlap_loads(case: &Case, _: Option<Utilisation>) -> Option<Tip> {
+    let load = AwaitedLoad::of(case)?;
+    let line = load.line;
+    let Some(within) = load.within else {
+        return Some(
+            Tip::new(format!("give each thread several elements, so that loads like line {line}'s overlap")).at(line),
+        );
+    };
+    let Some((obstacle, why)) = load.obstacle.zip(load.explain(case)) else {
+        let text = format!(
+            "unroll the loop, so that the loads of line {line} overlap ({} in flight a warp)",
+            figure(within.loads_in_flight)
+        );
+        let flag = Flag::Unroll { line, factor: (2 * within.unrolled).max(4) };
+        return (within.loads_in_flight < WELL_OVERLAPPED).then(|| Tip::new(text).at(line).with(flag));
+    };
+    let tip = |cure: &str| Tip::new(format!("{why}: {cure}")).at(line);
+    Some(match obstacle {
+        Obstacle::PointerChase => tip("follow several chains at once"),
+        Obstacle::Polling => tip("the time is the writer's"),
+        Obstacle::Exit { branch_line } => tip("load several elements before testing any").at(branch_line),
+        Obstacle::Alias { store_line } => {
+            tip("use `const __restrict__` or `ld.global.nc`, or load the next trip's data early").at(store_line)
+        }
+        Obstacle::Ordered { line } => tip("load the next trip's data early").at(line),
+        Obstacle::Scoreboard => tip("use wider loads, or more warps"),
+        Obstacle::Registers { .. } => {
+            let most = case.gpu.registers.per_thread;
+            let fitting =
+                (1..=most).rev().find(|&count| case.gpu.blocks_by_registers(count, case.warps_per_block()) > 0)?;
+            if case.launch.registers + 4 > fitting {
+                return Some(tip("use more warps"));
+            }
+            Tip::new(why).at(line).with(Flag::MaxRegisters(fitting))
+        }
+    })
+}
+
+/// Instructions that each wait for the one before.
+pub fn chains(case: &Case, _: Option<Utilisation>) -> Option<Tip> {
+    if !matches!(Latencies::of(case).greatest(), Latency::Instruction | Latency::Shared) {
+        return None;
+    }
+    let mut waits = case.waits().filter_map(|wait| Some((wait.line, wait.cause.as_ref()?)));
+    let (consumer, producer) = waits.find(|(_, cause)| matches!(cause.level, Level::Pipeline | Level::Shared))?;
+    let mut text = format!("give each thread another independent chain, to fill line {consumer}'s wait for ");
+    text += &if producer.line == consumer { "its last result".into() } else { format!("line {}", producer.line) };
+    let work = InFlight::instructions(case);
+    let warps =
+        ((work.needed / work.per_warp).round() as u32).min(u16::MAX.into()).next_multiple_of(case.gpu.sm.schedulers);
+    if warps > case.resident_warps() && warps <= case.gpu.sm.warps {
+        text += &format!(", or run {warps} warps an SM");
+    }
+    Some(Tip::new(text).at(producer.line).at(consumer))
+}
+
+pub fn second_chain(case: &Case, _: Option<Utilisation>) -> Option<Tip> {
+    let peak = figure(case.timing.peaks.ipc_of_mix);
+    Some(Tip::new(format!(
+        "give each thread a second independent chain, so that instructions issue in pairs, up to an IPC of {peak}: more warps cannot help"
+    )))
+}

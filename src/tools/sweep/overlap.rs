@@ -1,0 +1,68 @@
+//! Refuses two axes that vary one thing under different names, since the second would undo the first.
+
+use rustc_hash::FxHashMap;
+
+use super::{Study, axis::Setting, point::position};
+use crate::{
+    asm::{LoopName, Unroll},
+    diagnostic::{Diagnostic, Result},
+    host::simulation::{Assembly, Simulation, find_kernel},
+};
+
+#[derive(PartialEq, Eq, Hash)]
+enum Target {
+    Named(String),
+    Argument {
+        launch: usize,
+        position: usize,
+    },
+    Buffer(String),
+    /// By its place among the assembler's remarks.
+    Loop(usize),
+}
+
+pub fn check(study: &Study) -> Result<()> {
+    let mut varied_by = FxHashMap::default();
+    for (index, axis) in study.space.axes.iter().enumerate() {
+        for target in targets(study, &axis.values[0].1)?.into_iter().chain([Target::Named(axis.name.clone())]) {
+            let first = *varied_by.entry(target).or_insert(index);
+            if first != index {
+                let error = Diagnostic::error(match &study.space.axes[first].name {
+                    same if *same == axis.name => format!("`{same}` is varied twice"),
+                    other => format!("one thing is varied twice, as `{other}` and as `{}`", axis.name),
+                });
+                return Err(error.help("give its values as one list").into());
+            }
+        }
+    }
+    Ok(())
+}
+
+fn targets(study: &Study, setting: &Setting) -> Result<Vec<Target>> {
+    let names_a_loop = |setting: &Setting| matches!(setting, Setting::Unroll(it) if it.name != LoopName::Every);
+    let mut targets = Vec::new();
+    match setting {
+        Setting::Count(buffers, _) => targets.extend(buffers.iter().cloned().map(Target::Buffer)),
+        Setting::Argument(parameter, _) => {
+            for &launch in &study.varied_launches {
+                let kernel = find_kernel(&study.file, &study.file.launches[launch], study.module.program())?;
+                targets.push(Target::Argument { launch, position: position(kernel, parameter)? });
+            }
+        }
+        Setting::Unroll(unroll)
+            if names_a_loop(setting) && study.settings(0).filter(|it| names_a_loop(it)).count() > 1 =>
+        {
+            let (gpu, _) = study.machine(0)?;
+            let remarks = |factor| {
+                let assembly = Assembly { unroll: vec![Unroll { factor, ..unroll.clone() }], ..Assembly::default() };
+                Simulation::assemble(study.file.clone(), study.module.clone(), gpu.clone(), &assembly)
+                    .map(|it| it.remarks)
+            };
+            // The loops that it names are those about which the assembler then says something else.
+            let pairs = remarks(1)?.into_iter().zip(remarks(2)?).enumerate();
+            targets.extend(pairs.filter(|(_, (a, b))| a.message != b.message).map(|(index, _)| Target::Loop(index)));
+        }
+        _ => {}
+    }
+    Ok(targets)
+}
