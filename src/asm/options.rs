@@ -54,7 +54,9 @@ impl Unroll {
             (_, OptLevel::Unallocated) | (LoopName::Every, OptLevel::Optimised) => return None,
             (_, OptLevel::AsWritten) => "`-O 0` keeps the code as written, so `--unroll` does nothing".into(),
             (LoopName::Label(label), _) => format!("no innermost loop holds the label `{label}`"),
-            (LoopName::Line(line), _) => format!("no innermost loop holds line {line}; a line of CUDA is written `FILE.cu:{line}`"),
+            (LoopName::Line(line), _) => {
+                format!("no innermost loop holds line {line}; a line of CUDA is written `FILE.cu:{line}`")
+            }
             (LoopName::Source { file, line }, _) => format!("no innermost loop holds line {line} of `{file}`"),
         }))
     }

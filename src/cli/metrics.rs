@@ -17,7 +17,7 @@ pub struct Arguments {
     name: Option<String>,
 }
 
-/// Anything that a report has a name for.
+/// A metric, a stall reason or a figure of a launch.
 struct Entry {
     /// Here, in nvprof and in Nsight Compute; empty where there is none.
     names: [String; 3],

@@ -2,19 +2,13 @@
 
 use std::{env, num::NonZero, path::PathBuf};
 
-use super::{
-    flags::TimingFlags,
-    interrupt,
-    output::{Output, is_stdout},
-    supervisor::Supervisor,
-    terminal,
-};
+use super::{flags::TimingFlags, interrupt, output::Output, supervisor::Supervisor, terminal};
 use crate::{
     diagnostic::{Diagnostic, Result},
     host::launch::LaunchFile,
     host::simulation::{Module, find_kernel, kernel_named},
     report::{metrics::Metric, words::counted},
-    tools::sweep::{Axis, Space, Study, Sweep},
+    tools::sweep::{self, Axis, ParameterSpace, Study, Sweep},
 };
 
 const AXES: &str = "Axes, crossed with each other (a LIST is such as 1,2,4 or 1..8 or 32..1024+32 or 1..64x2)";
@@ -117,18 +111,25 @@ impl Arguments {
             sweep.resume();
             return self.run_here(&mut sweep, NonZero::new(1));
         }
-        let [csv, json, svg] = [&self.csv, &self.json, &self.svg].map(Output::claim_optional);
-        let (csv, json, svg) = (csv?, json?, svg?);
+        let csv = Output::claim_optional(&self.csv)?;
+        let json = Output::claim_optional(&self.json)?;
+        let svg = Output::claim_optional(&self.svg)?;
         self.complete(&mut sweep, study.space.points)?;
 
         let results = sweep.results();
         terminal::explain(&results.warnings());
-        if ![&self.csv, &self.json, &self.svg].into_iter().flatten().any(|path| is_stdout(path)) {
+        if !terminal::stdout_is_claimed() {
             terminal::print(results.text(&metrics))?;
         }
-        csv.map_or(Ok(()), |csv| csv.write(|out| results.write_csv(out)))?;
-        json.map_or(Ok(()), |json| json.write(|out| results.write_json(out)))?;
-        svg.map_or(Ok(()), |svg| svg.write_all(results.svg()))?;
+        if let Some(csv) = csv {
+            csv.write(|out| results.write_csv(out))?;
+        }
+        if let Some(json) = json {
+            json.write(|out| results.write_json(out))?;
+        }
+        if let Some(svg) = svg {
+            svg.write_all(sweep::svg(&results))?;
+        }
         results.check()
     }
 
@@ -145,7 +146,7 @@ impl Arguments {
         let file = LaunchFile::read(&self.path)?;
         let module = Module::of(&file)?;
         Ok(Study {
-            space: Space::new(axes, &self.axes.together)?,
+            space: ParameterSpace::new(axes, &self.axes.together)?,
             varied_launches: self.varied_launches(&file, &module)?,
             module,
             file,
@@ -185,7 +186,9 @@ impl Arguments {
         }
         terminal::note(format!("waiting for Slurm to run {}\n", counted(sweep.pending() as u64, "point")));
         let arguments: Vec<_> = env::args_os().skip_while(|argument| argument != "sweep").skip(1).collect();
-        sweep.submit(&arguments, &self.sbatch, interrupt::flag()).map(|warning| terminal::explain(warning.as_slice()))
+        let warning = sweep.submit(&arguments, &self.sbatch, interrupt::flag())?;
+        terminal::explain(warning.as_slice());
+        Ok(())
     }
 
     fn run_here(&self, sweep: &mut Sweep, jobs: Option<NonZero<usize>>) -> Result<()> {

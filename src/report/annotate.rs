@@ -3,8 +3,9 @@
 use std::{collections::BTreeMap, path::Path};
 
 use super::{
-    LaunchReport, Requests, Site, blame,
-    counts::ratio,
+    blame,
+    counts::{Requests, ratio},
+    model::{LaunchReport, Site},
     words::{figure, grouped, percent, table},
 };
 use crate::{
@@ -84,7 +85,8 @@ pub fn source_rows<'a>(text: &str, sites: impl Iterator<Item = (u32, &'a Site)>)
         let text = lines.get((line as usize).wrapping_sub(1)).copied().unwrap_or_default();
         Row { place: line.to_string(), site, text: text.replace('\t', "    ").replace(char::is_control, "") }
     };
-    let (mut rows, mut next) = (Vec::new(), None);
+    let mut rows = Vec::new();
+    let mut next = None;
     for (line, site) in sites {
         match next {
             Some(next) if line - next <= LONGEST_GAP => rows.extend((next..line).map(|line| row(line, None))),

@@ -4,19 +4,15 @@ use std::{cmp::Reverse, collections::BTreeMap};
 
 use rustc_hash::FxHashMap;
 
-use super::{Blame, Producer, Profile, Site, Stalls, counts::ratio, profile::SiteCounts};
+use super::{
+    counts::ratio,
+    model::{Blame, Producer, Site, Stalls},
+    profile::Profile,
+};
 use crate::{
     isa::{Kernel, Pc},
     timing::{Cause, Reason},
 };
-
-impl SiteCounts {
-    fn intervals(&self) -> impl Iterator<Item = (Reason, Option<Cause>, u64)> {
-        let uncaused = Reason::ALL.iter().zip(self.uncaused).map(|(&reason, cycles)| (reason, None, cycles));
-        let caused = self.caused.iter().map(|&(reason, cause, cycles)| (reason, Some(cause), cycles));
-        uncaused.chain(caused).filter(|&(.., cycles)| cycles > 0)
-    }
-}
 
 /// Sums by reason, the greatest first.
 fn sum(parts: impl Iterator<Item = (Reason, u64)>) -> Stalls {
@@ -115,11 +111,4 @@ pub fn waits(profile: &Profile, kernel: &Kernel, lines: &[Site]) -> Vec<Blame> {
     let mut blame: Vec<_> = blame.collect();
     blame.sort_by_key(|blame| Reverse(blame.cycles));
     blame
-}
-
-impl Blame {
-    /// Whether the warp was held up, rather than issuing or ready to.
-    pub fn is_wait(&self) -> bool {
-        !matches!(self.reason, Reason::Selected | Reason::NotSelected)
-    }
 }

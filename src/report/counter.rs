@@ -1,11 +1,11 @@
 //! Fills a [`Profile`] from the emulator's steps alone, with the counts that need no timing.
 
-use super::{LaunchReport, Profile};
+use super::{model::LaunchReport, profile::Profile};
 use crate::{
     gpu::{Gpu, Pipeline},
     isa::{Kernel, LaunchShape},
     timing::{Issue, Observer, RequestCounter, WarpId},
-    trace::{MemoryOp, Steps},
+    trace::{MemoryOp, Step, Steps},
 };
 
 pub struct Counter<'a> {
@@ -27,8 +27,7 @@ impl<'a> Counter<'a> {
     pub fn count(&mut self, steps: &Steps) {
         self.requests.count(steps, |access| self.profile.accessed(access));
         let warp = WarpId { sm: 0, index: 0 };
-        for step in &steps.steps {
-            let (pc, active, enabled) = (step.pc, step.active, step.enabled);
+        for &Step { pc, active, enabled, .. } in &steps.steps {
             for slot in 0..self.slots[pc as usize] {
                 let is_first = slot == 0;
                 self.profile.issued(Issue { warp, pc, cycle: 0, pipeline: Pipeline::Alu, active, enabled, is_first });

@@ -10,7 +10,7 @@ use crate::{
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Count {
+pub enum Tally {
     WarpInstructions,
     ThreadInstructions,
     Branches,
@@ -36,7 +36,7 @@ pub enum Count {
     DramRowHits,
 }
 
-const COUNTS: usize = Count::DramRowHits as usize + 1;
+const COUNTS: usize = Tally::DramRowHits as usize + 1;
 
 /// Sums over some requests to memory.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -113,16 +113,16 @@ impl Counts {
     }
 }
 
-impl Index<Count> for Counts {
+impl Index<Tally> for Counts {
     type Output = u64;
 
-    fn index(&self, count: Count) -> &u64 {
+    fn index(&self, count: Tally) -> &u64 {
         &self.scalars[count as usize]
     }
 }
 
-impl IndexMut<Count> for Counts {
-    fn index_mut(&mut self, count: Count) -> &mut u64 {
+impl IndexMut<Tally> for Counts {
+    fn index_mut(&mut self, count: Tally) -> &mut u64 {
         &mut self.scalars[count as usize]
     }
 }

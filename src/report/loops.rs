@@ -2,7 +2,10 @@
 
 use std::{cmp::Reverse, collections::BTreeMap, ops::Range};
 
-use super::{LoopReport, Site, counts::ratio};
+use super::{
+    counts::ratio,
+    model::{LoopReport, Site},
+};
 use crate::{
     asm::outline,
     isa::{Kernel, Opcode, Pc},

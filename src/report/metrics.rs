@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::counts::{Count, Count::*, Counts, Requests, ratio};
+use super::counts::{Counts, Requests, Tally, Tally::*, ratio};
 use crate::{
     diagnostic::Diagnostic,
     gpu::{Coalescing, Gpu, SECTOR_BYTES},
@@ -43,7 +43,7 @@ pub(super) struct Scope<'a> {
 }
 
 impl Scope<'_> {
-    fn count(&self, count: Count) -> f64 {
+    fn count(&self, count: Tally) -> f64 {
         self.counts[count] as f64
     }
 

@@ -1,4 +1,4 @@
-//! Views of what the timing model announces. They change nothing.
+//! Reports: counts of the timing model's events, the verdict that follows from them, and their text, JSON and pictures.
 
 mod annotate;
 mod blame;

@@ -265,6 +265,13 @@ impl LaunchReport {
     }
 }
 
+impl Blame {
+    /// Whether the warp was held up, rather than issuing or ready to.
+    pub fn is_wait(&self) -> bool {
+        !matches!(self.reason, Reason::Selected | Reason::NotSelected)
+    }
+}
+
 impl LoopReport {
     pub fn contains(&self, pc: Pc) -> bool {
         let next = self.blocks.partition_point(|block| block.end <= pc);

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::counts::{Count, Counts, Requests};
+use super::counts::{Counts, Requests, Tally};
 use crate::{
     gpu::Gpu,
     isa::{Instruction, Kernel, Opcode, Type, address::Space},
@@ -28,6 +28,14 @@ pub struct SiteCounts {
     pub shared: Requests,
 }
 
+impl SiteCounts {
+    pub fn intervals(&self) -> impl Iterator<Item = (Reason, Option<Cause>, u64)> {
+        let uncaused = Reason::ALL.iter().zip(self.uncaused).map(|(&reason, cycles)| (reason, None, cycles));
+        let caused = self.caused.iter().map(|&(reason, cause, cycles)| (reason, Some(cause), cycles));
+        uncaused.chain(caused).filter(|&(.., cycles)| cycles > 0)
+    }
+}
+
 #[derive(Clone, Default)]
 pub struct SmCounts {
     pub counts: Counts,
@@ -40,8 +48,8 @@ enum Work {
     #[default]
     Other,
     Branch,
-    /// So many for each enabled lane.
-    Operations(Count, u8),
+    /// This many for each enabled lane.
+    Operations(Tally, u8),
 }
 
 impl Work {
@@ -53,8 +61,8 @@ impl Work {
             _ => return Self::Other,
         };
         match instruction.ty() {
-            Type::F32 => Self::Operations(Count::F32Operations, each),
-            Type::F64 => Self::Operations(Count::F64Operations, each),
+            Type::F32 => Self::Operations(Tally::F32Operations, each),
+            Type::F64 => Self::Operations(Tally::F64Operations, each),
             _ => Self::Other,
         }
     }
@@ -81,22 +89,25 @@ impl Observer for Profile {
     fn warp_started(&mut self, warp: WarpId, _block: u64, warp_in_block: u32, cycle: u64) {
         let SmCounts { counts, first_cycle } = &mut self.sms[warp.sm as usize];
         *first_cycle = Some(first_cycle.map_or(cycle, |first| first.min(cycle)));
-        counts[Count::Warps] += 1;
-        counts[Count::Blocks] += u64::from(warp_in_block == 0);
-        // The stay is the end less the start. It is counted apart from the intervals, which must sum to it.
-        counts[Count::WarpCycles] = counts[Count::WarpCycles].wrapping_sub(cycle);
+        counts[Tally::Warps] += 1;
+        counts[Tally::Blocks] += u64::from(warp_in_block == 0);
+        // A warp's cycles are its end less its start. The intervals must sum to the same.
+        counts[Tally::WarpCycles] = counts[Tally::WarpCycles].wrapping_sub(cycle);
     }
 
     fn warp_ended(&mut self, warp: WarpId, cycle: u64) {
         let SmCounts { counts, first_cycle } = &mut self.sms[warp.sm as usize];
-        counts[Count::WarpCycles] = counts[Count::WarpCycles].wrapping_add(cycle);
-        counts[Count::ActiveCycles] = counts[Count::ActiveCycles].max(cycle - first_cycle.unwrap_or(cycle));
+        counts[Tally::WarpCycles] = counts[Tally::WarpCycles].wrapping_add(cycle);
+        counts[Tally::ActiveCycles] = counts[Tally::ActiveCycles].max(cycle - first_cycle.unwrap_or(cycle));
     }
 
     #[inline(always)]
     fn spent(&mut self, Interval { pc, cycles, reason, cause, .. }: Interval) {
         let site = &mut self.sites[pc as usize];
-        let Some(cause) = cause else { return site.uncaused[reason as usize] += cycles };
+        let Some(cause) = cause else {
+            site.uncaused[reason as usize] += cycles;
+            return;
+        };
         match site.caused.iter_mut().find(|known| (known.0, known.1) == (reason, cause)) {
             Some((_, _, sum)) => *sum += cycles,
             None => site.caused.push((reason, cause, cycles)),
@@ -105,11 +116,12 @@ impl Observer for Profile {
 
     #[inline(always)]
     fn issued(&mut self, Issue { warp, pc, active, enabled, is_first, .. }: Issue) {
-        let (site, counts) = (&mut self.sites[pc as usize], &mut self.sms[warp.sm as usize].counts);
+        let site = &mut self.sites[pc as usize];
+        let counts = &mut self.sms[warp.sm as usize].counts;
         site.warp_instructions += 1;
-        counts[Count::WarpInstructions] += 1;
+        counts[Tally::WarpInstructions] += 1;
         let active_lanes = u64::from(active.count_ones());
-        counts[Count::ThreadInstructions] += active_lanes;
+        counts[Tally::ThreadInstructions] += active_lanes;
         site.lanes += active_lanes;
         if !is_first {
             return;
@@ -118,8 +130,8 @@ impl Observer for Profile {
         match site.work {
             Work::Other => {}
             Work::Branch => {
-                counts[Count::Branches] += 1;
-                counts[Count::DivergentBranches] += u64::from(enabled != 0 && enabled != active);
+                counts[Tally::Branches] += 1;
+                counts[Tally::DivergentBranches] += u64::from(enabled != 0 && enabled != active);
             }
             Work::Operations(count, each) => counts[count] += u64::from(enabled.count_ones() * u32::from(each)),
         }
@@ -139,7 +151,8 @@ impl Observer for Profile {
 
     #[inline]
     fn loaded(&mut self, load: Load) {
-        let (latency, requests) = (load.returned - load.issued, &mut self.sites[load.pc as usize].global);
+        let latency = load.returned - load.issued;
+        let requests = &mut self.sites[load.pc as usize].global;
         requests.loads += 1;
         requests.load_cycles += latency;
         if load.space == Space::Global {
@@ -150,18 +163,18 @@ impl Observer for Profile {
     #[inline]
     fn l2_accessed(&mut self, traffic: Traffic) {
         let counts = self.sm(traffic.sm);
-        counts[if traffic.is_write { Count::L2WriteSectors } else { Count::L2ReadSectors }] += u64::from(traffic.count);
-        counts[if traffic.is_write { Count::L2Writes } else { Count::L2Reads }] += 1;
-        counts[Count::L2ReadMisses] += u64::from(!traffic.is_write & (traffic.hits < traffic.count));
-        counts[Count::L2HitSectors] += u64::from(traffic.hits);
+        counts[if traffic.is_write { Tally::L2WriteSectors } else { Tally::L2ReadSectors }] += u64::from(traffic.count);
+        counts[if traffic.is_write { Tally::L2Writes } else { Tally::L2Reads }] += 1;
+        counts[Tally::L2ReadMisses] += u64::from(!traffic.is_write & (traffic.hits < traffic.count));
+        counts[Tally::L2HitSectors] += u64::from(traffic.hits);
     }
 
     #[inline]
     fn dram_accessed(&mut self, traffic: Traffic) {
         let counts = self.sm(traffic.sm);
-        counts[if traffic.is_write { Count::DramWriteBytes } else { Count::DramReadBytes }] += u64::from(traffic.bytes);
-        counts[Count::DramRequests] += 1;
-        counts[Count::DramBursts] += u64::from(traffic.count);
-        counts[Count::DramRowHits] += u64::from(traffic.hits);
+        counts[if traffic.is_write { Tally::DramWriteBytes } else { Tally::DramReadBytes }] += u64::from(traffic.bytes);
+        counts[Tally::DramRequests] += 1;
+        counts[Tally::DramBursts] += u64::from(traffic.count);
+        counts[Tally::DramRowHits] += u64::from(traffic.hits);
     }
 }

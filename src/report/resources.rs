@@ -1,7 +1,7 @@
 //! The hardware that can limit a launch: what it is called, how busy it was, and which keys would relax it.
 
 use super::{
-    counts::{Count, Counts},
+    counts::{Counts, Tally},
     keys::{Key, keys, scaled},
 };
 use crate::{
@@ -113,20 +113,20 @@ impl Resource {
     /// Each request counts with its time on an idle GPU. A queue that only backs up behind something slower is always
     /// full too, but lengthening it gains nothing.
     fn full_cycles(self, gpu: &Gpu, counts: &Counts) -> f64 {
-        let count = |count: Count| counts[count] as f64;
+        let count = |count: Tally| counts[count] as f64;
         let in_dram = f64::from(gpu.dram_latency() - gpu.l2_latency());
         let round_trip = f64::from(gpu.l2_latency() - gpu.l1.latency);
         let entry_cycles = match self {
             Self::Unit(_) => 0.0,
-            Self::L1Mshrs => count(Count::L2Reads) * round_trip + count(Count::L2ReadMisses) * in_dram,
-            Self::WriteCredits => count(Count::L2Writes) * round_trip,
-            Self::L2Mshrs => count(Count::DramRequests) * in_dram,
+            Self::L1Mshrs => count(Tally::L2Reads) * round_trip + count(Tally::L2ReadMisses) * in_dram,
+            Self::WriteCredits => count(Tally::L2Writes) * round_trip,
+            Self::L2Mshrs => count(Tally::DramRequests) * in_dram,
             Self::DramQueue => {
                 let timing = &gpu.dram.timing;
                 let row_miss = f64::from(timing.rp + timing.rcd_read) / f64::from(timing.clock_mhz);
                 let burst = f64::from(gpu.dram.burst_clocks()) / f64::from(gpu.dram.clock_mhz);
-                let row_misses = count(Count::DramBursts) - count(Count::DramRowHits);
-                (row_misses * row_miss + count(Count::DramBursts) * burst) * f64::from(gpu.sm.clock_mhz)
+                let row_misses = count(Tally::DramBursts) - count(Tally::DramRowHits);
+                (row_misses * row_miss + count(Tally::DramBursts) * burst) * f64::from(gpu.sm.clock_mhz)
             }
         };
         self.entries(gpu).map_or(0.0, |entries| entry_cycles / f64::from(entries))

@@ -1,16 +1,16 @@
-//! From what a [`Profile`] heard to a launch's report.
+//! From a [`Profile`]'s counts to a launch's report.
 
 use std::collections::BTreeSet;
 
 use super::{
     blame,
-    counts::{Count, Counts},
+    counts::{Counts, Tally},
     loops,
     metrics::{Metrics, Needs, Scope},
     model::{LaunchReport, OccupancyReport, Peaks, TimingReport, UnitReport, Verdict},
     profile::Profile,
     resources::{self, Resource, Utilisation},
-    verdict::{Case, Limit, tips, verdict},
+    verdict::{Facts, Limit, tips, verdict},
 };
 use crate::{
     gpu::{Class, Gpu},
@@ -60,7 +60,8 @@ impl LaunchReport {
 impl Profile {
     /// The report of a launch that was timed, or else only emulated.
     pub fn report(&self, gpu: &Gpu, kernel: &Kernel, shape: &LaunchShape, timing: Option<&Timing>) -> LaunchReport {
-        let (cycles, simulated) = timing.map_or((0, Needs::Steps), |timing| (timing.cycles, Needs::Timing));
+        let cycles = timing.map_or(0, |timing| timing.cycles);
+        let simulated = if timing.is_some() { Needs::Timing } else { Needs::Steps };
         let metrics = |counts: &Counts, sms| Metrics::of(&Scope { gpu, counts, sms, cycles }, simulated);
         let totals = self.totals();
         let instructions = blame::instructions(self, kernel);
@@ -74,7 +75,7 @@ impl Profile {
         let sms: Vec<&Counts> = self.sms.iter().map(|sm| &sm.counts).collect();
         // Thousands of small launches would otherwise fill memory with the zeros of idle SMs.
         let idle = metrics(&Counts::default(), 1);
-        let of_sm = |counts: &&Counts| if counts[Count::Warps] == 0 { idle.clone() } else { metrics(counts, 1) };
+        let of_sm = |counts: &&Counts| if counts[Tally::Warps] == 0 { idle.clone() } else { metrics(counts, 1) };
         let utilisations = resources::utilisations(gpu, timing, &sms);
         let mut timing = TimingReport {
             cycles,
@@ -92,9 +93,9 @@ impl Profile {
             timed_as_fused: timed_as_fused(kernel),
             what_if: Vec::new(),
         };
-        let case = Case { gpu, kernel, launch: &launch, timing: &timing };
-        let limit = Limit::of(&case);
-        timing.verdict = verdict(&case, limit, tips(&case, limit));
+        let facts = Facts { gpu, kernel, launch: &launch, timing: &timing };
+        let limit = Limit::of(&facts);
+        timing.verdict = verdict(&facts, limit, tips(&facts, limit));
         LaunchReport { timing: Some(timing), ..launch }
     }
 }
@@ -113,7 +114,7 @@ fn peaks(gpu: &Gpu, timing: &Timing, totals: &Counts) -> Peaks {
     let least_cycles = pipelines.map(|it| it.mean_cycles * f64::from(gpu.sm.count)).fold(0.0, f64::max);
     Peaks {
         ipc: gpu.peak_ipc(),
-        ipc_of_mix: gpu.peak_ipc().min(totals[Count::WarpInstructions] as f64 / least_cycles),
+        ipc_of_mix: gpu.peak_ipc().min(totals[Tally::WarpInstructions] as f64 / least_cycles),
         f32_flops_per_second: gpu.peak_flops(Class::Float),
         f64_flops_per_second: gpu.peak_flops(Class::Double),
         dram_bytes_per_second: gpu.peak_dram_bytes_per_second(),

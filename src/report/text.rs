@@ -5,8 +5,9 @@ use std::{collections::BTreeSet, fmt::Write};
 use indexmap::IndexMap;
 
 use super::{
-    LaunchReport, LoopReport, Report, TimingReport,
     counts::ratio,
+    metrics::Metric,
+    model::{LaunchReport, LoopReport, Report, TimingReport},
     words::{counted, duration, figure, grouped, percent, signed_percent, table},
 };
 use crate::isa::{names::plain_name, printable};
@@ -14,7 +15,7 @@ use crate::isa::{names::plain_name, printable};
 /// Lists leave out what has a smaller share than this.
 const WORTH_SHOWING: f64 = 0.03;
 const MOST_LISTED: usize = 3;
-/// A statement is quoted up to so many characters.
+/// A statement is quoted up to this many characters.
 const QUOTED: usize = 64;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -56,7 +57,8 @@ impl Report {
             } else {
                 String::new()
             };
-            let (blocks, threads) = (counted(launch.grid.count(), "block"), counted(launch.block.count(), "thread"));
+            let blocks = counted(launch.grid.count(), "block");
+            let threads = counted(launch.block.count(), "thread");
             let _ = writeln!(out, "\n{}: {blocks} of {threads}{which}", style.bold(&plain_name(&launch.kernel)));
             launch.describe(&mut out, style);
         }
@@ -116,10 +118,10 @@ impl LaunchReport {
     fn describe(&self, out: &mut String, style: Style) {
         match &self.timing {
             Some(timing) => self.describe_timing(timing, out, style),
-            None => style.section(out, "Occupancy", self.residency()),
+            None => style.section(out, "Occupancy", self.occupancy_lines()),
         }
         if style.metrics {
-            let row = |(metric, value): (&super::metrics::Metric, serde_json::Value)| {
+            let row = |(metric, value): (&Metric, serde_json::Value)| {
                 let value = value.as_u64().map_or_else(|| figure(value.as_f64().unwrap_or_default()), grouped);
                 [metric.name.to_owned(), value, metric.unit.to_owned()]
             };
@@ -129,7 +131,8 @@ impl LaunchReport {
 
     fn describe_timing(&self, timing: &TimingReport, out: &mut String, style: Style) {
         let TimingReport { cycles, seconds, overhead_cycles, verdict, .. } = timing;
-        let (time, overhead) = (duration(*seconds), percent(ratio(*overhead_cycles, *cycles)));
+        let time = duration(*seconds);
+        let overhead = percent(ratio(*overhead_cycles, *cycles));
         let share = |cycles: u64| ratio(cycles, self.metrics.warp_cycles() as u64);
         style.section(
             out,
@@ -147,7 +150,7 @@ impl LaunchReport {
         style.section(out, "Throughput", [self.throughput(timing)]);
         style.section(out, "Busiest", shares(timing.units.iter().map(|unit| (unit.unit.as_str(), unit.busy))));
         style.section(out, "Loads", self.loads());
-        style.section(out, "Occupancy", self.residency());
+        style.section(out, "Occupancy", self.occupancy_lines());
         style.section(out, "Rounding", rounding(&timing.timed_as_fused));
         style.section(
             out,
@@ -204,7 +207,7 @@ impl LaunchReport {
         (mean > 0.0).then_some(text)
     }
 
-    fn residency(&self) -> [String; 2] {
+    fn occupancy_lines(&self) -> [String; 2] {
         let occupancy = &self.occupancy;
         let achieved = match self.timing {
             Some(_) => format!("; {} achieved", percent(self.metrics.achieved_occupancy_percent() / 100.0)),
@@ -229,7 +232,7 @@ impl LaunchReport {
 
 impl LoopReport {
     pub(super) fn sentence(&self) -> String {
-        let (cycles, instructions) = (figure(self.cycles_per_trip), figure(self.instructions_per_trip));
+        let [cycles, instructions] = [self.cycles_per_trip, self.instructions_per_trip].map(figure);
         let unrolled = if self.unrolled > 1 { format!(", unrolled {} times", self.unrolled) } else { String::new() };
         let mut text = format!("{}{unrolled}: {cycles} cycles and {instructions} instructions a trip", self.place());
         if self.loads_in_flight > 0.0 {

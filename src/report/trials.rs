@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::{
     counts::ratio,
     model::{LaunchReport, Report, Trial, Verdict},
-    verdict::{Case, FULL, Flag, Limit, Tip, alone, tips, verdict},
+    verdict::{FULL, Facts, Flag, Limit, Tip, alone, tips, verdict},
     words::percent,
 };
 use crate::{diagnostic::Result, gpu::Gpu, isa::Program};
@@ -67,7 +67,7 @@ pub fn run_trials(
         let launch = &report.launches[index];
         let kernel = program.kernels.iter().find(|kernel| kernel.name == launch.kernel);
         let Some((kernel, timing)) = kernel.zip(launch.timing.as_ref()) else { continue };
-        let (verdict, what_if) = trials.test(&Case { gpu, kernel, launch, timing }, index)?;
+        let (verdict, what_if) = trials.test(&Facts { gpu, kernel, launch, timing }, index)?;
         if let Some(timing) = &mut report.launches[index].timing {
             timing.verdict = verdict;
             timing.what_if = if options.what_if { what_if } else { Vec::new() };
@@ -96,30 +96,30 @@ struct Trials<'a, 'r> {
 }
 
 impl Trials<'_, '_> {
-    fn test(&mut self, case: &Case, index: usize) -> Result<(Verdict, Vec<Trial>)> {
-        let mut limit = Limit::of(case);
-        let mut suspects = Limit::suspects(case);
+    fn test(&mut self, facts: &Facts, index: usize) -> Result<(Verdict, Vec<Trial>)> {
+        let mut limit = Limit::of(facts);
+        let mut suspects = Limit::suspects(facts);
         // Doubling a resource's rate saves at most half of its busy time.
         suspects.retain(|it| self.options.what_if || it.utilisation().is_none_or(|it| it.busiest > 4.0 * WORTHWHILE));
-        let is_in_doubt = limit != Limit::LaunchOverhead && case.busiest().busiest < FULL;
+        let is_in_doubt = limit != Limit::LaunchOverhead && facts.busiest().busiest < FULL;
         // The verdict's own trial, one for each suspect, and one left over for a flag.
         let is_affordable = self.affordable >= suspects.len() + 2;
         let mut what_if = Vec::new();
         if self.options.what_if || is_in_doubt && is_affordable {
-            limit = self.test_limit(case, index, limit, suspects, &mut what_if)?;
+            limit = self.test_limit(facts, index, limit, suspects, &mut what_if)?;
         }
         let mut advice = Vec::new();
-        for tip in tips(case, limit) {
-            advice.extend(self.test_tip(case, index, tip)?);
+        for tip in tips(facts, limit) {
+            advice.extend(self.test_tip(facts, index, tip)?);
         }
         what_if.sort_by_key(|trial| trial.cycles);
-        Ok((verdict(case, limit, advice), what_if))
+        Ok((verdict(facts, limit, advice), what_if))
     }
 
     /// Gives the limit, or the suspect whose trial gains clearly more.
     fn test_limit(
         &mut self,
-        case: &Case,
+        facts: &Facts,
         index: usize,
         limit: Limit,
         suspects: Vec<Limit>,
@@ -130,22 +130,22 @@ impl Trials<'_, '_> {
             if what_if.iter().all(|trial| trial.overrides != overrides && trial.relaxed != relaxed) {
                 what_if.push(Trial { relaxed, overrides, cycles });
             }
-            Ok(saving(case, cycles))
+            Ok(saving(facts, cycles))
         };
-        let own_gain = gain(self, together(case, limit))?;
+        let own_gain = gain(self, together(facts, limit))?;
         let mut best = (limit, 1.25 * own_gain + 0.02);
-        for suspect in suspects.into_iter().filter(|&it| it != limit || !limit.rivals(case).is_empty()) {
-            let gained = gain(self, alone(case, suspect))?;
+        for suspect in suspects.into_iter().filter(|&it| it != limit || !limit.rivals(facts).is_empty()) {
+            let gained = gain(self, alone(facts, suspect))?;
             if gained > best.1 {
                 best = (suspect, gained);
             }
         }
-        gain(self, together(case, best.0))?;
+        gain(self, together(facts, best.0))?;
         Ok(best.0)
     }
 
     /// Names a tip's flag if that helps, and drops the tip if it does not. A tip that cannot be tried stays as it is.
-    fn test_tip(&mut self, case: &Case, index: usize, mut tip: Tip) -> Result<Option<Tip>> {
+    fn test_tip(&mut self, facts: &Facts, index: usize, mut tip: Tip) -> Result<Option<Tip>> {
         let Some(flag) = tip.flag.filter(|_| self.options.can_assemble) else { return Ok(Some(tip)) };
         if !self.with_flag.contains_key(&flag) {
             if self.affordable == 0 {
@@ -156,7 +156,7 @@ impl Trials<'_, '_> {
         }
         // A flag applies to the other launches too.
         let cycles = self.with_flag[&flag].as_ref().filter(|cycles| cycles.iter().sum::<u64>() < self.total_cycles);
-        let saved = cycles.map_or(0.0, |cycles| saving(case, cycles[index]));
+        let saved = cycles.map_or(0.0, |cycles| saving(facts, cycles[index]));
         tip.text += &format!("; `{flag}` saves {} of the time", percent(saved));
         Ok((saved >= WORTHWHILE).then_some(tip))
     }
@@ -180,11 +180,11 @@ impl Trials<'_, '_> {
 }
 
 /// The name and the overrides of the trial that relaxes a limit with its rivals.
-fn together(case: &Case, limit: Limit) -> (String, Vec<String>) {
-    let Verdict { rivals, overrides, .. } = verdict(case, limit, Vec::new());
-    (rivals.iter().fold(alone(case, limit).0, |names, rival| names + " + " + rival), overrides)
+fn together(facts: &Facts, limit: Limit) -> (String, Vec<String>) {
+    let Verdict { rivals, overrides, .. } = verdict(facts, limit, Vec::new());
+    (rivals.iter().fold(alone(facts, limit).0, |names, rival| names + " + " + rival), overrides)
 }
 
-fn saving(case: &Case, cycles: u64) -> f64 {
-    1.0 - ratio(cycles, case.timing.cycles)
+fn saving(facts: &Facts, cycles: u64) -> f64 {
+    1.0 - ratio(cycles, facts.timing.cycles)
 }

@@ -5,8 +5,8 @@ use std::cmp::Reverse;
 use indexmap::{IndexMap, IndexSet};
 
 use super::{
-    Blame, LaunchReport, Producer, Site,
     counts::ratio,
+    model::{Blame, LaunchReport, Producer, Site},
     words::{figure, listed},
 };
 use crate::timing::{Level, Reason};

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::case::Case;
+use super::facts::Facts;
 use crate::{
     isa::{Effect, Instruction, Modifier, Opcode, Pc, Pred, address::Space},
     report::model::LoopReport,
@@ -40,15 +40,15 @@ fn is_global_load(instruction: &Instruction) -> bool {
 }
 
 /// The share of their time that the warps would take even if each had the SM to itself and memory answered at once.
-pub fn dependence_share(case: &Case) -> f64 {
-    let sm = &case.gpu.sm;
+pub fn dependence_share(facts: &Facts) -> f64 {
+    let sm = &facts.gpu.sm;
     // When each register is ready, and how often its producer ran.
     let mut ready = FxHashMap::<Register, (u64, u64)>::default();
     let mut now = 0;
     let mut warp_cycles = 0;
-    for site in &case.launch.instructions {
-        let instruction = case.instruction(site);
-        let cost = case.gpu.cost(instruction);
+    for site in &facts.launch.instructions {
+        let instruction = facts.instruction(site);
+        let cost = facts.gpu.cost(instruction);
         if let Some(&(cycle, runs)) = reads(instruction).filter_map(|register| ready.get(&register)).max() {
             warp_cycles += cycle.saturating_sub(now) * runs.min(site.executions);
             now = now.max(cycle);
@@ -62,7 +62,7 @@ pub fn dependence_share(case: &Case) -> f64 {
         warp_cycles += u64::from(issue) * site.executions;
         now += u64::from(issue);
     }
-    case.share(warp_cycles)
+    facts.share(warp_cycles)
 }
 
 /// The load for which the warps wait most.
@@ -99,21 +99,21 @@ pub enum Obstacle {
 }
 
 impl<'a> AwaitedLoad<'a> {
-    pub fn of(case: &Case<'a>) -> Option<Self> {
-        if case.stall_share(Reason::LongScoreboard) <= NOTABLE {
+    pub fn of(facts: &Facts<'a>) -> Option<Self> {
+        if facts.stall_share(Reason::LongScoreboard) <= NOTABLE {
             return None;
         }
-        let line = case.waits().filter_map(|wait| wait.cause.as_ref()).find(|cause| cause.level >= Level::L1)?.line;
-        let copies = case.launch.instructions.iter().filter(|site| site.line == line && site.global.loads > 0);
+        let line = facts.waits().filter_map(|wait| wait.cause.as_ref()).find(|cause| cause.level >= Level::L1)?.line;
+        let copies = facts.launch.instructions.iter().filter(|site| site.line == line && site.global.loads > 0);
         let pc = copies.max_by_key(|site| site.executions)?.pc;
-        let around = case.timing.loops.iter().filter(|it| case.share(it.warp_cycles) > NOTABLE && it.contains(pc));
+        let around = facts.timing.loops.iter().filter(|it| facts.share(it.warp_cycles) > NOTABLE && it.contains(pc));
         let within = around.min_by_key(|it| it.warp_cycles);
-        let obstacle = within.and_then(|it| Body::new(case, it).obstacle(case, &case.kernel.code[pc as usize]));
+        let obstacle = within.and_then(|it| Body::new(facts, it).obstacle(facts, &facts.kernel.code[pc as usize]));
         Some(Self { line, within, obstacle })
     }
 
     /// The obstacle, in words.
-    pub fn explain(&self, case: &Case) -> Option<String> {
+    pub fn explain(&self, facts: &Facts) -> Option<String> {
         let line = self.line;
         Some(match self.obstacle? {
             Obstacle::PointerChase => {
@@ -133,12 +133,12 @@ impl<'a> AwaitedLoad<'a> {
                 format!("the load at line {line} cannot move above line {other}, which orders memory")
             }
             Obstacle::Scoreboard => {
-                let entries = case.gpu.sm.scoreboard_entries;
+                let entries = facts.gpu.sm.scoreboard_entries;
                 format!("the scoreboard is full: a warp can have {entries} loads in flight (`sm.scoreboard_entries`)")
             }
             Obstacle::Registers { held, loads } => {
-                let registers = case.launch.registers;
-                let target = case.gpu.compiler.register_target;
+                let registers = facts.launch.registers;
+                let target = facts.gpu.compiler.register_target;
                 let budget = match registers.abs_diff(target) {
                     ..4 => format!(": `compiler.register_target` is {target}, and `--max-registers` lifts it"),
                     _ => String::new(),
@@ -156,12 +156,12 @@ struct Body<'a> {
 }
 
 impl<'a> Body<'a> {
-    fn new(case: &Case<'a>, report: &'a LoopReport) -> Self {
+    fn new(facts: &Facts<'a>, report: &'a LoopReport) -> Self {
         let pcs = report.blocks.iter().cloned().flatten();
-        Self { report, code: pcs.map(|pc| (pc, &case.kernel.code[pc as usize])).collect() }
+        Self { report, code: pcs.map(|pc| (pc, &facts.kernel.code[pc as usize])).collect() }
     }
 
-    fn obstacle(&self, case: &Case, load: &Instruction) -> Option<Obstacle> {
+    fn obstacle(&self, facts: &Facts, load: &Instruction) -> Option<Obstacle> {
         let is_copy = |it: &Instruction| it.origin.line == load.origin.line && is_global_load(it);
         let dependents = self.dependents(is_copy);
         if dependents.iter().any(|it| it.is_address && is_copy(it.instruction)) {
@@ -172,7 +172,7 @@ impl<'a> Body<'a> {
             return Some(if load.is_ordered() { Obstacle::Polling } else { exit });
         }
         let (held, loads) = self.overlap();
-        if held >= case.gpu.sm.scoreboard_entries as usize {
+        if held >= facts.gpu.sm.scoreboard_entries as usize {
             return Some(Obstacle::Scoreboard);
         } else if held == loads && self.report.unrolled > 1 || held == loads && loads > 1 && load.is_ordered() {
             return None;
@@ -188,7 +188,7 @@ impl<'a> Body<'a> {
             (Some(ordered), _) => Some(Obstacle::Ordered { line: ordered.origin.line }),
             (None, Some(store)) => Some(Obstacle::Alias { store_line: store.origin.line }),
             (None, None) => {
-                let is_at_budget = case.launch.registers + 4 > case.gpu.compiler.register_target;
+                let is_at_budget = facts.launch.registers + 4 > facts.gpu.compiler.register_target;
                 (held < loads && is_at_budget).then_some(Obstacle::Registers { held, loads })
             }
         }

@@ -1,8 +1,8 @@
 //! The figures that show a limit, in words.
 
 use super::{
-    case::Case,
-    latency::{InFlight, Latencies, Latency},
+    facts::Facts,
+    latency::{Latencies, Latency, WorkInFlight},
     limit::{Limit, instructions_per_turn, measure_for},
 };
 use crate::{
@@ -16,24 +16,24 @@ use crate::{
 };
 
 /// The first line can stand alone.
-pub fn evidence(case: &Case, limit: Limit) -> Vec<String> {
+pub fn evidence(facts: &Facts, limit: Limit) -> Vec<String> {
     let mut lines = match limit {
-        Limit::LaunchOverhead => vec![overhead(case)],
-        Limit::Resource(utilisation) => vec![busy(case, utilisation)],
-        Limit::UnevenSplit(utilisation) => vec![split(case), named_busy(case, utilisation)],
+        Limit::LaunchOverhead => vec![overhead(facts)],
+        Limit::Resource(utilisation) => vec![busy(facts, utilisation)],
+        Limit::UnevenSplit(utilisation) => vec![split(facts), named_busy(facts, utilisation)],
         Limit::NoDualIssue(utilisation) => {
-            let each = figure(instructions_per_turn(case));
+            let each = figure(instructions_per_turn(facts));
             let pairs = format!("a turn issues {each} instructions where it could issue 2: each needs the one before");
-            vec![pairs, named_busy(case, utilisation)]
+            vec![pairs, named_busy(facts, utilisation)]
         }
-        Limit::Tail => tail(case),
-        Limit::Occupancy => vec![occupancy(case), in_flight(case, Latencies::of(case).greatest())],
+        Limit::Tail => tail(facts),
+        Limit::Occupancy => vec![occupancy(facts), in_flight(facts, Latencies::of(facts).greatest())],
         Limit::Latency(latency) => {
-            let share = percent(case.share(Latencies::of(case).warp_cycles(latency)));
-            vec![in_flight(case, latency), format!("warps wait on this latency for {share} of their time")]
+            let share = percent(facts.share(Latencies::of(facts).warp_cycles(latency)));
+            vec![in_flight(facts, latency), format!("warps wait on this latency for {share} of their time")]
         }
     };
-    let rivals = limit.rivals(case);
+    let rivals = limit.rivals(facts);
     if let Some(own) = limit.utilisation().filter(|_| !rivals.is_empty()) {
         let each = rivals.iter().map(|it| format!("{} ({})", it.resource.name(), percent(measure_for(own)(it))));
         lines.push(format!("about as busy: {}", listed(each)));
@@ -41,35 +41,35 @@ pub fn evidence(case: &Case, limit: Limit) -> Vec<String> {
     lines
 }
 
-fn overhead(case: &Case) -> String {
-    let overhead = case.timing.overhead_cycles;
-    let share = percent(ratio(overhead, case.timing.cycles));
-    let time = duration(overhead as f64 / case.gpu.cycles_per_second());
+fn overhead(facts: &Facts) -> String {
+    let overhead = facts.timing.overhead_cycles;
+    let share = percent(ratio(overhead, facts.timing.cycles));
+    let time = duration(overhead as f64 / facts.gpu.cycles_per_second());
     format!("{share} of the time ({time}) passes with no block running")
 }
 
-fn named_busy(case: &Case, utilisation: Utilisation) -> String {
-    format!("{}: {}", utilisation.resource.name(), busy(case, utilisation))
+fn named_busy(facts: &Facts, utilisation: Utilisation) -> String {
+    format!("{}: {}", utilisation.resource.name(), busy(facts, utilisation))
 }
 
-fn busy(case: &Case, utilisation: Utilisation) -> String {
+fn busy(facts: &Facts, utilisation: Utilisation) -> String {
     let Utilisation { resource, mean, busiest } = utilisation;
     let mut text = format!("busy for {} of the time", percent(measure_for(utilisation)(&utilisation)));
     if measure_for(utilisation)(&utilisation) > mean && busiest > mean {
         let place = if resource.is_in_partitions() { "partition of the moment" } else { "SM" };
         text += &format!(" in the busiest {place} ({} on average)", percent(mean));
     }
-    match work_done(case, resource) {
+    match work_done(facts, resource) {
         Some(work) => format!("{text}: {work}"),
         None => text,
     }
 }
 
-fn work_done(case: &Case, resource: Resource) -> Option<String> {
-    let metrics = &case.launch.metrics;
+fn work_done(facts: &Facts, resource: Resource) -> Option<String> {
+    let metrics = &facts.launch.metrics;
     let megabytes = |bytes: f64| figure(bytes / 1e6);
     let row_hits = percent(metrics.dram_row_hit_percent() / 100.0);
-    let entries = resource.entries(case.gpu).unwrap_or(0).into();
+    let entries = resource.entries(facts.gpu).unwrap_or(0).into();
     Some(match resource {
         Resource::L1Mshrs => format!("an SM can have only {} in flight (`l1.mshrs`)", counted(entries, "read")),
         Resource::WriteCredits => {
@@ -92,12 +92,12 @@ fn work_done(case: &Case, resource: Resource) -> Option<String> {
             format!("{} MB move between the SMs and the partitions", megabytes(sectors * f64::from(SECTOR_BYTES)))
         }
         Resource::Unit(Unit::SharedBanks) => {
-            let passes = case.total(|site| site.shared.passes);
-            let conflicts = percent(ratio(case.total(|site| site.shared.excess()), passes));
+            let passes = facts.total(|site| site.shared.passes);
+            let conflicts = percent(ratio(facts.total(|site| site.shared.excess()), passes));
             format!("{} wavefronts, {conflicts} of them from conflicts", grouped(passes))
         }
         Resource::Unit(unit @ (Unit::Issue | Unit::Pipeline(_))) => {
-            let opcodes = case.shares_of(unit, |site| case.instruction(site).opcode.name());
+            let opcodes = facts.shares_of(unit, |site| facts.instruction(site).opcode.name());
             let most = opcodes.iter().take(3).filter(|&&(_, share)| share >= 0.1);
             let most = listed(most.map(|(opcode, share)| format!("{opcode} takes {}", percent(*share))));
             return (!most.is_empty()).then_some(most);
@@ -106,9 +106,9 @@ fn work_done(case: &Case, resource: Resource) -> Option<String> {
     })
 }
 
-fn split(case: &Case) -> String {
-    let warps = case.resident_warps();
-    let schedulers = case.gpu.sm.schedulers;
+fn split(facts: &Facts) -> String {
+    let warps = facts.resident_warps();
+    let schedulers = facts.gpu.sm.schedulers;
     let each: Vec<_> = (0..schedulers).map(|nth| (warps - nth).div_ceil(schedulers).to_string()).collect();
     format!(
         "{warps} warps split {} between an SM's {schedulers} schedulers, and the fullest sets the time",
@@ -116,32 +116,34 @@ fn split(case: &Case) -> String {
     )
 }
 
-fn tail(case: &Case) -> Vec<String> {
-    let blocks = counted(case.blocks(), "block");
-    let sms = counted(case.sms(), "SM");
+fn tail(facts: &Facts) -> Vec<String> {
+    let blocks = counted(facts.blocks(), "block");
+    let sms = counted(facts.sms(), "SM");
     vec![
-        format!("the average SM has work for {} of the time, and then waits for the others", percent(case.activity())),
-        format!("{blocks} go to {sms}, which hold {} at once", grouped(case.wave())),
+        format!("the average SM has work for {} of the time, and then waits for the others", percent(facts.activity())),
+        format!("{blocks} go to {sms}, which hold {} at once", grouped(facts.wave())),
     ]
 }
 
-fn occupancy(case: &Case) -> String {
-    let launch = case.launch;
+fn occupancy(facts: &Facts) -> String {
+    let launch = facts.launch;
     let need = match launch.occupancy.limiter {
         Limiter::Registers => format!("{} registers a thread", launch.registers),
         Limiter::SharedMemory => format!("{} bytes of shared memory a block", grouped(launch.shared_bytes.into())),
         Limiter::Barriers => "the named barriers that a block uses".into(),
         Limiter::Blocks | Limiter::Warps => format!("blocks of {}", counted(launch.block.count(), "thread")),
     };
-    format!("with {need}, an SM holds {} of its {} warps", launch.occupancy.warps_per_sm, case.gpu.sm.warps)
+    format!("with {need}, an SM holds {} of its {} warps", launch.occupancy.warps_per_sm, facts.gpu.sm.warps)
 }
 
 /// The work in flight, against the work that would hide the latency.
-fn in_flight(case: &Case, latency: Latency) -> String {
+fn in_flight(facts: &Facts, latency: Latency) -> String {
     let (work, what) = match latency {
-        Latency::Memory | Latency::L1 if case.total(|site| site.global.loads) > 0 => (InFlight::loads(case), "loads"),
-        Latency::Instruction | Latency::Shared => (InFlight::instructions(case), "independent chains"),
-        _ => (InFlight::instructions(case), "instructions"),
+        Latency::Memory | Latency::L1 if facts.total(|site| site.global.loads) > 0 => {
+            (WorkInFlight::loads(facts), "loads")
+        }
+        Latency::Instruction | Latency::Shared => (WorkInFlight::instructions(facts), "independent chains"),
+        _ => (WorkInFlight::instructions(facts), "instructions"),
     };
     let rough = |count: f64| figure(if count >= 5.0 { count.round() } else { (10.0 * count).round() / 10.0 });
     // A loop's branch takes a little from a whole number of chains.
@@ -149,7 +151,7 @@ fn in_flight(case: &Case, latency: Latency) -> String {
         if (work.per_warp / work.per_warp.round() - 1.0).abs() < 0.07 { work.per_warp.round() } else { work.per_warp };
     let [total, warps, each, needed] = [each * work.warps, work.warps, each, work.needed].map(rough);
     let holders = if warps == "1" { "in one warp".to_owned() } else { format!("{each} in each of {warps} warps") };
-    let busiest = case.busiest();
+    let busiest = facts.busiest();
     let goal = format!("{} ({} busy)", busiest.resource.name(), percent(busiest.busiest));
     format!("{what} in flight on an SM: {total} ({holders}), where {needed} are needed to saturate {goal}")
 }

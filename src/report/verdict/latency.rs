@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::{case::Case, dependences::is_global};
+use super::{dependences::is_global, facts::Facts};
 use crate::{
     report::{
         counts::ratio,
@@ -65,7 +65,7 @@ impl Latency {
         }
     }
 
-    fn keys(self, case: &Case) -> Vec<Key> {
+    fn keys(self, facts: &Facts) -> Vec<Key> {
         match self {
             Self::Memory => keys![interconnect.latency, l2.latency, l2.far_latency, dram.latency].into(),
             Self::L1 => keys![l1.latency].into(),
@@ -77,29 +77,29 @@ impl Latency {
             Self::Fetch => keys![fetch.l2.latency, fetch.l3.latency, fetch.miss_latency].into(),
             Self::Sleep => Vec::new(),
             Self::Instruction => {
-                let waits = case.waits().filter(|wait| Self::behind(wait) == Some(self));
-                waits.flat_map(|wait| result_keys(case, wait)).collect()
+                let waits = facts.waits().filter(|wait| Self::behind(wait) == Some(self));
+                waits.flat_map(|wait| result_keys(facts, wait)).collect()
             }
         }
     }
 
     /// Overrides that halve it.
-    pub fn overrides(self, case: &Case) -> Vec<String> {
-        halved(case, [self])
+    pub fn overrides(self, facts: &Facts) -> Vec<String> {
+        halved(facts, [self])
     }
 }
 
-fn halved(case: &Case, latencies: impl IntoIterator<Item = Latency>) -> Vec<String> {
-    let keys: IndexSet<Key> = latencies.into_iter().flat_map(|latency| latency.keys(case)).collect();
-    scaled(case.gpu, 0.5, keys)
+fn halved(facts: &Facts, latencies: impl IntoIterator<Item = Latency>) -> Vec<String> {
+    let keys: IndexSet<Key> = latencies.into_iter().flat_map(|latency| latency.keys(facts)).collect();
+    scaled(facts.gpu, 0.5, keys)
 }
 
 /// The keys that say how soon an awaited result is ready.
-fn result_keys(case: &Case, wait: &Blame) -> Vec<Key> {
+fn result_keys(facts: &Facts, wait: &Blame) -> Vec<Key> {
     let producer = wait.cause.as_ref().map_or(wait.line, |cause| cause.line);
-    let Some(site) = case.launch.line(producer) else { return Vec::new() };
-    let instruction = case.instruction(site);
-    let cost = case.gpu.cost(instruction);
+    let Some(site) = facts.launch.line(producer) else { return Vec::new() };
+    let instruction = facts.instruction(site);
+    let cost = facts.gpu.cost(instruction);
     let mut keys = vec![match cost.micro_ops.groups.last() {
         Some(last) if cost.micro_ops.latency.is_none() => Key::latency(last.pipeline),
         _ => Key::recipe(cost.class),
@@ -117,13 +117,13 @@ fn result_keys(case: &Case, wait: &Blame) -> Vec<Key> {
 pub struct Latencies(IndexMap<Latency, u64>);
 
 impl Latencies {
-    pub fn of(case: &Case) -> Self {
+    pub fn of(facts: &Facts) -> Self {
         let mut sums = IndexMap::<Latency, u64>::new();
-        for wait in case.waits() {
+        for wait in facts.waits() {
             let Some(latency) = Latency::behind(wait) else { continue };
             // Beyond the barrier's own latency, its warps wait for whatever holds the last one up.
             let own = if latency == Latency::Barrier {
-                f64::from(case.gpu.sm.barrier_latency) / wait.cycles_each
+                f64::from(facts.gpu.sm.barrier_latency) / wait.cycles_each
             } else {
                 1.0
             };
@@ -142,42 +142,42 @@ impl Latencies {
     }
 
     /// Overrides that halve all but the minor ones.
-    pub fn overrides(&self, case: &Case) -> Vec<String> {
+    pub fn overrides(&self, facts: &Facts) -> Vec<String> {
         let most = self.warp_cycles(self.greatest());
-        halved(case, self.0.iter().filter(|&(_, &cycles)| ratio(cycles, most) >= MINOR).map(|(&latency, _)| latency))
+        halved(facts, self.0.iter().filter(|&(_, &cycles)| ratio(cycles, most) >= MINOR).map(|(&latency, _)| latency))
     }
 }
 
 /// By Little's law, the loads or the other instructions that an active SM has in flight.
-pub struct InFlight {
+pub struct WorkInFlight {
     pub warps: f64,
     pub per_warp: f64,
     /// At which the busiest resource would be saturated.
     pub needed: f64,
 }
 
-impl InFlight {
-    pub fn loads(case: &Case) -> Self {
-        Self::new(case, case.total(|site| site.global.load_cycles))
+impl WorkInFlight {
+    pub fn loads(facts: &Facts) -> Self {
+        Self::new(facts, facts.total(|site| site.global.load_cycles))
     }
 
     /// Each is in flight until its result is ready, so their number is that of the independent chains.
-    pub fn instructions(case: &Case) -> Self {
+    pub fn instructions(facts: &Facts) -> Self {
         let mut cycles = 0;
-        for site in &case.launch.instructions {
-            let instruction = case.instruction(site);
+        for site in &facts.launch.instructions {
+            let instruction = facts.instruction(site);
             if !instruction.results.is_empty() && !is_global(instruction) {
-                cycles += site.executions * u64::from(case.gpu.cost(instruction).latency);
+                cycles += site.executions * u64::from(facts.gpu.cost(instruction).latency);
             }
         }
-        Self::new(case, cycles)
+        Self::new(facts, cycles)
     }
 
-    fn new(case: &Case, cycles_in_flight: u64) -> Self {
+    fn new(facts: &Facts, cycles_in_flight: u64) -> Self {
         Self {
-            warps: case.launch.metrics.warp_cycles() / case.active_cycles(),
-            per_warp: case.share(cycles_in_flight),
-            needed: cycles_in_flight as f64 / case.active_cycles() / case.busiest().busiest.max(1e-6),
+            warps: facts.launch.metrics.warp_cycles() / facts.active_cycles(),
+            per_warp: facts.share(cycles_in_flight),
+            needed: cycles_in_flight as f64 / facts.active_cycles() / facts.busiest().busiest.max(1e-6),
         }
     }
 }

@@ -1,8 +1,8 @@
 //! Picks a launch's limit from its counters: its overhead, a saturated resource, its tail, occupancy, or else a latency.
 
 use super::{
-    case::Case,
     dependences::dependence_share,
+    facts::Facts,
     latency::{Latencies, Latency},
 };
 use crate::{
@@ -49,29 +49,29 @@ pub enum Limit {
 }
 
 impl Limit {
-    pub fn of(case: &Case) -> Self {
-        if 2 * case.timing.overhead_cycles >= case.timing.cycles {
+    pub fn of(facts: &Facts) -> Self {
+        if 2 * facts.timing.overhead_cycles >= facts.timing.cycles {
             return Self::LaunchOverhead;
         }
-        let limit = Self::before_tail(case);
+        let limit = Self::before_tail(facts);
         let outranks_tail =
             limit.utilisation().is_some_and(|it| it.resource.is_in_partitions() || it.mean >= SATURATED);
-        if case.blocks() > 1 && case.activity() < TAIL && !outranks_tail { Self::Tail } else { limit }
+        if facts.blocks() > 1 && facts.activity() < TAIL && !outranks_tail { Self::Tail } else { limit }
     }
 
     /// The limit while the SMs have work.
-    pub fn before_tail(case: &Case) -> Self {
-        match bottleneck(case) {
-            Some(utilisation) => Self::of_resource(case, utilisation),
-            None if lacks_warps(case) => Self::Occupancy,
-            None => Self::Latency(Latencies::of(case).greatest()),
+    pub fn before_tail(facts: &Facts) -> Self {
+        match bottleneck(facts) {
+            Some(utilisation) => Self::of_resource(facts, utilisation),
+            None if lacks_warps(facts) => Self::Occupancy,
+            None => Self::Latency(Latencies::of(facts).greatest()),
         }
     }
 
-    fn of_resource(case: &Case, utilisation: Utilisation) -> Self {
-        if utilisation.resource.is_compute() && is_split_unevenly(case, utilisation) {
+    fn of_resource(facts: &Facts, utilisation: Utilisation) -> Self {
+        if utilisation.resource.is_compute() && is_split_unevenly(facts, utilisation) {
             Self::UnevenSplit(utilisation)
-        } else if utilisation.resource == Resource::Unit(Unit::Issue) && lacks_dual_issue(case) {
+        } else if utilisation.resource == Resource::Unit(Unit::Issue) && lacks_dual_issue(facts) {
             Self::NoDualIssue(utilisation)
         } else {
             Self::Resource(utilisation)
@@ -79,16 +79,16 @@ impl Limit {
     }
 
     /// The limits that a what-if trial relaxes one at a time.
-    pub fn suspects(case: &Case) -> Vec<Self> {
-        let mut resources: Vec<_> = distinct(&case.timing.utilisations).copied().collect();
+    pub fn suspects(facts: &Facts) -> Vec<Self> {
+        let mut resources: Vec<_> = distinct(&facts.timing.utilisations).copied().collect();
         resources.sort_by(|a, b| (b.mean + b.busiest).total_cmp(&(a.mean + a.busiest)));
         let mut suspects: Vec<_> =
-            resources.iter().take(RESOURCES_TRIED).map(|&it| Self::of_resource(case, it)).collect();
-        if case.launch.metrics.global_load_requests() > 0.0 {
+            resources.iter().take(RESOURCES_TRIED).map(|&it| Self::of_resource(facts, it)).collect();
+        if facts.launch.metrics.global_load_requests() > 0.0 {
             suspects.push(Self::Latency(Latency::Memory));
         }
-        if case.busiest().busiest < FULL {
-            suspects.push(Self::Latency(Latencies::of(case).greatest()));
+        if facts.busiest().busiest < FULL {
+            suspects.push(Self::Latency(Latencies::of(facts).greatest()));
         }
         suspects
     }
@@ -101,12 +101,12 @@ impl Limit {
     }
 
     /// The other resources that are about as busy, so that relaxing this one alone gains little.
-    pub fn rivals(self, case: &Case) -> Vec<Utilisation> {
+    pub fn rivals(self, facts: &Facts) -> Vec<Utilisation> {
         let Some(own) = self.utilisation() else { return Vec::new() };
         let busy = measure_for(own);
         let overlaps =
             |a: Resource, b: Resource| a == b || a.is_part_of(b) || b.is_part_of(a) || a.is_dram() && b.is_dram();
-        let others = distinct(&case.timing.utilisations).filter(|other| !overlaps(own.resource, other.resource));
+        let others = distinct(&facts.timing.utilisations).filter(|other| !overlaps(own.resource, other.resource));
         others.filter(|other| busy(other) > CLOSE_BEHIND * busy(&own)).copied().collect()
     }
 }
@@ -122,15 +122,15 @@ pub fn measure_for(utilisation: Utilisation) -> Measure {
 }
 
 /// The busiest resource that is saturated, or else congested; of the load/store pipeline, the part that takes most of it.
-fn bottleneck(case: &Case) -> Option<Utilisation> {
+fn bottleneck(facts: &Facts) -> Option<Utilisation> {
     // Warps that run as fast together as alone do not compete for the schedulers or the pipelines.
-    let busiest = case.busiest().busiest;
-    let is_dependence_bound = (SATURATED..FULL).contains(&busiest) && dependence_share(case) > busiest.max(FULL);
-    let mut candidates = case.timing.utilisations.clone();
+    let busiest = facts.busiest().busiest;
+    let is_dependence_bound = (SATURATED..FULL).contains(&busiest) && dependence_share(facts) > busiest.max(FULL);
+    let mut candidates = facts.timing.utilisations.clone();
     candidates.retain(|it| !(is_dependence_bound && it.resource.is_compute()));
     for test in [is_saturated, is_congested] {
         for busy in [MEAN, BUSIEST] {
-            let passing = candidates.iter().rev().filter(|it| test(case, it.resource, busy(it)));
+            let passing = candidates.iter().rev().filter(|it| test(facts, it.resource, busy(it)));
             let Some(top) = passing.max_by(|a, b| busy(a).total_cmp(&busy(b))) else { continue };
             let main_part =
                 candidates.iter().find(|it| it.resource.is_part_of(top.resource) && busy(it) > 0.6 * busy(top));
@@ -140,13 +140,13 @@ fn bottleneck(case: &Case) -> Option<Utilisation> {
     None
 }
 
-fn is_saturated(_: &Case, resource: Resource, busy: f64) -> bool {
+fn is_saturated(_: &Facts, resource: Resource, busy: f64) -> bool {
     busy >= if resource.is_dram() { DRAM_SATURATED } else { SATURATED }
 }
 
-fn is_congested(case: &Case, resource: Resource, busy: f64) -> bool {
+fn is_congested(facts: &Facts, resource: Resource, busy: f64) -> bool {
     // Warps at a barrier wait for those that queue.
-    let share = |reason| case.stall_share(reason) / (1.0 - case.stall_share(Reason::Barrier));
+    let share = |reason| facts.stall_share(reason) / (1.0 - facts.stall_share(Reason::Barrier));
     let is_queueing = match resource {
         Resource::Unit(Unit::SharedBanks | Unit::Pipeline(Pipeline::Lsu)) => {
             let throttled = share(Reason::MioThrottle);
@@ -156,24 +156,24 @@ fn is_congested(case: &Case, resource: Resource, busy: f64) -> bool {
         }
         Resource::Unit(_) if !resource.is_in_partitions() => false,
         _ => {
-            case.launch.metrics.global_load_latency_cycles() > 2.0 * f64::from(case.gpu.dram_latency())
+            facts.launch.metrics.global_load_latency_cycles() > 2.0 * f64::from(facts.gpu.dram_latency())
                 || share(Reason::LgThrottle) + share(Reason::Drain) > QUEUEING
-                || case.drain() > 0.2
+                || facts.drain() > 0.2
         }
     };
     busy >= CONGESTED && is_queueing
 }
 
-fn lacks_warps(case: &Case) -> bool {
-    case.launch.occupancy.fraction <= LOW_OCCUPANCY && case.blocks() > case.wave()
+fn lacks_warps(facts: &Facts) -> bool {
+    facts.launch.occupancy.fraction <= LOW_OCCUPANCY && facts.blocks() > facts.wave()
 }
 
-fn is_split_unevenly(case: &Case, utilisation: Utilisation) -> bool {
-    let warps = case.resident_warps();
-    let schedulers = case.gpu.sm.schedulers;
-    let issue = case.utilisation(Unit::Issue);
+fn is_split_unevenly(facts: &Facts, utilisation: Utilisation) -> bool {
+    let warps = facts.resident_warps();
+    let schedulers = facts.gpu.sm.schedulers;
+    let issue = facts.utilisation(Unit::Issue);
     let is_per_scheduler = match utilisation.resource {
-        Resource::Unit(Unit::Pipeline(pipeline)) if case.gpu.pipeline(pipeline).private => true,
+        Resource::Unit(Unit::Pipeline(pipeline)) if facts.gpu.pipeline(pipeline).private => true,
         _ => issue.busiest >= utilisation.busiest,
     };
     let evenness = ratio(warps.into(), warps.next_multiple_of(schedulers).into());
@@ -181,14 +181,14 @@ fn is_split_unevenly(case: &Case, utilisation: Utilisation) -> bool {
 }
 
 /// The instructions that a scheduler issues in an average turn.
-pub fn instructions_per_turn(case: &Case) -> f64 {
-    let sm = &case.gpu.sm;
-    let busy_cycles = case.utilisation(Unit::Issue).mean * case.elapsed() * f64::from(sm.count * sm.schedulers);
-    case.launch.metrics.warp_instructions() * f64::from(sm.issue_interval) / busy_cycles.max(1.0)
+pub fn instructions_per_turn(facts: &Facts) -> f64 {
+    let sm = &facts.gpu.sm;
+    let busy_cycles = facts.utilisation(Unit::Issue).mean * facts.elapsed() * f64::from(sm.count * sm.schedulers);
+    facts.launch.metrics.warp_instructions() * f64::from(sm.issue_interval) / busy_cycles.max(1.0)
 }
 
-fn lacks_dual_issue(case: &Case) -> bool {
-    let peaks = &case.timing.peaks;
+fn lacks_dual_issue(facts: &Facts) -> bool {
+    let peaks = &facts.timing.peaks;
     let pipelines_have_room = peaks.ipc_of_mix > 0.6 * peaks.ipc;
-    case.gpu.sm.dual_issue && pipelines_have_room && instructions_per_turn(case) < 1.15
+    facts.gpu.sm.dual_issue && pipelines_have_room && instructions_per_turn(facts) < 1.15
 }

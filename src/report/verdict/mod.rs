@@ -1,9 +1,9 @@
 //! Says what bounds a launch, how that shows, and what to try.
 
 mod advice;
-mod case;
 mod dependences;
 mod evidence;
+mod facts;
 mod latency;
 mod limit;
 
@@ -11,7 +11,7 @@ use indexmap::IndexSet;
 
 pub use self::{
     advice::{Flag, Tip, tips},
-    case::Case,
+    facts::Facts,
     limit::{FULL, Limit},
 };
 use self::{dependences::AwaitedLoad, evidence::evidence, latency::Latencies};
@@ -24,7 +24,7 @@ use crate::{gpu::Limiter, timing::Unit};
 
 const MOST_TIPS: usize = 3;
 
-pub fn verdict(case: &Case, limit: Limit, mut tips: Vec<Tip>) -> Verdict {
+pub fn verdict(facts: &Facts, limit: Limit, mut tips: Vec<Tip>) -> Verdict {
     tips.truncate(MOST_TIPS);
     if tips.is_empty() {
         tips.push(advice::general(limit));
@@ -32,13 +32,13 @@ pub fn verdict(case: &Case, limit: Limit, mut tips: Vec<Tip>) -> Verdict {
     let is_waiting = matches!(limit, Limit::Latency(_) | Limit::Occupancy);
     Verdict {
         bound: bound(limit),
-        limit: name(case, limit),
-        evidence: evidence(case, limit),
+        limit: name(facts, limit),
+        evidence: evidence(facts, limit),
         lines: tips.iter().flat_map(|tip| tip.lines.clone()).collect(),
         advice: tips.into_iter().map(|tip| tip.text).collect(),
-        rivals: limit.rivals(case).iter().map(|rival| rival.resource.name()).collect(),
-        overrides: overrides(case, limit),
-        load_obstacle: if is_waiting { AwaitedLoad::of(case).and_then(|load| load.explain(case)) } else { None },
+        rivals: limit.rivals(facts).iter().map(|rival| rival.resource.name()).collect(),
+        overrides: overrides(facts, limit),
+        load_obstacle: if is_waiting { AwaitedLoad::of(facts).and_then(|load| load.explain(facts)) } else { None },
     }
 }
 
@@ -61,27 +61,27 @@ fn bound(limit: Limit) -> Bound {
     }
 }
 
-fn name(case: &Case, limit: Limit) -> String {
+fn name(facts: &Facts, limit: Limit) -> String {
     match limit {
         Limit::LaunchOverhead => "launch overhead".into(),
         Limit::Resource(utilisation) => utilisation.resource.name(),
         Limit::UnevenSplit(_) => "an uneven split between schedulers".into(),
         Limit::NoDualIssue(_) => "instruction issue, with no dual issue".into(),
         Limit::Tail => "the tail".into(),
-        Limit::Occupancy => format!("occupancy ({})", case.launch.occupancy.limiter.name()),
+        Limit::Occupancy => format!("occupancy ({})", facts.launch.occupancy.limiter.name()),
         Limit::Latency(latency) => latency.name().into(),
     }
 }
 
 /// Overrides that relax a limit together with whatever would take over at once.
-fn overrides(case: &Case, limit: Limit) -> Vec<String> {
-    let gpu = case.gpu;
+fn overrides(facts: &Facts, limit: Limit) -> Vec<String> {
+    let gpu = facts.gpu;
     match limit {
         Limit::LaunchOverhead => scaled(gpu, 0.5, keys![launch.overhead_ns]),
-        Limit::Tail if case.has_partial_wave() => scaled(gpu, 2.0, keys![sm.count]),
+        Limit::Tail if facts.has_partial_wave() => scaled(gpu, 2.0, keys![sm.count]),
         // More SMs do nothing for a block that is simply longer than the rest.
-        Limit::Tail => overrides(case, Limit::before_tail(case)),
-        Limit::Occupancy => match case.launch.occupancy.limiter {
+        Limit::Tail => overrides(facts, Limit::before_tail(facts)),
+        Limit::Occupancy => match facts.launch.occupancy.limiter {
             Limiter::Registers => scaled(gpu, 2.0, keys![registers.per_sm]),
             Limiter::SharedMemory => scaled(gpu, 2.0, keys![shared.bytes]),
             Limiter::Blocks => scaled(gpu, 2.0, keys![sm.blocks]),
@@ -90,11 +90,11 @@ fn overrides(case: &Case, limit: Limit) -> Vec<String> {
         },
         Limit::Latency(latency) => {
             let all: IndexSet<_> =
-                latency.overrides(case).into_iter().chain(Latencies::of(case).overrides(case)).collect();
+                latency.overrides(facts).into_iter().chain(Latencies::of(facts).overrides(facts)).collect();
             all.into_iter().collect()
         }
         Limit::Resource(own) | Limit::UnevenSplit(own) | Limit::NoDualIssue(own) => {
-            let resources = [own].into_iter().chain(limit.rivals(case));
+            let resources = [own].into_iter().chain(limit.rivals(facts));
             let all: IndexSet<_> = resources.flat_map(|it| it.resource.overrides(gpu)).collect();
             all.into_iter().collect()
         }
@@ -102,10 +102,10 @@ fn overrides(case: &Case, limit: Limit) -> Vec<String> {
 }
 
 /// The name and the overrides of a trial that relaxes nothing but the resource or the latency behind a limit.
-pub fn alone(case: &Case, limit: Limit) -> (String, Vec<String>) {
+pub fn alone(facts: &Facts, limit: Limit) -> (String, Vec<String>) {
     match (limit, limit.utilisation()) {
-        (_, Some(utilisation)) => (utilisation.resource.name(), utilisation.resource.overrides(case.gpu)),
-        (Limit::Latency(latency), _) => (latency.name().into(), latency.overrides(case)),
-        _ => (name(case, limit), overrides(case, limit)),
+        (_, Some(utilisation)) => (utilisation.resource.name(), utilisation.resource.overrides(facts.gpu)),
+        (Limit::Latency(latency), _) => (latency.name().into(), latency.overrides(facts)),
+        _ => (name(facts, limit), overrides(facts, limit)),
     }
 }

@@ -12,7 +12,7 @@ pub const MAX_POINTS: usize = 100_000;
 
 /// One choice, at one point.
 #[derive(Clone, Debug)]
-pub enum Setting {
+pub enum AxisValue {
     Gpu(String),
     /// `KEY=VALUE`, in the GPU's description.
     Override(String),
@@ -28,75 +28,87 @@ pub enum Setting {
     Count(Vec<String>, u64),
 }
 
+impl AxisValue {
+    /// Whether the kernel is asked something else, so that the launch file's expectations no longer apply.
+    pub fn changes_problem(&self) -> bool {
+        matches!(self, Self::Argument(..) | Self::Count(..))
+    }
+
+    /// Whether a sound kernel may go wrong under it.
+    pub fn changes_launch(&self) -> bool {
+        self.changes_problem() || matches!(self, Self::Grid(_) | Self::Block(_) | Self::SharedBytes(_))
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Axis {
     /// The heading of its column.
     pub name: String,
     /// Each as it is shown, and as it is applied.
-    pub values: Vec<(String, Setting)>,
+    pub values: Vec<(String, AxisValue)>,
 }
 
 type Parsed<T> = Result<T, String>;
 
 impl Axis {
     pub fn gpu(list: &str) -> Parsed<Self> {
-        Self::new("gpu", list, |name| Ok(Setting::Gpu(name.into())))
+        Self::new("gpu", list, |name| Ok(AxisValue::Gpu(name.into())))
     }
 
     pub fn key(text: &str) -> Parsed<Self> {
         let (key, list) = named(text, "KEY")?;
-        Self::new(key, list, |value| Ok(Setting::Override(format!("{key}={value}"))))
+        Self::new(key, list, |value| Ok(AxisValue::Override(format!("{key}={value}"))))
     }
 
     pub fn level(list: &str) -> Parsed<Self> {
         Self::new("level", list, |level| match level {
-            "0" => Ok(Setting::Level(OptLevel::AsWritten)),
-            "1" => Ok(Setting::Level(OptLevel::Optimised)),
+            "0" => Ok(AxisValue::Level(OptLevel::AsWritten)),
+            "1" => Ok(AxisValue::Level(OptLevel::Optimised)),
             _ => Err("the levels are 0 and 1".into()),
         })
     }
 
     pub fn unroll(text: &str) -> Parsed<Self> {
         match text.split_once('=') {
-            None => Self::new("unroll", text, |factor| factor.parse().map(Setting::Unroll)),
+            None => Self::new("unroll", text, |factor| factor.parse().map(AxisValue::Unroll)),
             Some((place, list)) => Self::new(&format!("unroll:{place}"), list, |factor| {
-                format!("{place}={factor}").parse().map(Setting::Unroll)
+                format!("{place}={factor}").parse().map(AxisValue::Unroll)
             }),
         }
     }
 
     pub fn max_registers(list: &str) -> Parsed<Self> {
-        Self::new("max_registers", list, |count| whole(count).map(Setting::MaxRegisters))
+        Self::new("max_registers", list, |count| whole(count).map(AxisValue::MaxRegisters))
     }
 
     pub fn grid(list: &str) -> Parsed<Self> {
-        Self::new("grid", list, |size| size.parse().map(Setting::Grid))
+        Self::new("grid", list, |size| size.parse().map(AxisValue::Grid))
     }
 
     pub fn block(list: &str) -> Parsed<Self> {
-        Self::new("block", list, |size| size.parse().map(Setting::Block))
+        Self::new("block", list, |size| size.parse().map(AxisValue::Block))
     }
 
     pub fn shared_bytes(list: &str) -> Parsed<Self> {
-        Self::new("shared_bytes", list, |bytes| whole(bytes).map(Setting::SharedBytes))
+        Self::new("shared_bytes", list, |bytes| whole(bytes).map(AxisValue::SharedBytes))
     }
 
     pub fn argument(text: &str) -> Parsed<Self> {
         let (parameter, list) = named(text, "PARAMETER")?;
-        Self::new(&format!("arg:{parameter}"), list, |value| Ok(Setting::Argument(parameter.into(), value.into())))
+        Self::new(&format!("arg:{parameter}"), list, |value| Ok(AxisValue::Argument(parameter.into(), value.into())))
     }
 
     pub fn count(text: &str) -> Parsed<Self> {
         let (buffers, list) = named(text, "BUFFER")?;
         let names: Vec<String> = buffers.split(',').map(|name| name.trim().into()).collect();
-        Self::new(&format!("count:{}", names[0]), list, |count| Ok(Setting::Count(names.clone(), whole(count)?)))
+        Self::new(&format!("count:{}", names[0]), list, |count| Ok(AxisValue::Count(names.clone(), whole(count)?)))
     }
 
-    fn new(name: &str, list: &str, setting: impl Fn(&str) -> Parsed<Setting>) -> Parsed<Self> {
+    fn new(name: &str, list: &str, setting: impl Fn(&str) -> Parsed<AxisValue>) -> Parsed<Self> {
         let mut values = Vec::new();
         for item in items(list) {
             if item.is_empty() {
-                return Err("the list has an empty place".into());
+                return Err("the list has an empty item".into());
             }
             for value in range(item)?.unwrap_or_else(|| vec![item.to_owned()]) {
                 let setting = setting(&value)?;
@@ -122,7 +134,8 @@ fn whole<T: TryFrom<u64>>(text: &str) -> Parsed<T> {
 
 /// Splits at commas, except inside brackets and quotes, where a description's value may have some.
 fn items(list: &str) -> impl Iterator<Item = &str> {
-    let (mut depth, mut is_quoted) = (0, false);
+    let mut depth = 0;
+    let mut is_quoted = false;
     let separates = move |c: char| {
         is_quoted ^= c == '"';
         depth += i32::from(matches!(c, '[' | '{')) - i32::from(matches!(c, ']' | '}'));
@@ -141,7 +154,8 @@ fn range(item: &str) -> Parsed<Option<Vec<String>>> {
         (_, Some((last, factor))) => (last, 0, whole(factor)?),
         _ => (rest, 1, 1),
     };
-    let (last, next) = (whole::<u64>(last)?, |value: &u64| value.checked_mul(factor)?.checked_add(step));
+    let last: u64 = whole(last)?;
+    let next = |value: &u64| value.checked_mul(factor)?.checked_add(step);
     if first > last || next(&first).is_some_and(|second| second <= first) {
         return Err(format!("`{item}` does not rise from its first value to its last"));
     }
@@ -150,18 +164,19 @@ fn range(item: &str) -> Parsed<Option<Vec<String>>> {
 }
 
 /// Axes, each of which is crossed with the others unless they move together.
-pub struct Space {
+pub struct ParameterSpace {
     pub axes: Vec<Axis>,
     /// For each axis, how many points lie between one of its values and the next.
     strides: Vec<usize>,
     pub points: usize,
 }
 
-impl Space {
+impl ParameterSpace {
     /// Each of `together` lists, with commas, axes that take their first values at once, then their second, and so on.
     pub fn new(axes: Vec<Axis>, together: &[String]) -> Result<Self, Diagnostic> {
         let leaders = leaders(&axes, together)?;
-        let (mut strides, mut points) = (vec![0; axes.len()], 1usize);
+        let mut strides = vec![0; axes.len()];
+        let mut points = 1usize;
         for index in (0..axes.len()).rev().filter(|&index| leaders[index] == index) {
             strides[index] = points;
             points = points.saturating_mul(axes[index].values.len());
@@ -173,8 +188,22 @@ impl Space {
     }
 
     /// Each axis's value at a point. The last axis moves fastest.
-    pub fn point(&self, index: usize) -> impl Iterator<Item = &(String, Setting)> {
+    pub fn point(&self, index: usize) -> impl Iterator<Item = &(String, AxisValue)> {
         self.axes.iter().zip(&self.strides).map(move |(axis, stride)| &axis.values[index / stride % axis.values.len()])
+    }
+
+    /// The same, as they are shown.
+    pub fn values(&self, point: usize) -> Vec<&str> {
+        self.point(point).map(|(shown, _)| shown.as_str()).collect()
+    }
+
+    pub fn names(&self) -> Vec<&str> {
+        self.axes.iter().map(|axis| axis.name.as_str()).collect()
+    }
+
+    /// The axes that have more than one value.
+    pub fn varied(&self) -> Vec<usize> {
+        (0..self.axes.len()).filter(|&axis| self.axes[axis].values.len() > 1).collect()
     }
 
     /// The runs of points along which only this axis and its companions change.
@@ -244,9 +273,9 @@ mod tests {
     #[test]
     fn axes_are_crossed_unless_they_move_together() {
         let axes = || [Axis::grid("4,2"), Axis::unroll("1,3"), Axis::block("32,64")].map(Result::unwrap).to_vec();
-        assert_eq!(Space::new(axes(), &[]).unwrap().points, 8);
-        let space = Space::new(axes(), &["block,grid".into()]).unwrap();
-        let point = |index| space.point(index).map(|(shown, _)| shown.as_str()).collect::<Vec<_>>().join(" ");
+        assert_eq!(ParameterSpace::new(axes(), &[]).unwrap().points, 8);
+        let space = ParameterSpace::new(axes(), &["block,grid".into()]).unwrap();
+        let point = |index| space.values(index).join(" ");
         assert_eq!((0..space.points).map(point).collect::<Vec<_>>(), ["4 1 32", "4 3 32", "2 1 64", "2 3 64"]);
     }
 }

@@ -1,14 +1,14 @@
 //! Runs one launch file under many settings, on all cores or on a cluster, and keeps each point as it finishes.
 
 mod axis;
+mod duplicates;
 mod outcome;
-mod overlap;
 mod plateau;
 mod plot;
-mod point;
 mod results;
 mod slurm;
 mod store;
+mod study;
 
 use std::{
     ffi::OsString,
@@ -16,38 +16,28 @@ use std::{
     sync::atomic::{AtomicBool, Ordering::Relaxed},
 };
 
-pub use axis::{Axis, Space};
 use rayon::prelude::*;
 
+pub use self::{
+    axis::{Axis, ParameterSpace},
+    plot::svg,
+    study::Study,
+};
 use self::{
-    outcome::{Failure, Outcome},
+    outcome::{PointFailure, PointResult, Stage},
     results::Results,
-    store::{Fingerprint, Key, Store},
+    store::{Fingerprint, PointId, Store},
 };
 use crate::{
     diagnostic::{Diagnostic, Error, Result},
     emu::Controls,
-    host::launch::{LaunchFile, MAX_BUFFER_BYTES},
-    host::simulation::{Module, TimingOptions},
+    host::launch::MAX_BUFFER_BYTES,
 };
-
-/// A launch file, and the ways in which it is varied.
-pub struct Study {
-    pub file: LaunchFile,
-    pub module: Module,
-    pub space: Space,
-    /// The file's launches whose shapes and arguments vary.
-    pub varied_launches: Vec<usize>,
-    /// Whether the grid follows the block, so that the number of threads stays.
-    pub same_threads: bool,
-    pub timing: TimingOptions,
-    pub max_instructions: Option<u64>,
-}
 
 /// A point that has no outcome yet.
 struct Pending {
     point: usize,
-    key: Key,
+    id: PointId,
     blocks: u64,
     buffer_bytes: u64,
 }
@@ -56,38 +46,41 @@ pub struct Sweep<'a> {
     study: &'a Study,
     store: Store,
     pending: Vec<Pending>,
-    outcomes: Vec<Option<Outcome>>,
+    outcomes: Vec<Option<PointResult>>,
 }
 
 impl<'a> Sweep<'a> {
     /// Lists all points, or those of one Slurm task. Refuses settings that name nothing, or that no GPU accepts.
     pub fn plan(study: &'a Study, store: &Path, task: Option<usize>) -> Result<Self> {
-        overlap::check(study)?;
-        let is_wanted = |&point: &usize| task.is_none_or(|task| slurm::task_of(point) == task);
+        duplicates::check(study)?;
         let fingerprint = Fingerprint::of(study)?;
-        let prepare = |point: usize| {
+        // The inner error refuses one point, and the outer one the whole sweep.
+        let prepare = |point: usize| -> Result<Result<Pending>> {
             let file = study.launch_file(point)?;
             let buffer_bytes = file.buffers.values().map(|buffer| buffer.value.bytes()).fold(0, u64::saturating_add);
-            let prepared = study.machine(point).map(|(gpu, _)| {
-                let key = fingerprint.key(study, point, &gpu);
-                Pending { point, key, blocks: file.blocks(), buffer_bytes }
-            });
-            Ok((point, prepared))
+            let id = study.machine(point).map(|(gpu, _)| fingerprint.id(study, point, &gpu));
+            Ok(id.map(|id| Pending { point, id, blocks: file.blocks(), buffer_bytes }))
         };
-        let points: Vec<Result<_>> = (0..study.space.points).into_par_iter().filter(is_wanted).map(prepare).collect();
-        let (store, outcomes) = (Store::new(store), vec![None; study.space.points]);
-        let mut sweep = Self { study, store, pending: Vec::new(), outcomes };
+        let is_wanted = |&point: &usize| task.is_none_or(|task| slurm::task_of(point) == task);
+        let points: Vec<usize> = (0..study.space.points).filter(is_wanted).collect();
+        let prepared: Vec<_> = points.par_iter().map(|&point| prepare(point)).collect();
+
+        let outcomes = vec![None; study.space.points];
+        let mut sweep = Self { study, store: Store::new(store), pending: Vec::new(), outcomes };
         let mut first_refusal = None;
-        for (point, prepared) in points.into_iter().collect::<Result<Vec<_>>>()? {
-            match prepared {
+        for (point, prepared) in points.into_iter().zip(prepared) {
+            match prepared? {
                 Ok(pending) => sweep.pending.push(pending),
                 Err(error) => {
-                    sweep.outcomes[point] = Some(Err(Failure::from(&error)));
+                    sweep.outcomes[point] = Some(Err(PointFailure::from(&error)));
                     first_refusal.get_or_insert(error);
                 }
             }
         }
-        first_refusal.filter(|_| sweep.pending.is_empty()).map_or(Ok(sweep), Err)
+        match first_refusal {
+            Some(error) if sweep.pending.is_empty() => Err(error),
+            _ => Ok(sweep),
+        }
     }
 
     /// Takes the points that an earlier run finished, and counts them.
@@ -96,7 +89,7 @@ impl<'a> Sweep<'a> {
     pub fn resume(&mut self) -> usize {
         let before = self.pending.len();
         self.pending.retain(|pending| {
-            self.outcomes[pending.point] = self.store.get(&pending.key).filter(Result::is_ok);
+            self.outcomes[pending.point] = self.store.get(&pending.id).filter(Result::is_ok);
             self.outcomes[pending.point].is_none()
         });
         before - self.pending.len()
@@ -114,23 +107,25 @@ impl<'a> Sweep<'a> {
     /// Runs the pending points here, as many at once as there are jobs. What their kernels print is dropped.
     pub fn run(&mut self, controls: &Controls) -> Result<()> {
         self.store.create()?;
-        // The points that run at once keep to one launch file's limit on buffers.
+        // The points that run at once stay within one launch file's limit on buffers.
         let largest = self.pending.iter().map(|pending| pending.buffer_bytes).fold(1, u64::max);
         let threads = controls.jobs.min(self.pending.len()).min((MAX_BUFFER_BYTES / largest) as usize).max(1);
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
         let pool = pool.map_err(|error| Diagnostic::error(format!("cannot start {threads} threads: {error}")))?;
         let controls = Controls { jobs: 1, print: &|_| {}, ..*controls };
         let run_point = |pending: &Pending| {
-            let outcome = self.study.measure(pending.point, &controls).map_err(|error| Failure::from(&error));
+            let outcome = self.study.measure(pending.point, &controls).map_err(|error| PointFailure::from(&error));
             if controls.interrupted.load(Relaxed) {
                 return Err(interruption("finished points are kept, and the same command resumes"));
             }
-            self.store.put(&pending.key, &outcome)?;
+            self.store.put(&pending.id, &outcome)?;
             Ok((pending.point, outcome))
         };
         let finished: Vec<_> =
             pool.install(|| self.pending.iter().par_bridge().map(run_point).collect::<Result<_>>())?;
-        finished.into_iter().for_each(|(point, outcome)| self.outcomes[point] = Some(outcome));
+        for (point, outcome) in finished {
+            self.outcomes[point] = Some(outcome);
+        }
         Ok(())
     }
 
@@ -142,12 +137,14 @@ impl<'a> Sweep<'a> {
         interrupted: &AtomicBool,
     ) -> Result<Option<Diagnostic>> {
         self.store.create()?;
-        self.pending.iter().try_for_each(|pending| self.store.forget(&pending.key))?;
+        self.pending.iter().try_for_each(|pending| self.store.forget(&pending.id))?;
         let complaint = slurm::run(self.pending.iter().map(|pending| pending.point), arguments, options, &self.store)?;
         if interrupted.load(Relaxed) {
             return Err(interruption("the tasks go on until `scancel --name warpsim-sweep`; the same command resumes"));
         }
-        self.pending.iter().for_each(|pending| self.outcomes[pending.point] = self.store.get(&pending.key));
+        for pending in &self.pending {
+            self.outcomes[pending.point] = self.store.get(&pending.id);
+        }
         let missing = self.outcomes.iter().filter(|outcome| outcome.is_none()).count();
         let logs = format!("any task that started has a log in `{}`", self.store.folder.display());
         match complaint {
@@ -160,7 +157,7 @@ impl<'a> Sweep<'a> {
     }
 
     pub fn results(self) -> Results<'a> {
-        let lost = || Err(Failure { stage: outcome::Stage::Lost, message: "its Slurm task left no result".into() });
+        let lost = || Err(PointFailure { stage: Stage::Lost, message: "its Slurm task left no result".into() });
         Results::new(self.study, self.outcomes.into_iter().map(|outcome| outcome.unwrap_or_else(lost)).collect())
     }
 }

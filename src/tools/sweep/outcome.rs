@@ -9,7 +9,7 @@ use crate::{
     timing::Level,
 };
 
-pub type Outcome = Result<Measurement, Failure>;
+pub type PointResult = Result<Measurement, PointFailure>;
 
 /// The time is that of all launches together; the rest is of the longest.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -35,7 +35,7 @@ pub struct Measurement {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Failure {
+pub struct PointFailure {
     pub stage: Stage,
     pub message: String,
 }
@@ -96,7 +96,7 @@ fn main_loop(loops: &[LoopReport]) -> Option<&LoopReport> {
     })
 }
 
-impl From<&Error> for Failure {
+impl From<&Error> for PointFailure {
     fn from(error: &Error) -> Self {
         let message = error.diagnostics.first().map(|first| first.message.clone()).unwrap_or_default();
         Self { stage: if error.kind() == ErrorKind::Faulted { Stage::Faulted } else { Stage::Refused }, message }

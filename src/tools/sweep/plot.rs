@@ -3,7 +3,7 @@
 use indexmap::{IndexMap, IndexSet};
 use plotters::prelude::*;
 
-use super::Results;
+use super::results::Results;
 use crate::{isa::printable, report::words::figure};
 
 /// Okabe and Ito's colours, which stay apart under colour blindness.
@@ -29,21 +29,21 @@ struct Lines {
     best: Option<(i32, f64)>,
 }
 
-impl Results<'_> {
-    pub fn svg(&self) -> String {
-        let mut svg = String::new();
-        self.lines().draw(&mut svg, &printable(&self.study.file.text.name)).expect("a string takes any write");
-        svg
-    }
+pub fn svg(results: &Results) -> String {
+    let mut svg = String::new();
+    Lines::of(results).draw(&mut svg, &printable(&results.study.file.text.name)).expect("a string takes any write");
+    svg
+}
 
-    fn lines(&self) -> Lines {
-        let space = &self.study.space;
+impl Lines {
+    fn of(results: &Results) -> Self {
+        let space = &results.study.space;
         let longest = (0..space.axes.len()).rev().max_by_key(|&axis| space.axes[axis].values.len());
         let across = longest.map(|axis| space.companions(axis)).unwrap_or_default();
-        let others: Vec<usize> = self.varied().into_iter().filter(|axis| !across.contains(axis)).collect();
+        let others: Vec<usize> = space.varied().into_iter().filter(|axis| !across.contains(axis)).collect();
         // Cycles of different clocks do not compare.
         let clocks: IndexSet<_> =
-            self.measured().map(|(_, it)| (it.cycles as f64 / it.seconds / 1e5).round() as u64).collect();
+            results.measured().map(|(_, it)| (it.cycles as f64 / it.seconds / 1e5).round() as u64).collect();
         let names: Vec<&str> = across.iter().map(|&axis| space.axes[axis].name.as_str()).collect();
         let mut plot = Lines {
             across: printable(&names.join(", ")),
@@ -52,8 +52,8 @@ impl Results<'_> {
             lines: IndexMap::new(),
             best: None,
         };
-        for (point, outcome) in self.outcomes.iter().enumerate() {
-            let values = self.values(point);
+        for (point, outcome) in results.outcomes.iter().enumerate() {
+            let values = space.values(point);
             let tick: Vec<&str> = across.iter().map(|&axis| values[axis]).collect();
             let x = plot.ticks.insert_full(printable(&tick.join(", "))).0 as i32;
             let Ok(measured) = outcome else { continue };
@@ -61,13 +61,13 @@ impl Results<'_> {
             let name: Vec<_> =
                 others.iter().map(|&axis| format!("{} = {}", space.axes[axis].name, values[axis])).collect();
             plot.lines.entry(printable(&name.join(", "))).or_default().push((x, y));
-            plot.best = plot.best.or((self.best == Some(point)).then_some((x, y)));
+            if results.best == Some(point) {
+                plot.best = Some((x, y));
+            }
         }
         plot
     }
-}
 
-impl Lines {
     fn draw(&self, svg: &mut String, title: &str) -> Result<(), Box<dyn std::error::Error>> {
         let area = SVGBackend::with_string(svg, (860, 520)).into_drawing_area();
         area.fill(&WHITE)?;

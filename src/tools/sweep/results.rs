@@ -6,9 +6,9 @@ use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
 use super::{
-    Study,
-    outcome::{Measurement, Outcome, Stage},
+    outcome::{Measurement, PointResult, Stage},
     plateau::plateaus,
+    study::Study,
 };
 use crate::{
     diagnostic::{Diagnostic, Error, Result},
@@ -24,7 +24,7 @@ const SCHEMA: u32 = 1;
 
 pub struct Results<'a> {
     pub(super) study: &'a Study,
-    pub(super) outcomes: Vec<Outcome>,
+    pub(super) outcomes: Vec<PointResult>,
     /// The first of the fastest points among those whose results are as expected.
     pub(super) best: Option<usize>,
 }
@@ -52,7 +52,7 @@ struct Point<'a> {
 type Column<'a> = (&'a str, Box<dyn Fn(&Measurement) -> String + 'a>);
 
 impl<'a> Results<'a> {
-    pub(super) fn new(study: &'a Study, outcomes: Vec<Outcome>) -> Self {
+    pub(super) fn new(study: &'a Study, outcomes: Vec<PointResult>) -> Self {
         let mut results = Self { study, outcomes, best: None };
         let sound = results.measured().filter(|(_, it)| it.unmet.is_empty());
         results.best = sound.min_by(|(_, a), (_, b)| a.seconds.total_cmp(&b.seconds)).map(|(point, _)| point);
@@ -63,36 +63,25 @@ impl<'a> Results<'a> {
         self.outcomes.iter().enumerate().filter_map(|(point, outcome)| Some((point, outcome.as_ref().ok()?)))
     }
 
-    /// Each axis's value at a point.
-    pub(super) fn values(&self, point: usize) -> Vec<&str> {
-        self.study.space.point(point).map(|(shown, _)| shown.as_str()).collect()
-    }
-
-    /// The axes that have more than one value.
-    pub(super) fn varied(&self) -> Vec<usize> {
-        let axes = &self.study.space.axes;
-        (0..axes.len()).filter(|&axis| axes[axis].values.len() > 1).collect()
-    }
-
-    fn names(&self) -> Vec<&str> {
-        self.study.space.axes.iter().map(|axis| axis.name.as_str()).collect()
-    }
-
     /// `metrics` are the names of further columns.
     pub fn text(&self, metrics: &[&str]) -> String {
-        let (names, varied, columns) = (self.names(), self.varied(), self.columns(metrics));
+        let space = &self.study.space;
+        let names = space.names();
+        let varied = space.varied();
+        let columns = self.columns(metrics);
         let figures = varied.iter().map(|&axis| names[axis]).chain(columns.iter().map(|(heading, _)| *heading));
         let figures: Vec<String> = figures.map(|heading| format!(">{}", printable(heading))).collect();
         let headings: Vec<&str> = [""].into_iter().chain(figures.iter().map(String::as_str)).chain(["limit"]).collect();
         let rows = self.outcomes.iter().enumerate().map(|(point, outcome)| {
             let mark = if self.best == Some(point) { "*" } else { "" };
-            let values = self.values(point);
+            let values = space.values(point);
             let figures = columns.iter().map(|(_, show)| outcome.as_ref().map_or("-".into(), show));
             let cells = varied.iter().map(|&axis| values[axis].to_owned()).chain(figures).chain([remark(outcome)]);
             [mark.to_owned()].into_iter().chain(cells).map(|cell| printable(&cell)).collect::<Vec<_>>()
         });
         let footnote = if self.best.is_some() { "\n* fastest\n" } else { "" };
-        let plateaus: String = plateaus(self).iter().map(|sentence| printable(sentence) + "\n").collect();
+        let plateaus: String =
+            plateaus(space, &self.outcomes).iter().map(|sentence| printable(sentence) + "\n").collect();
         format!("{}\n\n{}{footnote}{plateaus}", printable(&self.title()), table(&headings, rows))
     }
 
@@ -133,18 +122,19 @@ impl<'a> Results<'a> {
     }
 
     pub fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
+        let space = &self.study.space;
         let typed = |value: &str| value.parse::<serde_json::Number>().map_or_else(|_| value.into(), Into::into);
         let points = self.outcomes.iter().enumerate().map(|(point, outcome)| Point {
-            settings: self.names().into_iter().zip(self.values(point).into_iter().map(typed)).collect(),
+            settings: space.names().into_iter().zip(space.values(point).into_iter().map(typed)).collect(),
             status: status(outcome),
             error: outcome.as_ref().err().map(|failure| failure.message.as_str()),
             measurement: outcome.as_ref().ok(),
         });
         let document = Document {
             schema: SCHEMA,
-            axes: self.names(),
+            axes: space.names(),
             best: self.best,
-            plateaus: plateaus(self),
+            plateaus: plateaus(space, &self.outcomes),
             points: points.collect(),
         };
         serde_json::to_writer_pretty(&mut *out, &document)?;
@@ -153,12 +143,13 @@ impl<'a> Results<'a> {
 
     pub fn write_csv(&self, out: &mut dyn Write) -> io::Result<()> {
         const FIGURES: [&str; 6] = ["cycles", "seconds", "cycles_per_trip", "registers", "spill_bytes", "occupancy"];
+        let space = &self.study.space;
         let mut csv = csv::Writer::from_writer(out);
         let figures = || FIGURES.into_iter().chain(METRICS.iter().map(|metric| metric.name));
-        let headings = self.names().into_iter().chain(["status", "best", "kernel", "limit"]).chain(figures());
+        let headings = space.names().into_iter().chain(["status", "best", "kernel", "limit"]).chain(figures());
         csv.write_record(headings.map(as_text))?;
         for (point, outcome) in self.outcomes.iter().enumerate() {
-            let settings = self
+            let settings = space
                 .values(point)
                 .into_iter()
                 .map(|it| if it.parse().is_ok_and(f64::is_finite) { it.into() } else { as_text(it) });
@@ -181,7 +172,7 @@ impl<'a> Results<'a> {
 
     /// Fails where no point ran, or where the kernel went wrong although it was launched as the file says.
     pub fn check(&self) -> Result<()> {
-        let went_wrong = |outcome: &Outcome| {
+        let went_wrong = |outcome: &PointResult| {
             outcome.as_ref().map_or_else(|it| it.stage == Stage::Faulted, |it| !it.unmet.is_empty())
         };
         let error =
@@ -202,12 +193,12 @@ impl<'a> Results<'a> {
 }
 
 fn numbers(it: &Measurement) -> impl Iterator<Item = Option<f64>> {
-    let (cycles, registers, spills) = (it.cycles as f64, it.registers.into(), it.spill_bytes.into());
-    let own = [Some(cycles), Some(it.seconds), it.cycles_per_trip, Some(registers), Some(spills), Some(it.occupancy)];
-    own.into_iter().chain(METRICS.iter().map(|metric| it.metrics.get(metric.name).copied()))
+    let times = [Some(it.cycles as f64), Some(it.seconds), it.cycles_per_trip];
+    let resources = [it.registers.into(), it.spill_bytes.into(), it.occupancy].map(Some);
+    times.into_iter().chain(resources).chain(METRICS.iter().map(|metric| it.metrics.get(metric.name).copied()))
 }
 
-fn status(outcome: &Outcome) -> &'static str {
+fn status(outcome: &PointResult) -> &'static str {
     match outcome {
         Ok(measurement) if measurement.unmet.is_empty() => "ok",
         Ok(_) => "unexpected",
@@ -220,7 +211,7 @@ fn status(outcome: &Outcome) -> &'static str {
 }
 
 /// What limits a point, or what went wrong there.
-fn remark(outcome: &Outcome) -> String {
+fn remark(outcome: &PointResult) -> String {
     match outcome {
         Ok(it) if it.unmet.is_empty() => it.limit.clone(),
         Ok(it) => format!("{}; `{}` is not as expected", it.limit, it.unmet.join("`, `")),

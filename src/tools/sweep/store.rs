@@ -1,21 +1,24 @@
 //! Finished points, each in a file that is named by a digest of everything that could change it.
 
 use std::{
-    env,
-    fs::{self, File},
+    env, fs,
     io::{self, BufRead, BufReader, Write},
     path::{Path, PathBuf},
 };
 
 use sha2::{Digest, Sha256};
 
-use super::{Study, outcome::Outcome};
-use crate::{diagnostic::Diagnostic, files::cannot_read, gpu::Gpu};
+use super::{outcome::PointResult, study::Study};
+use crate::{
+    diagnostic::Diagnostic,
+    files::{self, cannot_read},
+    gpu::Gpu,
+};
 
 /// What all of a sweep's points depend on.
 pub struct Fingerprint(Sha256);
 
-pub struct Key(String);
+pub struct PointId(String);
 
 impl Fingerprint {
     pub fn of(study: &Study) -> Result<Self, Diagnostic> {
@@ -38,17 +41,18 @@ impl Fingerprint {
     }
 
     /// `gpu` is the point's own, with what it extends and what was overridden.
-    pub fn key(&self, study: &Study, point: usize, gpu: &Gpu) -> Key {
+    pub fn id(&self, study: &Study, point: usize, gpu: &Gpu) -> PointId {
         let settings: Vec<_> = study.settings(point).collect();
         let digest = self.0.clone().chain_update(format!("{settings:?}")).chain_update(gpu.to_toml()).finalize();
-        Key(digest[..16].iter().map(|byte| format!("{byte:02x}")).collect())
+        PointId(format!("{:032x}", u128::from_be_bytes(*digest.first_chunk().expect("a digest has 32 bytes"))))
     }
 }
 
 /// Gives the file's length.
 fn read_through(path: &Path, mut take: impl FnMut(&[u8])) -> Result<u64, Diagnostic> {
     let mut read = || {
-        let (mut file, mut length) = (BufReader::with_capacity(1 << 18, File::open(path)?), 0);
+        let mut file = BufReader::with_capacity(1 << 18, files::open(path)?);
+        let mut length = 0;
         while let bytes @ [_, ..] = file.fill_buf()? {
             take(bytes);
             let count = bytes.len();
@@ -79,20 +83,20 @@ impl Store {
     }
 
     /// A file that is missing or damaged is a point that has not been run.
-    pub fn get(&self, key: &Key) -> Option<Outcome> {
-        let bytes = fs::read(self.folder.join(&key.0)).ok()?;
+    pub fn get(&self, id: &PointId) -> Option<PointResult> {
+        let bytes = fs::read(self.folder.join(&id.0)).ok()?;
         let (stored, &checksum) = bytes.split_last_chunk()?;
         postcard::from_bytes(stored).ok().filter(|_| crc32fast::hash(stored) == u32::from_le_bytes(checksum))
     }
 
-    pub fn put(&self, key: &Key, outcome: &Outcome) -> Result<(), Diagnostic> {
+    pub fn put(&self, id: &PointId, outcome: &PointResult) -> Result<(), Diagnostic> {
         let mut bytes = postcard::to_stdvec(outcome).expect("a vector takes any write");
         bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
-        self.write(&key.0, &bytes)
+        self.write(&id.0, &bytes)
     }
 
-    pub fn forget(&self, key: &Key) -> Result<(), Diagnostic> {
-        match fs::remove_file(self.folder.join(&key.0)) {
+    pub fn forget(&self, id: &PointId) -> Result<(), Diagnostic> {
+        match fs::remove_file(self.folder.join(&id.0)) {
             Err(error) if error.kind() != io::ErrorKind::NotFound => Err(self.failure(error)),
             _ => Ok(()),
         }

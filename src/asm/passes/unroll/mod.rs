@@ -137,7 +137,8 @@ fn requested_factors(body: &LoopBody, context: &mut PassContext) -> (Option<u32>
             LoopName::Label(label) => body.this.blocks.iter().any(|&block| body.cfg[block].labels.contains(label)),
             LoopName::Line(line) => lines(body, &context.program.source.text).contains(line),
             LoopName::Source { file, line } => {
-                let is_file = |number| context.program.files.get(&number).is_some_and(|it| Path::new(it).ends_with(file));
+                let is_file =
+                    |number| context.program.files.get(&number).is_some_and(|it| Path::new(it).ends_with(file));
                 body.code().filter_map(|it| it.origin.location).any(|at| at.line == *line && is_file(at.file))
             }
         };

@@ -77,7 +77,7 @@ pub fn table(scene: &Scene, program: &Program) -> Markup {
                 div {
                     (link(scene, program, pc)) " " code { (line.text(program)) }
                     small {
-                        @if let Some(reason) = site.stalls.keys().next() { "Mostly " (reason) ". " }
+                        @if let Some(reason) = site.stalls.keys().next() { "Mostly " (reason.name()) ". " }
                         (loops_around(scene, program, pc))
                     }
                 }

@@ -10,7 +10,7 @@ use crate::{
         counts::{Requests, ratio},
         model::Site,
         resources::Utilisation,
-        verdict::case::Case,
+        verdict::facts::Facts,
         words::{figure, percent},
     },
     timing::{Reason, Unit},
@@ -19,18 +19,18 @@ use crate::{
 const SECTOR: u64 = SECTOR_BYTES as u64;
 
 /// Loads and stores that waste the bytes of their sectors, or the L1's time.
-pub fn scattered(case: &Case, _: Option<Utilisation>) -> Option<Tip> {
+pub fn scattered(facts: &Facts, _: Option<Utilisation>) -> Option<Tip> {
     let carried = |site: &Site| site.global.sectors * SECTOR;
     let unused = |site: &Site| carried(site).saturating_sub(site.global.bytes.max(site.global.requests * SECTOR));
     let excess = |site: &Site| site.global.excess();
-    let wastes_bytes = ratio(case.total(unused), case.total(carried)) > NOTABLE;
-    let wastes_passes = ratio(case.total(excess), case.total(|site| site.global.passes)) > 0.5;
+    let wastes_bytes = ratio(facts.total(unused), facts.total(carried)) > NOTABLE;
+    let wastes_passes = ratio(facts.total(excess), facts.total(|site| site.global.passes)) > 0.5;
     let site = match (wastes_bytes, wastes_passes) {
-        (true, _) => case.worst_line(unused)?,
-        (false, true) if case.utilisation(Unit::L1).busiest > 2.0 * NOTABLE => case.worst_line(excess)?,
+        (true, _) => facts.worst_line(unused)?,
+        (false, true) if facts.utilisation(Unit::L1).busiest > 2.0 * NOTABLE => facts.worst_line(excess)?,
         _ => return None,
     };
-    if atomic_lines(case).contains(&site.line) {
+    if atomic_lines(facts).contains(&site.line) {
         return None;
     }
     let line = site.line;
@@ -47,64 +47,64 @@ pub fn scattered(case: &Case, _: Option<Utilisation>) -> Option<Tip> {
     Some(Tip::new(text).at(line))
 }
 
-pub fn conflicts(case: &Case, _: Option<Utilisation>) -> Option<Tip> {
-    let atomics = atomic_lines(case);
-    let site = case.worst_line(|site| if atomics.contains(&site.line) { 0 } else { site.shared.excess() })?;
-    let share = ratio(case.total(|site| site.shared.excess()), case.total(|site| site.shared.passes));
+pub fn conflicts(facts: &Facts, _: Option<Utilisation>) -> Option<Tip> {
+    let atomics = atomic_lines(facts);
+    let site = facts.worst_line(|site| if atomics.contains(&site.line) { 0 } else { site.shared.excess() })?;
+    let share = ratio(facts.total(|site| site.shared.excess()), facts.total(|site| site.shared.passes));
     let [taken, ideal] =
         [site.shared.passes, site.shared.ideal_passes].map(|it| figure(ratio(it, site.shared.requests)));
     let text = format!(
         "line {} has bank conflicts ({taken} wavefronts where {ideal} would do): pad the rows, or use a stride of 1",
         site.line
     );
-    (banks_matter(case) && share > NOTABLE).then(|| Tip::new(text).at(site.line))
+    (banks_matter(facts) && share > NOTABLE).then(|| Tip::new(text).at(site.line))
 }
 
-fn atomic_lines(case: &Case) -> FxHashSet<u32> {
+fn atomic_lines(facts: &Facts) -> FxHashSet<u32> {
     let atomics =
-        case.launch.instructions.iter().filter(|site| case.instruction(site).opcode.effect() == Effect::Atomic);
+        facts.launch.instructions.iter().filter(|site| facts.instruction(site).opcode.effect() == Effect::Atomic);
     atomics.map(|site| site.line).collect()
 }
 
 /// The line with the most atomic requests to one kind of memory, if it has a notable share of all requests there.
-fn atomic_line(case: &Case, memory: fn(&Site) -> &Requests) -> Option<u32> {
-    let atomics = atomic_lines(case);
-    let site = case.worst_line(|site| if atomics.contains(&site.line) { memory(site).requests } else { 0 })?;
-    (ratio(memory(site).requests, case.total(|site| memory(site).requests)) > NOTABLE / 2.0).then_some(site.line)
+fn atomic_line(facts: &Facts, memory: fn(&Site) -> &Requests) -> Option<u32> {
+    let atomics = atomic_lines(facts);
+    let site = facts.worst_line(|site| if atomics.contains(&site.line) { memory(site).requests } else { 0 })?;
+    (ratio(memory(site).requests, facts.total(|site| memory(site).requests)) > NOTABLE / 2.0).then_some(site.line)
 }
 
-pub fn global_atomics(case: &Case, _: Option<Utilisation>) -> Option<Tip> {
-    let line = atomic_line(case, |site| &site.global)?;
+pub fn global_atomics(facts: &Facts, _: Option<Utilisation>) -> Option<Tip> {
+    let line = atomic_line(facts, |site| &site.global)?;
     let text = format!("make fewer atomics at line {line}: combine them in shared memory, over more work a block");
     Some(Tip::new(text).at(line))
 }
 
-pub fn shared_atomics(case: &Case, _: Option<Utilisation>) -> Option<Tip> {
-    let line = atomic_line(case, |site| &site.shared)?;
+pub fn shared_atomics(facts: &Facts, _: Option<Utilisation>) -> Option<Tip> {
+    let line = atomic_line(facts, |site| &site.shared)?;
     let text =
         format!("the atomics at line {line} take turns where they share a bank: keep several copies, or combine them");
-    banks_matter(case).then(|| Tip::new(text).at(line))
+    banks_matter(facts).then(|| Tip::new(text).at(line))
 }
 
-fn banks_matter(case: &Case) -> bool {
-    case.utilisation(Unit::SharedBanks).busiest > NOTABLE || case.stall_share(Reason::ShortScoreboard) > NOTABLE
+fn banks_matter(facts: &Facts) -> bool {
+    facts.utilisation(Unit::SharedBanks).busiest > NOTABLE || facts.stall_share(Reason::ShortScoreboard) > NOTABLE
 }
 
-pub fn spills(case: &Case, _: Option<Utilisation>) -> Option<Tip> {
-    let metrics = &case.launch.metrics;
+pub fn spills(facts: &Facts, _: Option<Utilisation>) -> Option<Tip> {
+    let metrics = &facts.launch.metrics;
     let local = metrics.local_load_requests() + metrics.local_store_requests();
     let share = local / (local + metrics.global_load_requests() + metrics.global_store_requests());
-    let cure = match case.launch.spill_bytes {
+    let cure = match facts.launch.spill_bytes {
         0 => "index arrays by constants, so that they can live in registers".to_owned(),
         bytes => format!("{bytes} bytes a thread are spilled, so allow more registers or keep fewer values live"),
     };
     (share > NOTABLE).then(|| Tip::new(format!("{} of the requests go to local memory: {cure}", percent(share))))
 }
 
-pub fn camping(case: &Case, saturated: Option<Utilisation>) -> Option<Tip> {
+pub fn camping(facts: &Facts, saturated: Option<Utilisation>) -> Option<Tip> {
     let Utilisation { resource, mean, busiest } = saturated?;
-    let is_camping = resource.is_in_partitions() && busiest > 1.5 * mean && global_atomics(case, saturated).is_none();
-    let bytes = case.gpu.memory.interleave_bytes;
+    let is_camping = resource.is_in_partitions() && busiest > 1.5 * mean && global_atomics(facts, saturated).is_none();
+    let bytes = facts.gpu.memory.interleave_bytes;
     let text = format!(
         "the blocks camp on a few partitions, which take {bytes} bytes in turn: pad the rows, or reorder the blocks"
     );
@@ -112,9 +112,9 @@ pub fn camping(case: &Case, saturated: Option<Utilisation>) -> Option<Tip> {
 }
 
 /// The SMs read far more than DRAM delivers, so the same data crosses the interconnect again and again.
-pub fn rereads(case: &Case, _: Option<Utilisation>) -> Option<Tip> {
-    let fresh = case.launch.metrics.dram_read_bytes();
-    let times = case.launch.metrics.l2_read_sectors() * SECTOR as f64 / fresh.max(1.0);
+pub fn rereads(facts: &Facts, _: Option<Utilisation>) -> Option<Tip> {
+    let fresh = facts.launch.metrics.dram_read_bytes();
+    let times = facts.launch.metrics.l2_read_sectors() * SECTOR as f64 / fresh.max(1.0);
     let text = format!(
         "the SMs read {} times what DRAM delivers: reuse it in registers, shared memory or the L1",
         figure(times)
@@ -122,7 +122,7 @@ pub fn rereads(case: &Case, _: Option<Utilisation>) -> Option<Tip> {
     (fresh > 0.0 && times > 1.5).then(|| Tip::new(text))
 }
 
-pub fn row_misses(case: &Case, _: Option<Utilisation>) -> Option<Tip> {
+pub fn row_misses(facts: &Facts, _: Option<Utilisation>) -> Option<Tip> {
     let text = "bring accesses to neighbouring addresses together in time, so that they share DRAM rows";
-    (case.launch.metrics.dram_row_hit_percent() < 50.0).then(|| Tip::new(text))
+    (facts.launch.metrics.dram_row_hit_percent() < 50.0).then(|| Tip::new(text))
 }

@@ -8,11 +8,11 @@ mod work;
 
 pub use self::tip::{Flag, Tip};
 use self::{memory::*, overlap::*, tip::Rule, warps::*, work::*};
-use super::{case::Case, latency::Latency, limit::Limit};
+use super::{facts::Facts, latency::Latency, limit::Limit};
 use crate::{report::resources::Resource, timing::Unit};
 
 /// The most promising first.
-pub fn tips(case: &Case, limit: Limit) -> Vec<Tip> {
+pub fn tips(facts: &Facts, limit: Limit) -> Vec<Tip> {
     let rules: &[Rule] = match limit {
         Limit::LaunchOverhead => &[],
         Limit::Tail => &[whole_waves],
@@ -40,7 +40,7 @@ pub fn tips(case: &Case, limit: Limit) -> Vec<Tip> {
             | Resource::WriteCredits => &[small_grid, scattered, global_atomics, camping, spills, rereads],
         },
     };
-    rules.iter().filter_map(|rule| rule(case, limit.utilisation())).collect()
+    rules.iter().filter_map(|rule| rule(facts, limit.utilisation())).collect()
 }
 
 /// For a launch that shows none of the rules' symptoms.

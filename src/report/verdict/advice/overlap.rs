@@ -5,9 +5,9 @@ use crate::{
     report::{
         resources::Utilisation,
         verdict::{
-            case::Case,
             dependences::{AwaitedLoad, Obstacle},
-            latency::{InFlight, Latencies, Latency},
+            facts::Facts,
+            latency::{Latencies, Latency, WorkInFlight},
         },
         words::figure,
     },
@@ -18,15 +18,15 @@ use crate::{
 const WELL_OVERLAPPED: f64 = 3.0;
 
 /// A warp that waits for each load before it starts the next.
-pub fn overlap_loads(case: &Case, _: Option<Utilisation>) -> Option<Tip> {
-    let load = AwaitedLoad::of(case)?;
+pub fn overlap_loads(facts: &Facts, _: Option<Utilisation>) -> Option<Tip> {
+    let load = AwaitedLoad::of(facts)?;
     let line = load.line;
     let Some(within) = load.within else {
         return Some(
             Tip::new(format!("give each thread several elements, so that loads like line {line}'s overlap")).at(line),
         );
     };
-    let Some((obstacle, why)) = load.obstacle.zip(load.explain(case)) else {
+    let Some((obstacle, why)) = load.obstacle.zip(load.explain(facts)) else {
         let text = format!(
             "unroll the loop, so that the loads of line {line} overlap ({} in flight a warp)",
             figure(within.loads_in_flight)
@@ -45,10 +45,10 @@ pub fn overlap_loads(case: &Case, _: Option<Utilisation>) -> Option<Tip> {
         Obstacle::Ordered { line } => tip("load the next trip's data early").at(line),
         Obstacle::Scoreboard => tip("use wider loads, or more warps"),
         Obstacle::Registers { .. } => {
-            let most = case.gpu.registers.per_thread;
+            let most = facts.gpu.registers.per_thread;
             let fitting =
-                (1..=most).rev().find(|&count| case.gpu.blocks_by_registers(count, case.warps_per_block()) > 0)?;
-            if case.launch.registers + 4 > fitting {
+                (1..=most).rev().find(|&count| facts.gpu.blocks_by_registers(count, facts.warps_per_block()) > 0)?;
+            if facts.launch.registers + 4 > fitting {
                 return Some(tip("use more warps"));
             }
             Tip::new(why).at(line).with(Flag::MaxRegisters(fitting))
@@ -57,25 +57,25 @@ pub fn overlap_loads(case: &Case, _: Option<Utilisation>) -> Option<Tip> {
 }
 
 /// Instructions that each wait for the one before.
-pub fn chains(case: &Case, _: Option<Utilisation>) -> Option<Tip> {
-    if !matches!(Latencies::of(case).greatest(), Latency::Instruction | Latency::Shared) {
+pub fn chains(facts: &Facts, _: Option<Utilisation>) -> Option<Tip> {
+    if !matches!(Latencies::of(facts).greatest(), Latency::Instruction | Latency::Shared) {
         return None;
     }
-    let mut waits = case.waits().filter_map(|wait| Some((wait.line, wait.cause.as_ref()?)));
+    let mut waits = facts.waits().filter_map(|wait| Some((wait.line, wait.cause.as_ref()?)));
     let (consumer, producer) = waits.find(|(_, cause)| matches!(cause.level, Level::Pipeline | Level::Shared))?;
     let mut text = format!("give each thread another independent chain, to fill line {consumer}'s wait for ");
     text += &if producer.line == consumer { "its last result".into() } else { format!("line {}", producer.line) };
-    let work = InFlight::instructions(case);
+    let work = WorkInFlight::instructions(facts);
     let warps =
-        ((work.needed / work.per_warp).round() as u32).min(u16::MAX.into()).next_multiple_of(case.gpu.sm.schedulers);
-    if warps > case.resident_warps() && warps <= case.gpu.sm.warps {
+        ((work.needed / work.per_warp).round() as u32).min(u16::MAX.into()).next_multiple_of(facts.gpu.sm.schedulers);
+    if warps > facts.resident_warps() && warps <= facts.gpu.sm.warps {
         text += &format!(", or run {warps} warps an SM");
     }
     Some(Tip::new(text).at(producer.line).at(consumer))
 }
 
-pub fn second_chain(case: &Case, _: Option<Utilisation>) -> Option<Tip> {
-    let peak = figure(case.timing.peaks.ipc_of_mix);
+pub fn second_chain(facts: &Facts, _: Option<Utilisation>) -> Option<Tip> {
+    let peak = figure(facts.timing.peaks.ipc_of_mix);
     Some(Tip::new(format!(
         "give each thread a second independent chain, so that instructions issue in pairs, up to an IPC of {peak}: more warps cannot help"
     )))

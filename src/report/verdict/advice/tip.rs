@@ -2,13 +2,13 @@
 
 use std::fmt;
 
-use crate::report::{resources::Utilisation, verdict::case::Case};
+use crate::report::{resources::Utilisation, verdict::facts::Facts};
 
 /// A symptom is worth a mention from this share of the whole on.
 pub const NOTABLE: f64 = 0.2;
 
 /// Gives a tip if the launch shows its symptom. The utilisation is that of the resource which is the limit, if one is.
-pub type Rule = fn(&Case, Option<Utilisation>) -> Option<Tip>;
+pub type Rule = fn(&Facts, Option<Utilisation>) -> Option<Tip>;
 
 pub struct Tip {
     pub text: String,

@@ -6,33 +6,33 @@ use crate::{
     report::{
         counts::ratio,
         resources::Utilisation,
-        verdict::case::Case,
+        verdict::facts::Facts,
         words::{counted, figure, grouped, percent},
     },
     timing::Reason,
 };
 
-pub fn small_grid(case: &Case, saturated: Option<Utilisation>) -> Option<Tip> {
-    let sms = case.sms();
-    if case.blocks() < sms {
-        let or_smaller = if case.warps_per_block() > 1 { " or smaller" } else { "" };
-        let idle = sms - case.blocks();
+pub fn small_grid(facts: &Facts, saturated: Option<Utilisation>) -> Option<Tip> {
+    let sms = facts.sms();
+    if facts.blocks() < sms {
+        let or_smaller = if facts.warps_per_block() > 1 { " or smaller" } else { "" };
+        let idle = sms - facts.blocks();
         return Some(Tip::new(format!("launch more{or_smaller} blocks: {idle} of the {sms} SMs have none")));
     }
-    let filled = ratio(case.blocks(), case.wave());
+    let filled = ratio(facts.blocks(), facts.wave());
     let text = format!("launch more threads: the grid fills {} of the room for them", percent(filled));
     (saturated.is_none() && filled <= 0.5).then(|| Tip::new(text))
 }
 
-pub fn whole_waves(case: &Case, _: Option<Utilisation>) -> Option<Tip> {
-    let unit = grouped(if case.blocks() > case.wave() { case.wave() } else { case.sms() });
+pub fn whole_waves(facts: &Facts, _: Option<Utilisation>) -> Option<Tip> {
+    let unit = grouped(if facts.blocks() > facts.wave() { facts.wave() } else { facts.sms() });
     let text = format!("make the grid a multiple of {unit} blocks, or cut the work into many more blocks");
-    case.has_partial_wave().then(|| Tip::new(text))
+    facts.has_partial_wave().then(|| Tip::new(text))
 }
 
-pub fn even_split(case: &Case, _: Option<Utilisation>) -> Option<Tip> {
-    let sm = &case.gpu.sm;
-    let warps = case.resident_warps().next_multiple_of(sm.schedulers);
+pub fn even_split(facts: &Facts, _: Option<Utilisation>) -> Option<Tip> {
+    let sm = &facts.gpu.sm;
+    let warps = facts.resident_warps().next_multiple_of(sm.schedulers);
     Some(Tip::new(format!(
         "give an SM a multiple of {} warps: {warps} ({} threads) would take about as long, and do more",
         sm.schedulers,
@@ -40,14 +40,14 @@ pub fn even_split(case: &Case, _: Option<Utilisation>) -> Option<Tip> {
     )))
 }
 
-pub fn more_warps(case: &Case, _: Option<Utilisation>) -> Option<Tip> {
-    let gpu = case.gpu;
-    let wanted = case.launch.occupancy.blocks_per_sm + 1;
+pub fn more_warps(facts: &Facts, _: Option<Utilisation>) -> Option<Tip> {
+    let gpu = facts.gpu;
+    let wanted = facts.launch.occupancy.blocks_per_sm + 1;
     let blocks = counted(wanted.into(), "block");
-    Some(match case.launch.occupancy.limiter {
+    Some(match facts.launch.occupancy.limiter {
         Limiter::Registers => {
-            let fits = |&count: &u32| gpu.blocks_by_registers(count, case.warps_per_block()) >= wanted;
-            let count = (1..case.launch.registers).rev().find(fits)?;
+            let fits = |&count: &u32| gpu.blocks_by_registers(count, facts.warps_per_block()) >= wanted;
+            let count = (1..facts.launch.registers).rev().find(fits)?;
             let text = format!("keep fewer values live: at {count} registers a thread, an SM holds {blocks}");
             Tip::new(text).with(Flag::MaxRegisters(count))
         }
@@ -67,9 +67,9 @@ pub fn more_warps(case: &Case, _: Option<Utilisation>) -> Option<Tip> {
     })
 }
 
-pub fn barriers(case: &Case, _: Option<Utilisation>) -> Option<Tip> {
-    let line = case.worst_line(|site| site.stalls.get(&Reason::Barrier).copied().unwrap_or(0))?.line;
-    let share = case.stall_share(Reason::Barrier);
+pub fn barriers(facts: &Facts, _: Option<Utilisation>) -> Option<Tip> {
+    let line = facts.worst_line(|site| site.stalls.get(&Reason::Barrier).copied().unwrap_or(0))?.line;
+    let share = facts.stall_share(Reason::Barrier);
     let text = format!(
         "warps wait at barriers like line {line}'s for {} of their time: use more and smaller blocks, or even out their work",
         percent(share)
@@ -77,17 +77,17 @@ pub fn barriers(case: &Case, _: Option<Utilisation>) -> Option<Tip> {
     (share > NOTABLE).then(|| Tip::new(text).at(line))
 }
 
-pub fn divergence(case: &Case, _: Option<Utilisation>) -> Option<Tip> {
-    let efficiency = case.launch.metrics.lane_efficiency_percent() / 100.0;
+pub fn divergence(facts: &Facts, _: Option<Utilisation>) -> Option<Tip> {
+    let efficiency = facts.launch.metrics.lane_efficiency_percent() / 100.0;
     if efficiency >= 0.7 {
         return None;
     }
-    let width = u64::from(case.gpu.sm.warp_width);
-    let threads = case.launch.block.count();
+    let width = u64::from(facts.gpu.sm.warp_width);
+    let threads = facts.launch.block.count();
     if threads < width {
         return Some(Tip::new(format!("fill the warps: a block has {threads} of a warp's {width} threads")));
     }
-    let site = case.worst_line(|site| site.warp_instructions * width - site.thread_instructions)?;
+    let site = facts.worst_line(|site| site.warp_instructions * width - site.thread_instructions)?;
     let text = format!(
         "keep a warp's lanes on one path: {} are active, and {} of {width} at line {}",
         percent(efficiency),

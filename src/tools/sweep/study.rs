@@ -1,29 +1,33 @@
-//! Makes one point's simulation from the launch file and the point's settings.
+//! What a sweep studies, and the simulation that each of its points makes of that.
 
-use super::{Study, axis::Setting, outcome::Measurement};
+use super::{
+    axis::{AxisValue, ParameterSpace},
+    outcome::Measurement,
+};
 use crate::{
     diagnostic::{Diagnostic, Result},
     emu::Controls,
     gpu::Gpu,
     host::launch::{Argument, LaunchFile, Number},
-    host::simulation::{Choices, Simulation, choose_gpu, find_kernel},
+    host::simulation::{Choices, Module, Simulation, TimingOptions, choose_gpu, find_kernel},
     isa::{Extent, Kernel, names::plain_name},
 };
 
-impl Setting {
-    /// Whether the kernel is asked something else, so that the launch file's expectations no longer apply.
-    fn changes_problem(&self) -> bool {
-        matches!(self, Self::Argument(..) | Self::Count(..))
-    }
-
-    /// Whether a sound kernel may go wrong under it.
-    pub fn changes_launch(&self) -> bool {
-        self.changes_problem() || matches!(self, Self::Grid(_) | Self::Block(_) | Self::SharedBytes(_))
-    }
+/// A launch file, and the ways in which it is varied.
+pub struct Study {
+    pub file: LaunchFile,
+    pub module: Module,
+    pub space: ParameterSpace,
+    /// The file's launches whose shapes and arguments vary.
+    pub varied_launches: Vec<usize>,
+    /// Whether the grid follows the block, so that the number of threads stays.
+    pub same_threads: bool,
+    pub timing: TimingOptions,
+    pub max_instructions: Option<u64>,
 }
 
 impl Study {
-    pub(super) fn settings(&self, point: usize) -> impl Iterator<Item = &Setting> {
+    pub(super) fn settings(&self, point: usize) -> impl Iterator<Item = &AxisValue> {
         self.space.point(point).map(|(_, setting)| setting)
     }
 
@@ -40,11 +44,11 @@ impl Study {
         let mut choices = Choices::default();
         for setting in self.settings(point) {
             match setting.clone() {
-                Setting::Gpu(name) => choices.gpu = Some(name),
-                Setting::Override(assignment) => choices.overrides.push(assignment),
-                Setting::Level(level) => choices.assembly.level = level,
-                Setting::Unroll(unroll) => choices.assembly.unroll.push(unroll),
-                Setting::MaxRegisters(count) => choices.assembly.max_registers = Some(count),
+                AxisValue::Gpu(name) => choices.gpu = Some(name),
+                AxisValue::Override(assignment) => choices.overrides.push(assignment),
+                AxisValue::Level(level) => choices.assembly.level = level,
+                AxisValue::Unroll(unroll) => choices.assembly.unroll.push(unroll),
+                AxisValue::MaxRegisters(count) => choices.assembly.max_registers = Some(count),
                 _ => {}
             }
         }
@@ -58,7 +62,7 @@ impl Study {
                 file.expectations.clear();
             }
             match setting {
-                Setting::Count(buffers, count) => {
+                AxisValue::Count(buffers, count) => {
                     buffers.iter().try_for_each(|name| resize(&mut file, name, *count))?
                 }
                 _ => self.varied_launches.iter().try_for_each(|&launch| self.edit(&mut file, launch, setting))?,
@@ -67,18 +71,18 @@ impl Study {
         Ok(file)
     }
 
-    fn edit(&self, file: &mut LaunchFile, index: usize, setting: &Setting) -> Result<(), Diagnostic> {
+    fn edit(&self, file: &mut LaunchFile, index: usize, setting: &AxisValue) -> Result<(), Diagnostic> {
         let launch = &mut file.launches[index];
         match setting {
-            Setting::Grid(grid) => launch.grid.value = *grid,
-            Setting::Block(block) => {
+            AxisValue::Grid(grid) => launch.grid.value = *grid,
+            AxisValue::Block(block) => {
                 if self.same_threads {
                     launch.grid.value = covering(launch.grid.value, launch.block.value, *block);
                 }
                 launch.block.value = *block;
             }
-            Setting::SharedBytes(bytes) => launch.shared_bytes.value = *bytes,
-            Setting::Argument(parameter, value) => {
+            AxisValue::SharedBytes(bytes) => launch.shared_bytes.value = *bytes,
+            AxisValue::Argument(parameter, value) => {
                 let position = position(find_kernel(&self.file, launch, self.module.program())?, parameter)?;
                 // A list that is too short is refused when the arguments are packed.
                 if let Some(argument) = launch.arguments.value.get_mut(position) {
@@ -109,7 +113,7 @@ fn resize(file: &mut LaunchFile, name: &str, count: u64) -> Result<(), Diagnosti
     Ok(())
 }
 
-pub fn position(kernel: &Kernel, parameter: &str) -> Result<usize, Diagnostic> {
+pub(super) fn position(kernel: &Kernel, parameter: &str) -> Result<usize, Diagnostic> {
     let names = || kernel.parameters.iter().map(|parameter| parameter.name.as_str());
     let numbered = parameter.parse().ok().filter(|&position| position < kernel.parameters.len());
     numbered.or_else(|| names().position(|name| name == parameter)).ok_or_else(|| {

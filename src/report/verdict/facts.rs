@@ -14,14 +14,14 @@ use crate::{
 };
 
 #[derive(Clone, Copy)]
-pub struct Case<'a> {
+pub struct Facts<'a> {
     pub gpu: &'a Gpu,
     pub kernel: &'a Kernel,
     pub launch: &'a LaunchReport,
     pub timing: &'a TimingReport,
 }
 
-impl<'a> Case<'a> {
+impl<'a> Facts<'a> {
     /// Warp cycles as a fraction of them all.
     pub fn share(&self, warp_cycles: u64) -> f64 {
         ratio(warp_cycles, self.launch.metrics.warp_cycles() as u64)

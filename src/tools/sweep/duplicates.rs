@@ -2,7 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Study, axis::Setting, point::position};
+use super::{
+    axis::AxisValue,
+    study::{Study, position},
+};
 use crate::{
     asm::{LoopName, Unroll},
     diagnostic::{Diagnostic, Result},
@@ -38,18 +41,18 @@ pub fn check(study: &Study) -> Result<()> {
     Ok(())
 }
 
-fn targets(study: &Study, setting: &Setting) -> Result<Vec<Target>> {
-    let names_a_loop = |setting: &Setting| matches!(setting, Setting::Unroll(it) if it.name != LoopName::Every);
+fn targets(study: &Study, setting: &AxisValue) -> Result<Vec<Target>> {
+    let names_a_loop = |setting: &AxisValue| matches!(setting, AxisValue::Unroll(it) if it.name != LoopName::Every);
     let mut targets = Vec::new();
     match setting {
-        Setting::Count(buffers, _) => targets.extend(buffers.iter().cloned().map(Target::Buffer)),
-        Setting::Argument(parameter, _) => {
+        AxisValue::Count(buffers, _) => targets.extend(buffers.iter().cloned().map(Target::Buffer)),
+        AxisValue::Argument(parameter, _) => {
             for &launch in &study.varied_launches {
                 let kernel = find_kernel(&study.file, &study.file.launches[launch], study.module.program())?;
                 targets.push(Target::Argument { launch, position: position(kernel, parameter)? });
             }
         }
-        Setting::Unroll(unroll)
+        AxisValue::Unroll(unroll)
             if names_a_loop(setting) && study.settings(0).filter(|it| names_a_loop(it)).count() > 1 =>
         {
             let (gpu, _) = study.machine(0)?;
