@@ -28,9 +28,16 @@ mod x86 {
 
 /// A function body that compiles `$body`, which uses one argument, for each kind of vector unit, and runs the widest.
 macro_rules! on_widest {
-    (<$($generic:ident)?>|$argument:ident: $ty:ty| -> $result:ty $body:block) => {{
-        #[inline(never)]
+    (<$($generic:ident)?>|$argument:ident: $ty:ty| -> $result:ty $body:block) => {
+        $crate::simd::on_widest!(<$($generic)?>|$argument: $ty| -> $result $body without_avx2 $body)
+    };
+    (<$($generic:ident)?>|$argument:ident: $ty:ty| -> $result:ty $body:block without_avx2 $baseline:block) => {{
+        #[cfg(not(target_arch = "x86_64"))]
         fn baseline<$($generic)?>($argument: $ty) -> $result $body
+
+        #[cfg(target_arch = "x86_64")]
+        #[inline(never)]
+        fn baseline<$($generic)?>($argument: $ty) -> $result $baseline
 
         #[cfg(target_arch = "x86_64")]
         {

@@ -59,6 +59,11 @@ impl Type {
         self >= Self::F16
     }
 
+    /// Whether it is two floats side by side.
+    pub fn is_packed_float(self) -> bool {
+        matches!(self, Self::F16x2 | Self::Bf16x2 | Self::E4m3x2 | Self::E5m2x2)
+    }
+
     /// The type of a `.WIDE` result.
     pub fn widened(self) -> Self {
         match self {

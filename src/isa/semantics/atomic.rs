@@ -2,8 +2,8 @@
 
 use super::{
     double::pass_nan,
-    float::{Extreme, canonical, flush},
-    format::{Precision, is_packed},
+    float::{MinMax, canonical, flush},
+    format::Precision,
     lanewise::wrap,
 };
 use crate::isa::{Instruction, Modifier, Type, address::Space};
@@ -55,12 +55,14 @@ fn on_floats(instruction: &Instruction, operator: Modifier, space: Space) -> Opt
         }),
         (ty, ..) => {
             let p = Precision::of(instruction, ty).filter(|p| p.format.bits() == 16 || ty == Type::F32)?;
-            let extreme = if operator == Modifier::Add { None } else { Some(Extreme::of(instruction)?) };
-            let part = move |old: u64, a: u64| match extreme {
-                Some(extreme) => u64::from(extreme.pick(p, old as u32, a as u32)),
+            let min_max = if operator == Modifier::Add { None } else { Some(MinMax::of(instruction)?) };
+            let part = move |old: u64, a: u64| match min_max {
+                Some(min_max) => u64::from(min_max.pick(p, old as u32, a as u32)),
                 None => p.round(p.direction.sum(p.read(old as u32), p.read(a as u32))).into(),
             };
-            Box::new(move |old, a, _| part(old, a) | if is_packed(ty) { part(old >> 16, a >> 16) << 16 } else { 0 })
+            Box::new(move |old, a, _| {
+                part(old, a) | if ty.is_packed_float() { part(old >> 16, a >> 16) << 16 } else { 0 }
+            })
         }
     })
 }

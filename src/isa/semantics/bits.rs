@@ -1,14 +1,14 @@
 //! Moves, logic, shifts and bit fields.
 
 use super::{
-    Operation, immediate,
     integer::shift_pair_left,
-    lanewise::{Lane, by_type, by_width, inlined, lanes, scalar, vector},
+    lanewise::{Lane, Operation, by_type, by_width, immediate, inlined, scalar, set_bits, vector},
 };
 use crate::isa::{Instruction, Modifier, Opcode, Type};
 
 pub fn operation(instruction: &Instruction) -> Option<Operation> {
-    let (ty, wraps) = (instruction.ty(), instruction.has(Modifier::Wrap));
+    let ty = instruction.ty();
+    let wraps = instruction.has(Modifier::Wrap);
     let width = ty.bits();
     let count = move |count: u32| if wraps { count % 32 } else { count.min(32) };
     Some(match instruction.opcode {
@@ -84,7 +84,8 @@ fn shift_left(instruction: &Instruction) -> Option<Operation> {
 
 /// `FLO`: all ones where every bit is a sign bit.
 fn find_leading_one(instruction: &Instruction) -> Operation {
-    let (top, as_shift) = (instruction.ty().bits() - 1, instruction.has(Modifier::Shiftamt));
+    let top = instruction.ty().bits() - 1;
+    let as_shift = instruction.has(Modifier::Shiftamt);
     let answer = move |zeros: u32| match (zeros > top, as_shift) {
         (true, _) => u32::MAX,
         (false, true) => zeros,
@@ -130,9 +131,9 @@ fn find_nth_set(mask: u32, base: u32, nth: i32) -> Option<usize> {
     let base_bit = 1_u32.checked_shl(base)?;
     let skipped = nth.unsigned_abs().saturating_sub(1) as usize;
     match nth {
-        0 => lanes(mask & base_bit).next(),
-        1.. => lanes(mask & !low_ones(base)).nth(skipped),
-        _ => lanes((mask & low_ones(base + 1)).reverse_bits()).nth(skipped).map(|bit| 31 - bit),
+        0 => set_bits(mask & base_bit).next(),
+        1.. => set_bits(mask & !low_ones(base)).nth(skipped),
+        _ => set_bits((mask & low_ones(base + 1)).reverse_bits()).nth(skipped).map(|bit| 31 - bit),
     }
 }
 

@@ -3,9 +3,8 @@
 use std::num::FpCategory;
 
 use super::{
-    Operation,
-    format::{Format, Precision, is_packed},
-    lanewise::{by_type, inlined, scalar, vector},
+    format::{Format, Precision},
+    lanewise::{Operation, by_type, inlined, scalar, vector},
 };
 use crate::isa::{Instruction, Modifier, Modifiers, Opcode, Type};
 
@@ -95,7 +94,8 @@ impl Combination {
 }
 
 fn integers(instruction: &Instruction) -> Option<Operation> {
-    let (relation, combination) = (Relation::of(instruction.modifiers)?, Combination::of(instruction)?);
+    let relation = Relation::of(instruction.modifiers)?;
+    let combination = Combination::of(instruction)?;
     let ty = Some(instruction.ty()).filter(|ty| !ty.is_float() && !matches!(ty, Type::U16x2 | Type::S16x2))?;
     if ty.bits() == 32 && instruction.sources.len() == 2 {
         return by_type!(ty, [i32 u32], |T| vector(move |a: T, b: T| relation.of_integers(a, b)));
@@ -106,10 +106,11 @@ fn integers(instruction: &Instruction) -> Option<Operation> {
 }
 
 fn floats(instruction: &Instruction) -> Option<Operation> {
-    let (relation, combination) = (Relation::of(instruction.modifiers)?, Combination::of(instruction)?);
+    let relation = Relation::of(instruction.modifiers)?;
+    let combination = Combination::of(instruction)?;
     let ty = instruction.ty();
     let has_upper = instruction.results.len() == 2;
-    if has_upper && !is_packed(ty) {
+    if has_upper && !ty.is_packed_float() {
         return None;
     }
     if ty == Type::F64 {

@@ -1,25 +1,25 @@
 //! Conversions among integers and floats.
 
 use super::{
-    Operation,
     double::{QUIET, from_integer, pass_nan},
     float::canonical,
-    format::{Direction, Format, Precision, is_packed, saturate},
+    format::{Direction, Format, Precision, saturate},
     half,
     integer::{low_word, part},
-    lanewise::{Lane, by_type, inlined, limits, scalar, vector},
+    lanewise::{Lane, Operation, by_type, inlined, limits, scalar, vector},
 };
 use crate::isa::{Instruction, Modifier, Opcode, Rounding, Type};
 
 pub fn operation(instruction: &Instruction) -> Option<Operation> {
-    let (to, from) = (instruction.ty(), *instruction.types.last()?);
+    let to = instruction.ty();
+    let from = *instruction.types.last()?;
     let is_integer = |ty: Type| !ty.is_float() && !matches!(ty, Type::Pred | Type::B128 | Type::U16x2 | Type::S16x2);
     let is_single = |ty: Type| matches!(ty, Type::F16 | Type::Bf16 | Type::F32 | Type::F64);
     match instruction.opcode {
         Opcode::I2i if is_integer(to) && is_integer(from) => Some(integer_to_integer(instruction, to, from)),
         Opcode::I2f if is_single(to) && is_integer(from) => Some(integer_to_float(instruction, to, from)),
         Opcode::F2i if is_integer(to) && is_single(from) => Some(float_to_integer(instruction, to, from)),
-        Opcode::F2f if is_packed(to) => to_packed(instruction, to, from),
+        Opcode::F2f if to.is_packed_float() => to_packed(instruction, to, from),
         Opcode::F2f if instruction.sources.len() > 1 || !is_single(from) => None,
         Opcode::F2f if to == Type::Tf32 && from == Type::F32 => to_tensor_float(instruction),
         Opcode::F2f if to == Type::F64 => Some(to_double(instruction, from)),
@@ -44,7 +44,8 @@ fn integer_to_integer(instruction: &Instruction, to: Type, from: Type) -> Operat
 }
 
 fn integer_to_float(instruction: &Instruction, to: Type, from: Type) -> Operation {
-    let (rounding, saturates) = (instruction.modifiers.rounding(), instruction.has(Modifier::Sat));
+    let rounding = instruction.modifiers.rounding();
+    let saturates = instruction.has(Modifier::Sat);
     let common = match to {
         _ if saturates || rounding != Rounding::NearestEven => None,
         Type::F32 => by_type!(from, [i8 u8 i16 u16 i32 u32 i64 u64], |T| vector(|a: T| a as f32)),
@@ -70,10 +71,12 @@ fn source_precision(instruction: &Instruction, from: Type) -> Option<Precision> 
 
 /// NaN gives 0, or the top bit alone where either type has 64 bits.
 fn float_to_integer(instruction: &Instruction, to: Type, from: Type) -> Operation {
-    let (direction, (least, greatest)) = (Direction::of(instruction.modifiers.rounding()), limits(to));
+    let direction = Direction::of(instruction.modifiers.rounding());
+    let (least, greatest) = limits(to);
     let top_bit = if to.is_signed() { least } else { greatest / 2 + 1 };
     let for_nan = if from == Type::F64 { top_bit } else { 0 };
-    let (bounds, signed) = ((least as f64, greatest as f64, for_nan as u32), to.is_signed());
+    let bounds = (least as f64, greatest as f64, for_nan as u32);
+    let signed = to.is_signed();
     match source_precision(instruction, from) {
         None if to.bits() == 64 => inlined!(|a: f64| to_pair(direction.whole(a), signed)),
         Some(p) if to.bits() == 64 => inlined!(|a: u32| to_pair(direction.whole(p.read(a)), signed)),
@@ -156,17 +159,19 @@ fn is_plain(instruction: &Instruction) -> bool {
 }
 
 fn between_narrow(instruction: &Instruction, to: Type, from: Type) -> Option<Operation> {
-    let (mut source, result) = (source_precision(instruction, from)?, source_precision(instruction, to)?);
+    let mut source = source_precision(instruction, from)?;
+    let result = source_precision(instruction, to)?;
     // The H100 converts to f16 without flushing, which shows when a subnormal is rounded away from zero.
     source.flush &= to != Type::F16;
-    let (direction, whole) = (result.direction, instruction.has(Modifier::Rint));
+    let direction = result.direction;
+    let whole = instruction.has(Modifier::Rint);
     let is_plain = is_plain(instruction);
     Some(match (to, from) {
         (Type::F32, Type::F32) if is_plain => vector(|a: u32| a),
         (Type::F32, Type::Bf16) if is_plain => vector(|a: u32| a << 16),
         (Type::F32, Type::F16) if is_plain => inlined!(|a: u32| canonical(half::widen(a))),
         (Type::F16, Type::F32) if is_plain => vector(half::narrow),
-        (Type::Bf16, Type::F32) if is_plain => vector(half::narrow_brain),
+        (Type::Bf16, Type::F32) if is_plain => vector(half::narrow_to_bf16),
         (Type::F32, Type::F32) if result.saturate && !(whole || result.flush) => {
             inlined!(|a: f32| if a > 0.0 { a.min(1.0) } else { 0.0 })
         }
@@ -180,12 +185,14 @@ fn between_narrow(instruction: &Instruction, to: Type, from: Type) -> Option<Ope
 
 /// From two floats, or from the halves of one packed value.
 fn to_packed(instruction: &Instruction, to: Type, from: Type) -> Option<Operation> {
-    let (source, result) = (source_precision(instruction, from)?, source_precision(instruction, to)?);
-    let (source_bits, result_bits) = (source.format.bits(), result.format.bits());
-    match (is_packed(from), instruction.sources.len()) {
+    let source = source_precision(instruction, from)?;
+    let result = source_precision(instruction, to)?;
+    let source_bits = source.format.bits();
+    let result_bits = result.format.bits();
+    match (from.is_packed_float(), instruction.sources.len()) {
         (false, 2) if from == Type::F32 => Some(match (to, is_plain(instruction)) {
             (Type::F16x2, true) => inlined!(|a: f32, b: f32| half::narrow(a) << 16 | half::narrow(b)),
-            (Type::Bf16x2, true) => inlined!(|a: f32, b: f32| half::narrow_brain(a) << 16 | half::narrow_brain(b)),
+            (Type::Bf16x2, true) => inlined!(|a: f32, b: f32| half::narrow_to_bf16(a) << 16 | half::narrow_to_bf16(b)),
             _ => inlined!(|a: u32, b: u32| result.round(source.read(a)) << result_bits | result.round(source.read(b))),
         }),
         (true, 1) => Some(inlined!(|a: u32| {
@@ -209,7 +216,8 @@ fn to_tensor_float(instruction: &Instruction) -> Option<Operation> {
 }
 
 fn pack_integers(instruction: &Instruction, to: Type) -> Operation {
-    let ((least, greatest), bits) = (limits(to), to.bits());
+    let (least, greatest) = limits(to);
+    let bits = to.bits();
     let field = move |word: i128| i128::from(word as i32).clamp(least, greatest) & ((1 << bits) - 1);
     scalar(instruction, move |[a, b, c, _]| (c << bits | field(a)) << bits | field(b))
 }

@@ -3,9 +3,8 @@
 use rustc_apfloat::{Float, Round, StatusAnd, ieee::Double};
 
 use super::{
-    Operation,
     format::power_of_two,
-    lanewise::{inlined, scalar, vector},
+    lanewise::{Operation, inlined, scalar, vector},
 };
 use crate::isa::{Instruction, Modifier, Opcode, Rounding};
 
@@ -84,7 +83,8 @@ pub fn from_integer(value: i128, rounding: Rounding) -> f64 {
 /// The nearest root, moved by one step where its square shows that it lies on the wrong side.
 fn root_toward(a: f64, rounding: Rounding) -> f64 {
     // Scaling keeps the difference from underflowing.
-    let (root, scale) = (a.sqrt(), if a < 1.0 { power_of_two(256) } else { 1.0 });
+    let root = a.sqrt();
+    let scale = if a < 1.0 { power_of_two(256) } else { 1.0 };
     let excess = (root * scale).mul_add(root * scale, -(a * scale * scale));
     match rounding {
         Rounding::Up if excess < 0.0 => root.next_up(),

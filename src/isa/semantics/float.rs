@@ -1,17 +1,16 @@
 //! Arithmetic on floats of 32 bits, and on single or packed halves.
 
 use super::{
-    Operation,
-    format::{Direction, Format, Precision, is_packed},
+    format::{Direction, Format, Precision},
     half,
-    lanewise::{inlined, vector},
+    lanewise::{Operation, inlined, vector},
 };
 use crate::isa::{Instruction, Modifier, Opcode, Rounding, Type};
 
 /// An operation on the bits of a type's one value, or on each of its two halves.
 macro_rules! each_part {
     ($ty:expr, |$($source:ident),*| $body:expr) => {
-        if is_packed($ty) {
+        if $ty.is_packed_float() {
             inlined!(|$($source: u32),*| {
                 let upper = {
                     $(let $source = $source >> 16;)*
@@ -47,11 +46,11 @@ fn general(instruction: &Instruction, p: Precision) -> Option<Operation> {
         Opcode::Fadd => each_part!(ty, |a, b| p.round(p.direction.sum(p.read(a), p.read(b)))),
         Opcode::Fmul => each_part!(ty, |a, b| p.round(p.read(a) * p.read(b))),
         Opcode::Ffma => each_part!(ty, |a, b, c| p.round(p.direction.sum(p.read(a) * p.read(b), p.read(c)))),
-        Opcode::Fneg => each_part!(ty, |a| settle(p, a ^ sign)),
-        Opcode::Fabs => each_part!(ty, |a| settle(p, a & !sign)),
+        Opcode::Fneg => each_part!(ty, |a| exact_result(p, a ^ sign)),
+        Opcode::Fabs => each_part!(ty, |a| exact_result(p, a & !sign)),
         Opcode::Fmnmx => {
-            let extreme = Extreme::of(instruction)?;
-            each_part!(ty, |a, b| extreme.pick(p, a, b))
+            let min_max = MinMax::of(instruction)?;
+            each_part!(ty, |a, b| min_max.pick(p, a, b))
         }
         _ if ty != Type::F32 => return None,
         Opcode::Fcopysign => vector(|from: f32, magnitude: f32| magnitude.copysign(from)),
@@ -75,9 +74,9 @@ fn native(instruction: &Instruction) -> Option<Operation> {
         Opcode::Fneg => vector(|a: f32| canonical(-a)),
         Opcode::Fabs => vector(|a: f32| canonical(a.abs())),
         Opcode::Fmnmx => {
-            let extreme = Extreme::of(instruction).filter(|extreme| !extreme.keeps_nan && !extreme.xor_sign)?;
+            let min_max = MinMax::of(instruction).filter(|min_max| !min_max.keeps_nan && !min_max.xor_sign)?;
             inlined!(|a: f32, b: f32| {
-                let takes_a = !a.is_nan() & (b.is_nan() | (a.total_cmp(&b).is_lt() == extreme.is_min));
+                let takes_a = !a.is_nan() & (b.is_nan() | (a.total_cmp(&b).is_lt() == min_max.is_min));
                 canonical(if takes_a { a } else { b })
             })
         }
@@ -145,19 +144,19 @@ fn flush_result(result: f32, doubled: f32) -> u32 {
 
 /// The bits of a result that needs no rounding.
 #[inline(always)]
-fn settle(p: Precision, bits: u32) -> u32 {
+fn exact_result(p: Precision, bits: u32) -> u32 {
     if p.format.is_nan(bits) { p.format.nan() } else { p.format.flushed(bits, p.flush) }
 }
 
 /// What `FMNMX` picks. It takes -0 to be less than +0, and prefers a number to a NaN unless `.NAN`.
 #[derive(Clone, Copy)]
-pub struct Extreme {
+pub struct MinMax {
     is_min: bool,
     keeps_nan: bool,
     xor_sign: bool,
 }
 
-impl Extreme {
+impl MinMax {
     pub fn of(instruction: &Instruction) -> Option<Self> {
         Some(Self {
             is_min: instruction.modifiers.which(&[Modifier::Min, Modifier::Max])? == Modifier::Min,
@@ -176,6 +175,6 @@ impl Extreme {
         let (a_is_nan, b_is_nan) = (format.is_nan(a), format.is_nan(b));
         let ordered_a = !(a_is_nan | b_is_nan) & ((rank(a) < rank(b)) == self.is_min);
         let takes_a = ordered_a | a_is_nan & self.keeps_nan | b_is_nan & !self.keeps_nan;
-        settle(p, if takes_a { a } else { b } | sign)
+        exact_result(p, if takes_a { a } else { b } | sign)
     }
 }

@@ -87,10 +87,6 @@ impl Format {
     }
 }
 
-pub fn is_packed(ty: Type) -> bool {
-    matches!(ty, Type::F16x2 | Type::Bf16x2 | Type::E4m3x2 | Type::E5m2x2)
-}
-
 /// For an exponent in the range of normal doubles.
 #[inline(always)]
 pub fn power_of_two(exponent: i32) -> f64 {
@@ -132,8 +128,10 @@ impl Direction {
     /// Rounds to a float, in any direction but to nearest.
     #[inline(always)]
     pub fn single(self, x: f64) -> f32 {
-        let (nearest, grows) = (x as f32, self.grows(x < 0.0));
-        let (size, wanted) = (f64::from(nearest.abs()), x.abs());
+        let nearest = x as f32;
+        let grows = self.grows(x < 0.0);
+        let size = f64::from(nearest.abs());
+        let wanted = x.abs();
         let step = i32::from(grows & (size < wanted)) - i32::from(!grows & (size > wanted));
         f32::from_bits(nearest.to_bits().wrapping_add_signed(step))
     }
@@ -188,7 +186,8 @@ impl Precision {
     pub fn round(self, x: f64) -> u32 {
         let x = if self.saturate { saturate(x) } else { x };
         let x = if self.relu & (x <= 0.0) { 0.0 } else { x };
-        let (format, negative) = (self.format, x.is_sign_negative());
+        let format = self.format;
+        let negative = x.is_sign_negative();
         let overflows = self.direction.nearest | self.direction.grows(negative) | x.is_infinite();
         let ceiling = if overflows & !self.finite { format.infinity } else { format.greatest };
         let magnitude = self.round_magnitude(x).min(ceiling.into()) as u32;

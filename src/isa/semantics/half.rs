@@ -27,7 +27,7 @@ pub fn narrow(x: f32) -> u32 {
 
 /// Rounds to bf16.
 #[inline(always)]
-pub fn narrow_brain(x: f32) -> u32 {
+pub fn narrow_to_bf16(x: f32) -> u32 {
     if x.is_nan() { Format::BF16.nan() } else { x.to_bits().wrapping_add(0x7fff + (x.to_bits() >> 16 & 1)) >> 16 }
 }
 
@@ -49,7 +49,8 @@ mod tests {
     #[test]
     fn every_half_widens_as_the_general_rule_says() {
         for bits in 0..=0xffff {
-            let (quick, general) = (f64::from(widen(bits)), Format::F16.widen(bits));
+            let quick = f64::from(widen(bits));
+            let general = Format::F16.widen(bits);
             assert!(quick.to_bits() == general.to_bits() || quick.is_nan() && general.is_nan(), "{bits:#x}");
         }
     }
@@ -59,7 +60,7 @@ mod tests {
         let general = |format, x: f32| Precision::plain(format, Rounding::NearestEven).round(x.into());
         for bits in (0..=u32::MAX).step_by(1 << 12).flat_map(|bits| [bits.wrapping_sub(1), bits, bits + 1]) {
             let x = f32::from_bits(bits);
-            assert_eq!([narrow(x), narrow_brain(x)], [Format::F16, Format::BF16].map(|to| general(to, x)), "{x:e}");
+            assert_eq!([narrow(x), narrow_to_bf16(x)], [Format::F16, Format::BF16].map(|to| general(to, x)), "{x:e}");
         }
     }
 }

@@ -1,8 +1,7 @@
 //! Integer arithmetic.
 
-use super::{
-    Operation, immediate,
-    lanewise::{Lane, ScalarFn, by_type, by_width, inlined, limits, scalar, vector, wrap},
+use super::lanewise::{
+    Lane, Operation, ScalarFn, by_type, by_width, immediate, inlined, lane_by_lane, limits, scalar, vector, wrap,
 };
 use crate::isa::{Instruction, Modifier, Opcode, Type};
 
@@ -25,7 +24,7 @@ pub fn operation(instruction: &Instruction) -> Option<Operation> {
             Type::S32 => vector(i32::wrapping_abs),
             _ => scalar(instruction, |[a, ..]| a.abs()),
         }),
-        Opcode::Imnmx => extreme(instruction),
+        Opcode::Imnmx => min_max(instruction),
         Opcode::Isad => Some(
             by_type!(ty, [i32 u32], |T| vector(|a: T, b: T, c: u32| a.abs_diff(b).wrapping_add(c)))
                 .unwrap_or_else(|| scalar(instruction, |[a, b, c, _]| (a - b).abs() + c)),
@@ -86,7 +85,7 @@ fn multiply_with_carry(instruction: &Instruction) -> Option<Operation> {
         carrying_add!((a.to_bits().wrapping_mul(b.to_bits()) >> dropped) as u32, c, carry)
     }));
     words.or_else(|| {
-        by_type!(ty, [i64 u64], |T| inlined!(|a: T, b: T, c: u64, carry: bool| {
+        by_type!(ty, [i64 u64], |T| lane_by_lane(move |a: T, b: T, c: u64, carry: bool| {
             carrying_add!((i128::from(a).wrapping_mul(b.into()) >> dropped) as u64, c, carry)
         }))
     })
@@ -117,7 +116,8 @@ fn multiply(instruction: &Instruction) -> Option<Operation> {
 
 /// The products that kernels use most. `IMUL` shares some of `IMAD`'s, since an absent source reads as zero.
 fn common_multiply(instruction: &Instruction) -> Option<Operation> {
-    let (ty, adds) = (instruction.ty(), instruction.opcode == Opcode::Imad);
+    let ty = instruction.ty();
+    let adds = instruction.opcode == Opcode::Imad;
     match instruction.modifiers.which(&[Modifier::Hi, Modifier::Wide, Modifier::M24]) {
         Some(Modifier::Hi) => by_type!(ty, [i32 u32], |T| vector(|a: T, b: T, c: u32| {
             ((a.to_bits().wrapping_mul(b.to_bits()) >> 32) as u32).wrapping_add(c)
@@ -143,7 +143,8 @@ fn common_multiply(instruction: &Instruction) -> Option<Operation> {
 }
 
 fn shift_and_add(instruction: &Instruction) -> Option<Operation> {
-    let (ty, shift) = (instruction.ty(), immediate(instruction, 2)?.min(64) as u32);
+    let ty = instruction.ty();
+    let shift = immediate(instruction, 2)?.min(64) as u32;
     let common = match (ty.bits(), instruction.has(Modifier::Wide)) {
         _ if shift >= 32 => None,
         (32, false) => Some(vector(move |a: u32, b: u32| a.wrapping_shl(shift).wrapping_add(b))),
@@ -178,7 +179,7 @@ fn divide(instruction: &Instruction) -> Option<Operation> {
         if b == 0 { !0 } else { result }
     }));
     words.or_else(|| {
-        by_type!(instruction.ty(), [i16 u16 i64 u64], |T| inlined!(|a: T, b: T| match (b, is_remainder) {
+        by_type!(instruction.ty(), [i16 u16 i64 u64], |T| lane_by_lane(move |a: T, b: T| match (b, is_remainder) {
             (0, _) => !0,
             (_, true) => a.wrapping_rem(b),
             (_, false) => a.wrapping_div(b),
@@ -187,16 +188,17 @@ fn divide(instruction: &Instruction) -> Option<Operation> {
 }
 
 /// `IMNMX` on numbers of any width.
-fn extreme_of(instruction: &Instruction) -> Option<impl Fn(i128, i128) -> i128 + use<>> {
+fn min_max_function(instruction: &Instruction) -> Option<impl Fn(i128, i128) -> i128 + use<>> {
     let is_min = instruction.modifiers.which(&[Modifier::Min, Modifier::Max])? == Modifier::Min;
     let floor = if instruction.has(Modifier::Relu) { 0 } else { i128::MIN };
     Some(move |a: i128, b: i128| if is_min { a.min(b) } else { a.max(b) }.max(floor))
 }
 
-fn extreme(instruction: &Instruction) -> Option<Operation> {
-    let (extreme, is_min) = (extreme_of(instruction)?, instruction.has(Modifier::Min));
+fn min_max(instruction: &Instruction) -> Option<Operation> {
+    let min_max = min_max_function(instruction)?;
+    let is_min = instruction.has(Modifier::Min);
     if instruction.has(Modifier::Relu) {
-        return Some(scalar(instruction, move |[a, b, ..]| extreme(a, b)));
+        return Some(scalar(instruction, move |[a, b, ..]| min_max(a, b)));
     }
     by_type!(instruction.ty(), [i16 u16 i32 u32 i64 u64], |T| {
         vector(move |a: T, b: T| if (a < b) == is_min { a } else { b })
@@ -208,7 +210,9 @@ fn packed(instruction: &Instruction) -> Option<Operation> {
     let half = if instruction.ty().is_signed() { Type::S16 } else { Type::U16 };
     let function: ScalarFn = match instruction.opcode {
         Opcode::Iadd if !instruction.has(Modifier::Sat) => Box::new(|[a, b, c, _]| a + b + c),
-        Opcode::Imnmx => extreme_of(instruction).map(|extreme| Box::new(move |[a, b, ..]: [_; 4]| extreme(a, b)))?,
+        Opcode::Imnmx => {
+            min_max_function(instruction).map(|min_max| Box::new(move |[a, b, ..]: [_; 4]| min_max(a, b)))?
+        }
         _ => return None,
     };
     Some(scalar(instruction, move |sources| {

@@ -1,13 +1,15 @@
 //! The lane loop, written once: turns a function of one lane's values into an [`Operation`].
 
-use super::Operation;
 use crate::{
     isa::{
-        Instruction, Type,
+        Instruction, Type, Value,
         registers::{LANES, Operands, RegisterFile, Vector, VectorId},
     },
     simd::on_widest,
 };
+
+/// An instruction, ready to run on the enabled lanes. Its sources are already negated or made absolute.
+pub type Operation = Box<dyn Fn(&mut RegisterFile, &Operands, u32) + Send + Sync>;
 
 /// `by_type!(ty, [i32 u32], |T| body)` is `body` with `T` standing for the listed integer that `ty` names, if any.
 /// Untyped bits and floats count as unsigned.
@@ -111,14 +113,14 @@ impl Lane for f64 {
 }
 
 /// What a lane's function gives: a value, perhaps with a predicate as a second result.
-pub trait Outcome {
+pub trait LaneResult {
     type Value: Lane;
     const HAS_PREDICATE: bool;
 
     fn split(self) -> (Self::Value, bool);
 }
 
-impl<T: Lane> Outcome for T {
+impl<T: Lane> LaneResult for T {
     type Value = T;
     const HAS_PREDICATE: bool = false;
 
@@ -128,7 +130,7 @@ impl<T: Lane> Outcome for T {
     }
 }
 
-impl<T: Lane> Outcome for (T, bool) {
+impl<T: Lane> LaneResult for (T, bool) {
     type Value = T;
     const HAS_PREDICATE: bool = true;
 
@@ -145,22 +147,24 @@ fn words_of<'a, T: Lane>(registers: &'a RegisterFile, id: VectorId) -> (&'a Vect
 
 /// A function of one lane's sources; `Sources` is the tuple of their types.
 pub trait LaneFn<Sources>: Send + Sync + 'static {
-    fn run(&self, registers: &mut RegisterFile, operands: &Operands, enabled: u32);
+    /// Computes `lanes`, which include the enabled ones, and writes the enabled ones.
+    fn run(&self, registers: &mut RegisterFile, operands: &Operands, enabled: u32, lanes: impl Iterator<Item = usize>);
 }
 
 macro_rules! lane_fn {
     ($($source:ident $Source:ident $index:literal),*) => {
-        impl<F, D: Outcome, $($Source: Lane),*> LaneFn<($($Source,)*)> for F
+        impl<F, D: LaneResult, $($Source: Lane),*> LaneFn<($($Source,)*)> for F
         where
             F: Fn($($Source),*) -> D + Send + Sync + 'static,
         {
             #[inline(always)]
-            fn run(&self, registers: &mut RegisterFile, operands: &Operands, enabled: u32) {
+            fn run(&self, registers: &mut RegisterFile, operands: &Operands, enabled: u32, lanes: impl Iterator<Item = usize>) {
                 $(let $source = words_of::<$Source>(registers, operands.sources[$index]);)*
                 let [mut low, mut high, mut predicate] = [Vector::ZERO; 3];
-                for lane in 0..LANES {
+                for lane in lanes {
                     let (value, holds) = self($($Source::from_words($source.0.0[lane], $source.1.0[lane])),*).split();
-                    (low.0[lane], high.0[lane]) = (value.to_bits() as u32, (value.to_bits() >> 32) as u32);
+                    low.0[lane] = value.to_bits() as u32;
+                    high.0[lane] = (value.to_bits() >> 32) as u32;
                     predicate.0[lane] = holds.into();
                 }
                 registers.set(operands.results[0], enabled, &low);
@@ -183,10 +187,17 @@ lane_fn!(a A 0, b B 1, c C 2, e E 3);
 /// Runs `function` on vector instructions. It also runs on disabled lanes, to keep the loop free of branches, so it
 /// must not panic. Unless it is tiny, it and what it calls must be `#[inline(always)]`.
 pub fn vector<Sources>(function: impl LaneFn<Sources>) -> Operation {
-    widest(
-        #[inline(always)]
-        move |registers, operands, enabled| function.run(registers, operands, enabled),
-    )
+    // SSE2 would double the compiler's work, for processors from before 2013.
+    on_widest!(<Sources>|function: impl LaneFn<Sources>| -> Operation {
+        Box::new(move |registers, operands, enabled| function.run(registers, operands, enabled, 0..LANES))
+    } without_avx2 {
+        lane_by_lane(function)
+    })
+}
+
+/// Runs `function` on one enabled lane after another, for what vector units cannot do. It is compiled only once.
+pub fn lane_by_lane<Sources>(function: impl LaneFn<Sources>) -> Operation {
+    Box::new(move |registers, operands, enabled| function.run(registers, operands, enabled, set_bits(enabled)))
 }
 
 /// Compiles `body` for each kind of vector unit, and picks the widest that this processor has.
@@ -214,7 +225,7 @@ pub(super) fn limits(ty: Type) -> (i128, i128) {
     (least, least + (1 << ty.bits()) - 1)
 }
 
-/// Runs `function` on one enabled lane after another: slower than [`vector`], but next to no code for each use.
+/// Slower than [`lane_by_lane`], but one function serves every type, with next to no code.
 /// It sees each source as the number that its type makes of it, and its result is wrapped to the result's type.
 pub(super) fn scalar(
     instruction: &Instruction,
@@ -234,7 +245,7 @@ fn shared_loop(instruction: &Instruction, function: ScalarFn) -> Operation {
             (0..LANES).for_each(|lane| values[lane][at] = wrap(read(registers, id, ty, lane).into(), ty));
         }
         let mut results = [0; LANES];
-        lanes(enabled).for_each(|lane| results[lane] = wrap(function(values[lane]), result) as u64);
+        set_bits(enabled).for_each(|lane| results[lane] = wrap(function(values[lane]), result) as u64);
         for word in 0..u32::from(result.words()) {
             registers.set(
                 operands.results[0].word(word),
@@ -252,12 +263,20 @@ pub(super) fn read(registers: &RegisterFile, id: VectorId, ty: Type, lane: usize
     u64::from_words(registers.get(id).0[lane], high)
 }
 
-/// The lanes in a mask, lowest first.
+/// The positions of the set bits, lowest first.
 #[inline(always)]
-pub fn lanes(mut mask: u32) -> impl Iterator<Item = usize> {
+pub(super) fn set_bits(mut mask: u32) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let lane = (mask != 0).then_some(mask.trailing_zeros() as usize);
         mask &= mask.wrapping_sub(1);
         lane
     })
+}
+
+/// The bits of a source that is an immediate.
+pub(super) fn immediate(instruction: &Instruction, source: usize) -> Option<u64> {
+    match instruction.sources.get(source)?.value {
+        Value::Imm(bits) => Some(bits),
+        _ => None,
+    }
 }

@@ -19,15 +19,12 @@ mod warp;
 
 pub use atomic::{Update, atomic};
 pub use format::{Format, Precision};
-pub use lanewise::wrap;
+pub use lanewise::{Operation, wrap};
 use smallvec::SmallVec;
 
 use self::lanewise::{by_type, vector};
 use super::registers::{Operands, RegisterFile, Vector, VectorId};
 use crate::isa::{Effect, Instruction, Modifier, Opcode, Type, Value};
-
-/// An instruction, ready to run on the enabled lanes. Its sources are already negated or made absolute.
-pub type Operation = Box<dyn Fn(&mut RegisterFile, &Operands, u32) + Send + Sync>;
 
 /// What a pure or collective instruction does, unless its types and modifiers mean nothing together.
 pub fn operation(instruction: &Instruction) -> Option<Operation> {
@@ -114,12 +111,4 @@ pub fn evaluate(instruction: &Instruction) -> Option<SmallVec<[u64; 2]>> {
     operation(&mut registers, &operands, 1);
     let value = |id: &VectorId| u64::from(registers.get(id.word(1)).0[0]) << 32 | u64::from(registers.get(*id).0[0]);
     Some(operands.results.iter().take(instruction.results.len()).map(value).collect())
-}
-
-/// The bits of a source that is an immediate.
-fn immediate(instruction: &Instruction, source: usize) -> Option<u64> {
-    match instruction.sources.get(source)?.value {
-        Value::Imm(bits) => Some(bits),
-        _ => None,
-    }
 }

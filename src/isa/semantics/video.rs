@@ -1,6 +1,9 @@
 //! The video instructions, which work on bytes and halves of words.
 
-use super::{Operation, compare::Relation, immediate, lanewise::scalar};
+use super::{
+    compare::Relation,
+    lanewise::{Operation, immediate, scalar},
+};
 use crate::isa::{Instruction, Modifier, Opcode};
 
 pub fn operation(instruction: &Instruction) -> Option<Operation> {
@@ -94,7 +97,8 @@ fn on_all_parts(instruction: &Instruction, selectors: Selectors, signed: [bool; 
         .map(|part| [field(part, 0), field(selectors.nibble(part), 1), field(selectors.nibble(4 + part), 2)])
         .collect();
     let operator = operator(instruction)?;
-    let (saturates, accumulates) = (instruction.has(Modifier::Sat), instruction.has(Modifier::Accumulate));
+    let saturates = instruction.has(Modifier::Sat);
+    let accumulates = instruction.has(Modifier::Accumulate);
     Some(scalar(instruction, move |[a, b, c, _]| {
         let both = b << 32 | a;
         written.iter().fold(c, |word, [to, left, right]| {
@@ -105,14 +109,15 @@ fn on_all_parts(instruction: &Instruction, selectors: Selectors, signed: [bool; 
     }))
 }
 
-/// The H100 has no scalar video instructions. NVIDIA's assembler imitates them, and this follows it where it strays
+/// The H100 has no scalar video instructions. NVIDIA's assembler emulates them, and this follows it where it departs
 /// from the manual: in the helpers below, and in taking `.h1` from the upper half of the value.
 fn on_one_part(instruction: &Instruction, selectors: Selectors, signed: [bool; 3]) -> Option<Operation> {
     let (left, right) = (selectors.field(0, signed[1])?, selectors.field(1, signed[2])?);
     let is_comparison = Relation::of(instruction.modifiers).is_some();
     let to = selectors.field(2, signed[usize::from(is_comparison)])?;
     let dropped = if (to.start, to.bits) == (16, 16) { 16 } else { 0 };
-    let (operator, limit) = (operator(instruction)?, saturation(instruction, to));
+    let operator = operator(instruction)?;
+    let limit = saturation(instruction, to);
     let second = second_operation(instruction, selectors.nibble(3), to.signed)?;
     Some(scalar(instruction, move |[a, b, c, _]| {
         to.merge(second(limit(operator(left.read(a), right.read(b))), c) >> dropped, c)
@@ -138,15 +143,16 @@ fn second_operation(instruction: &Instruction, code: u32, signed: bool) -> Optio
     let is_any = |operators| instruction.modifiers.which(operators).is_some();
     let is_clamped_shift = instruction.has(Modifier::Sat) && is_any(&[Modifier::Shl, Modifier::Shr]);
     let is_cut = is_clamped_shift || is_any(&[Modifier::Add, Modifier::Sub]);
-    let (first, pair) = (Field::nth(0, if is_cut { 32 } else { 64 }, true), Field::nth(0, 64, signed));
-    let extreme = match code {
+    let first = Field::nth(0, if is_cut { 32 } else { 64 }, true);
+    let pair = Field::nth(0, 64, signed);
+    let min_max = match code {
         0 => return Some(Box::new(|value, _| value)),
         1 => return Some(Box::new(|value, c| value + c)),
         2 => i128::min,
         3 => i128::max,
         _ => return None,
     };
-    Some(Box::new(move |value, c| extreme(pair.read(first.read(value)), Field::nth(0, 32, signed).read(c))))
+    Some(Box::new(move |value, c| min_max(pair.read(first.read(value)), Field::nth(0, 32, signed).read(c))))
 }
 
 /// Whatever their types, the three sources count as signed words, in a sum of 64 bits.
@@ -154,7 +160,8 @@ fn multiply_add(instruction: &Instruction, selectors: Selectors, signed: [bool; 
     let (left, right) = (selectors.field(0, signed[1])?, selectors.field(1, signed[2])?);
     let [negates_product, negates_c, plus_one] = [1, 2, 4].map(|flag| selectors.nibble(5) & flag != 0);
     let is_signed = signed[1] || signed[2] || negates_product || negates_c;
-    let (shift, saturates) = (selectors.nibble(4), instruction.has(Modifier::Sat));
+    let shift = selectors.nibble(4);
+    let saturates = instruction.has(Modifier::Sat);
     let word = |value: i128| i128::from(value as i32);
     Some(scalar(instruction, move |[a, b, c, _]| {
         let product = word(left.read(a)) * word(right.read(b));

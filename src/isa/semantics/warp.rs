@@ -1,9 +1,6 @@
-//! Instructions whose results come from several lanes. The enabled lanes are those that have met.
+//! Instructions whose results come from several lanes. The enabled lanes are those that have converged.
 
-use super::{
-    Operation,
-    lanewise::{lanes, read, widest},
-};
+use super::lanewise::{Operation, read, set_bits, widest};
 use crate::isa::{
     Instruction, Modifier, Opcode, Type,
     registers::{LANES, Operands, RegisterFile, Vector},
@@ -52,12 +49,16 @@ fn shuffle(
                 registers.get(operands.sources[1]),
                 registers.get(operands.sources[2]),
             );
-            let (mut sources, mut valid) = (Vector::ZERO, Vector::ZERO);
+            let mut sources = Vector::ZERO;
+            let mut valid = Vector::ZERO;
             for at in 0..LANES {
-                let (lane, clamp, segment) = (at as i32, c.0[at] as i32 & 31, c.0[at] as i32 >> 8 & 31);
+                let lane = at as i32;
+                let clamp = c.0[at] as i32 & 31;
+                let segment = c.0[at] as i32 >> 8 & 31;
                 let from = source(lane, b.0[at] as i32 & 31, segment);
                 let in_bounds = is_in_bounds(from, lane & segment | clamp & !segment);
-                (sources.0[at], valid.0[at]) = (if in_bounds { from } else { lane } as u32, in_bounds.into());
+                sources.0[at] = if in_bounds { from } else { lane } as u32;
+                valid.0[at] = in_bounds.into();
             }
             let values = a.permuted(&sources);
             registers.set(operands.results[0], enabled, &values);
@@ -72,18 +73,19 @@ fn vote(instruction: &Instruction) -> Option<Operation> {
         widest(
             #[inline(always)]
             move |registers, operands, enabled| {
-                let (ayes, members) = (registers.get(operands.sources[0]).mask(), registers.get(operands.sources[1]));
+                let votes = registers.get(operands.sources[0]).mask();
+                let members = registers.get(operands.sources[1]);
                 let verdicts =
-                    Vector::from_fn(|lane| verdict(members.0[lane] & enabled & ayes, members.0[lane] & enabled));
+                    Vector::from_fn(|lane| verdict(members.0[lane] & enabled & votes, members.0[lane] & enabled));
                 registers.set(operands.results[0], enabled, &verdicts);
             },
         )
     }
     Some(match (instruction.modifiers.which(&[All, Any, Uni, Ballot])?, instruction.ty()) {
-        (All, Type::Pred) => poll(|ayes, voters| (ayes == voters).into()),
-        (Any, Type::Pred) => poll(|ayes, _| (ayes != 0).into()),
-        (Uni, Type::Pred) => poll(|ayes, voters| (ayes == 0 || ayes == voters).into()),
-        (Ballot, ty) if ty.bits() == 32 => poll(|ayes, _| ayes),
+        (All, Type::Pred) => poll(|votes, voters| (votes == voters).into()),
+        (Any, Type::Pred) => poll(|votes, _| (votes != 0).into()),
+        (Uni, Type::Pred) => poll(|votes, voters| (votes == 0 || votes == voters).into()),
+        (Ballot, ty) if ty.bits() == 32 => poll(|votes, _| votes),
         _ => return None,
     })
 }
@@ -93,8 +95,9 @@ fn match_values(instruction: &Instruction) -> Option<Operation> {
     let ty = Some(instruction.ty()).filter(|ty| ty.bits() >= 32)?;
     Some(Box::new(move |registers, operands, enabled| {
         let values: [u64; LANES] = std::array::from_fn(|lane| read(registers, operands.sources[0], ty, lane));
-        let (mut matches, mut all) = (Vector::ZERO, Vector::ZERO);
-        for lane in lanes(enabled) {
+        let mut matches = Vector::ZERO;
+        let mut all = Vector::ZERO;
+        for lane in set_bits(enabled) {
             let members = registers.get(operands.sources[1]).0[lane] & enabled;
             let same = Vector::from_fn(|other| (values[other] == values[lane]).into()).mask() & members;
             all.0[lane] = (same == members).into();
@@ -119,12 +122,14 @@ fn reduce(instruction: &Instruction) -> Option<Operation> {
         _ => |a, b| a ^ b,
     };
     Some(Box::new(move |registers, operands, enabled| {
-        let (values, members) = (registers.get(operands.sources[0]), registers.get(operands.sources[1]));
+        let values = registers.get(operands.sources[0]);
+        let members = registers.get(operands.sources[1]);
         // Lanes that name the same members share one reduction.
-        let (mut totals, mut left) = (Vector::ZERO, enabled);
-        while let Some(first) = lanes(left).next() {
+        let mut totals = Vector::ZERO;
+        let mut left = enabled;
+        while let Some(first) = set_bits(left).next() {
             let group = members.0[first];
-            let total = lanes(group & enabled).map(|member| values.0[member]).reduce(combine).unwrap_or(0);
+            let total = set_bits(group & enabled).map(|member| values.0[member]).reduce(combine).unwrap_or(0);
             totals = Vector::from_fn(|lane| if members.0[lane] == group { total } else { totals.0[lane] });
             left &= Vector::from_fn(|lane| (members.0[lane] != group).into()).mask();
         }

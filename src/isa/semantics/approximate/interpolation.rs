@@ -5,7 +5,7 @@
 use super::coefficients::{LOGARITHM, POWER, RECIPROCAL, RECIPROCAL_ROOT, ROOT, SINE, TANH};
 use crate::isa::semantics::{float::flush, format::power_of_two, integer::low_word};
 
-/// A position within a segment has so many bits.
+/// The width of a position within a segment.
 const POSITION_BITS: u32 = 17;
 const FRACTION: u32 = (1 << 23) - 1;
 
@@ -20,10 +20,12 @@ impl<const N: usize> Table<N> {
     /// The constant, linear and quadratic coefficients are in units of 2^-26, 2^-23 and 2^-24. Every sum also gets
     /// `offset`, in units of 2^-40.
     pub const fn new(offset: i32, coefficients: [[i64; 3]; N]) -> Self {
-        let (mut segments, mut at) = ([0; N], 0);
+        let mut segments = [0; N];
+        let mut at = 0;
         while at < N {
             let [constant, linear, quadratic] = coefficients[at];
-            (segments[at], at) = (quadratic << 47 | (linear & 0xf_ffff) << 27 | constant, at + 1);
+            segments[at] = quadratic << 47 | (linear & 0xf_ffff) << 27 | constant;
+            at = at + 1;
         }
         Self { offset, segments }
     }
@@ -37,7 +39,9 @@ impl<const N: usize> Table<N> {
     #[inline(always)]
     fn in_steps(&self, argument: u32, step: f64) -> f64 {
         let packed = self.segments[((argument >> POSITION_BITS) as usize).min(N - 1)];
-        let (constant, linear, quadratic) = (packed & 0x7ff_ffff, packed << 17 >> 44, packed >> 47);
+        let constant = packed & 0x7ff_ffff;
+        let linear = packed << 17 >> 44;
+        let quadratic = packed >> 47;
         let position = argument as i32 & ((1 << POSITION_BITS) - 1);
         let change = linear * i64::from(position) + quadratic * i64::from(2 * rough_square(position));
         (((constant << 14) + i64::from(self.offset)) as f64 + change as f64 * step) * power_of_two(-40)

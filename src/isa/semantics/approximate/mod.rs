@@ -7,11 +7,10 @@ use std::f64::consts::TAU;
 
 use self::interpolation::{logarithm, power, reciprocal, reciprocal_root, root, sine, tanh};
 use super::{
-    Operation,
     double::pass_nan,
     float::{canonical, flush, flushed_product},
-    format::{Precision, is_packed, power_of_two},
-    lanewise::{inlined, scalar},
+    format::{Precision, power_of_two},
+    lanewise::{Operation, inlined, scalar},
 };
 use crate::isa::{Instruction, Modifier, Opcode, Type};
 
@@ -76,7 +75,8 @@ fn lowering(divisor: f32) -> f32 {
 
 /// `a` times the reciprocal of `b`, which is zero for a huge `b` unless `.FULL`.
 fn divide(instruction: &Instruction) -> Operation {
-    let (flushes, is_full) = (instruction.has(Modifier::Ftz), instruction.has(Modifier::Full));
+    let flushes = instruction.has(Modifier::Ftz);
+    let is_full = instruction.has(Modifier::Full);
     inlined!(|a: f32, b: f32| {
         let scale = if is_full { lowering(b) } else { 1.0 };
         let scale = if !flushes & (b.abs() < f32::MIN_POSITIVE) { LIFT } else { scale };
@@ -95,7 +95,7 @@ fn on_halves(instruction: &Instruction, function: Modifier) -> Option<Operation>
         let value = function(p.read(bits as u32) as f32);
         i128::from(p.round(if value >= power_of_two(p.format.bias + 1) { f64::INFINITY } else { value }))
     };
-    Some(scalar(instruction, move |[a, ..]| part(a) | if is_packed(ty) { part(a >> 16) << 16 } else { 0 }))
+    Some(scalar(instruction, move |[a, ..]| part(a) | if ty.is_packed_float() { part(a >> 16) << 16 } else { 0 }))
 }
 
 fn on_double(instruction: &Instruction, function: Modifier, flushes: bool) -> Option<Operation> {

@@ -7,7 +7,7 @@ use crate::isa::{
 
 /// Every shape has 8 columns, and at most 16 rows.
 pub const COLUMNS: usize = 8;
-pub const MOST_SUMS: usize = 16 * COLUMNS;
+pub const MAX_SUMS: usize = 16 * COLUMNS;
 
 /// The registers of a result, as its elements are put into them.
 pub type Results = [Vector; 8];
@@ -48,8 +48,8 @@ impl Fragment {
         elements
     }
 
-    pub fn doubles(&self, registers: &RegisterFile, id: VectorId) -> [f64; 2 * MOST_SUMS] {
-        let (low, mut high) = (self.elements::<{ 2 * MOST_SUMS }>(registers, id), [0; 2 * MOST_SUMS]);
+    pub fn doubles(&self, registers: &RegisterFile, id: VectorId) -> [f64; 2 * MAX_SUMS] {
+        let (low, mut high) = (self.elements::<{ 2 * MAX_SUMS }>(registers, id), [0; 2 * MAX_SUMS]);
         self.gather(registers, id, 1, &mut high);
         std::array::from_fn(|at| f64::from_bits(u64::from(high[at]) << 32 | u64::from(low[at])))
     }
@@ -94,7 +94,8 @@ impl Product {
         let run = (32 / a.bits() as usize).max(1);
         let factor = |outer: usize, step: usize, halves: usize| {
             // Floats of 8 bits go through the tensor core as halves: the lower two of every register, then the upper.
-            let (pass, within) = (step / (depth / 2), step % (depth / 2));
+            let pass = step / (depth / 2);
+            let within = step % (depth / 2);
             let k = if a.is_float() && run == 4 { within / 2 * 4 + pass * 2 + within % 2 } else { step };
             (outer % 8 * 4 + k / run % 4, (k / run / 4 * halves + outer / 8) * run + k % run)
         };

@@ -4,21 +4,20 @@ mod fragment;
 mod tensor_core;
 
 use self::{
-    fragment::{COLUMNS, MOST_SUMS, Product},
+    fragment::{COLUMNS, MAX_SUMS, Product},
     tensor_core::across,
 };
 use super::{
-    Operation,
     double::{fused, fused_toward},
     format::{Format, Precision},
     half,
     integer::part,
-    lanewise::widest,
+    lanewise::{Operation, widest},
 };
 use crate::isa::{Instruction, Modifier, Rounding, Type, registers::Vector};
 
 /// The deepest product of integers. Single bits are taken by words.
-const MOST_DEPTH: usize = 64;
+const MAX_DEPTH: usize = 64;
 
 pub fn operation(instruction: &Instruction) -> Option<Operation> {
     use Type::*;
@@ -31,14 +30,14 @@ pub fn operation(instruction: &Instruction) -> Option<Operation> {
         | [F32, Bf16, Bf16, F32]
         | [F32, Tf32, Tf32, F32]
         | [F16 | F32, E4m3 | E5m2, E4m3 | E5m2, F16 | F32]
-            if depth <= tensor_core::MOST_DEPTH =>
+            if depth <= tensor_core::MAX_DEPTH =>
         {
             tensor_core::operation(product(depth, types)?)
         }
         [F64, F64, F64, F64] if depth <= 16 => {
             Some(on_doubles(product(depth, types)?, instruction.modifiers.rounding()))
         }
-        [S32, U8 | S8, U8 | S8, S32] | [S32, U4 | S4, U4 | S4, S32] if depth <= MOST_DEPTH => {
+        [S32, U8 | S8, U8 | S8, S32] | [S32, U4 | S4, U4 | S4, S32] if depth <= MAX_DEPTH => {
             Some(on_integers(product(depth, types)?, instruction.has(Modifier::Satfinite), |a, b| a * b))
         }
         [S32, B1, B1, S32] if depth >= 128 => {
@@ -78,13 +77,14 @@ fn on_integers(product: Product, saturates: bool, term: impl Fn(i32, i32) -> i32
         #[inline(always)]
         move |registers, operands, enabled| {
             let Product { depth, ref d, ref a, ref b, ref c, .. } = product;
-            let mut left = a.elements::<{ 16 * MOST_DEPTH }>(registers, operands.sources[0]);
-            let mut right = b.elements::<{ MOST_DEPTH * COLUMNS }>(registers, operands.sources[1]);
+            let mut left = a.elements::<{ 16 * MAX_DEPTH }>(registers, operands.sources[0]);
+            let mut right = b.elements::<{ MAX_DEPTH * COLUMNS }>(registers, operands.sources[1]);
             for (elements, ty) in [(&mut left[..], a.ty), (&mut right[..], b.ty)] {
-                let (bits, signed) = (ty.bits(), ty.is_signed());
+                let bits = ty.bits();
+                let signed = ty.is_signed();
                 elements.iter_mut().for_each(|element| *element = part(*element, 0, bits, signed) as u32);
             }
-            let mut sums = c.elements::<MOST_SUMS>(registers, operands.sources[2]);
+            let mut sums = c.elements::<MAX_SUMS>(registers, operands.sources[2]);
             for (sums, left) in sums.as_chunks_mut::<COLUMNS>().0.iter_mut().zip(left.chunks(depth)) {
                 let mut dots = [0; COLUMNS];
                 for (&a, b) in left.iter().zip(right.as_chunks::<COLUMNS>().0) {
@@ -127,7 +127,8 @@ fn on_doubles(product: Product, rounding: Rounding) -> Operation {
 /// The H100 has no unit for this shape, and adds its products up as floats, in an order that depends on `d`'s type.
 fn by_quad_pairs(instruction: &Instruction, types: [Type; 4]) -> Option<Operation> {
     let products = [0, 1, 2, 3].map(|pair| Product::over_quad_pair(pair, types));
-    let (result, addend) = (Precision::plain(Format::of(types[0])?, Rounding::NearestEven), Format::of(types[3])?);
+    let result = Precision::plain(Format::of(types[0])?, Rounding::NearestEven);
+    let addend = Format::of(types[3])?;
     let total: fn([f32; 4], f32) -> f32 = match types[0] {
         Type::F16 => |terms, c| c + (terms[0] + terms[1]) + (terms[2] + terms[3]),
         _ => |terms, c| 0.0 + terms[0] + terms[1] + terms[2] + terms[3] + c,

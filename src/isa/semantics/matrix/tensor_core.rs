@@ -3,17 +3,16 @@
 
 use std::ops::Range;
 
-use super::fragment::{COLUMNS, MOST_SUMS, Product};
+use super::fragment::{COLUMNS, MAX_SUMS, Product};
 use crate::isa::{
     Rounding,
     semantics::{
-        Operation,
         format::{Format, Precision, power_of_two},
-        lanewise::widest,
+        lanewise::{Operation, widest},
     },
 };
 
-pub const MOST_DEPTH: usize = 32;
+pub const MAX_DEPTH: usize = 32;
 
 /// The bits that each term keeps below the greatest exponent.
 const ALIGNED_BITS: i32 = 25;
@@ -34,7 +33,8 @@ impl<const N: usize> Aligned<N> {
     #[inline(always)]
     fn fill(&mut self, elements: &[u32], format: Format) {
         // The 13 low bits of a tf32 register are ignored, and floats of 8 bits are widened to halves first.
-        let (unused, least) = (if format == Format::TF32 { 13 } else { 0 }, 1 - format.bias.max(Format::F16.bias));
+        let unused = if format == Format::TF32 { 13 } else { 0 };
+        let least = 1 - format.bias.max(Format::F16.bias);
         for ((value, exponent), element) in self.values.iter_mut().zip(&mut self.exponents).zip(elements) {
             *value = format.widen(element >> unused);
             let own = ((value.abs().to_bits() >> 52) as i32 - 1023).clamp(least, 128);
@@ -55,17 +55,20 @@ pub fn operation(product: Product) -> Option<Operation> {
         #[inline(always)]
         move |registers, operands, enabled| {
             let Product { depth, ref d, ref a, ref b, ref c, .. } = product;
-            let (mut left, mut right, mut totals) = (Aligned::ZERO, Aligned::ZERO, Aligned::ZERO);
+            let mut left = Aligned::ZERO;
+            let mut right = Aligned::ZERO;
+            let mut totals = Aligned::ZERO;
             left.fill(
-                &a.elements::<{ 16 * MOST_DEPTH }>(registers, operands.sources[0])[..product.rows * depth],
+                &a.elements::<{ 16 * MAX_DEPTH }>(registers, operands.sources[0])[..product.rows * depth],
                 a_format,
             );
             right.fill(
-                &b.elements::<{ MOST_DEPTH * COLUMNS }>(registers, operands.sources[1])[..depth * COLUMNS],
+                &b.elements::<{ MAX_DEPTH * COLUMNS }>(registers, operands.sources[1])[..depth * COLUMNS],
                 b_format,
             );
-            let addends = c.elements::<MOST_SUMS>(registers, operands.sources[2]);
-            let (mut sums, mut format) = (if is_emulated { [0; MOST_SUMS] } else { addends }, c_format);
+            let addends = c.elements::<MAX_SUMS>(registers, operands.sources[2]);
+            let mut sums = if is_emulated { [0; MAX_SUMS] } else { addends };
+            let mut format = c_format;
             for first in (0..depth).step_by(pass_depth) {
                 totals.fill(&sums, format);
                 for row in 0..product.rows {
@@ -97,11 +100,11 @@ fn round(result: Precision, total: f64) -> u32 {
 /// Adds the products at some depths to one row of totals.
 #[inline(always)]
 fn accumulate(
-    totals: &mut Aligned<MOST_SUMS>,
+    totals: &mut Aligned<MAX_SUMS>,
     row: usize,
-    left: &Aligned<{ 16 * MOST_DEPTH }>,
+    left: &Aligned<{ 16 * MAX_DEPTH }>,
     row_start: usize,
-    right: &Aligned<{ MOST_DEPTH * COLUMNS }>,
+    right: &Aligned<{ MAX_DEPTH * COLUMNS }>,
     depths: Range<usize>,
 ) {
     let in_row = row_start + depths.start..row_start + depths.end;
