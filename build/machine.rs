@@ -39,7 +39,9 @@ pub fn generate(table: &str) -> Result<String, Box<dyn Error>> {
     for row in table.opcodes.into_iter().map(|(_, row)| row.try_into::<Row>()) {
         let Row { form, types, modifiers, effect, does } = row?;
         let (results, sources) = form.split_once('=').ok_or("a form needs `=`")?;
-        let (results, sources, effect) = (operands(results)?, operands(sources)?, variant(&effect));
+        let results = operands(results)?;
+        let sources = operands(sources)?;
+        let effect = variant(&effect);
         let modifiers: String = modifiers.split_whitespace().map(|m| format!("Modifier::{},", variant(m))).collect();
         writeln!(
             code,

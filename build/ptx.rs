@@ -17,7 +17,8 @@ struct Entry {
 pub fn generate(table: &str) -> Result<String> {
     let mut table: toml::Table = toml::from_str(table)?;
     let take = |name: &str| -> Result<Sets> { Ok(table.get(name).ok_or(name)?.clone().try_into()?) };
-    let (sets, unsupported) = (take("sets")?, take("unsupported")?);
+    let sets = take("sets")?;
+    let unsupported = take("unsupported")?;
     table.retain(|name, _| name != "sets" && name != "unsupported");
 
     let mut code = "pub static UNSUPPORTED: &[(&str, &[&str])] = &[\n".to_owned();
@@ -29,7 +30,8 @@ pub fn generate(table: &str) -> Result<String> {
         for (names, entry) in opcodes.try_into::<toml::Table>()? {
             let Entry { forms } = entry.try_into()?;
             let forms = forms.iter().map(|text| form(text, &sets).map_err(|error| format!("{text}: {error}").into()));
-            let (forms, family) = (forms.collect::<Result<String>>()?, variant(&family));
+            let forms = forms.collect::<Result<String>>()?;
+            let family = variant(&family);
             let names: Vec<_> = names.split_whitespace().collect();
             writeln!(code, "Entry {{ family: Family::{family}, names: &{names:?}, forms: &[{forms}] }},")?;
         }
@@ -44,8 +46,8 @@ fn form(text: &str, sets: &Sets) -> Result<String> {
 
     let mut code = "Form { groups: &[".to_owned();
     for group in modifiers.split_whitespace() {
-        let (choices, optional) = (choices(group.trim_end_matches('?'), sets)?, group.ends_with('?'));
-        write!(code, "Group {{ choices: &{choices:?}, optional: {optional} }},")?;
+        let choices = choices(group.trim_end_matches('?'), sets)?;
+        write!(code, "Group {{ choices: &{choices:?}, optional: {} }},", group.ends_with('?'))?;
     }
     code += "], types: &[";
     for slot in types.split_whitespace() {
@@ -56,7 +58,7 @@ fn form(text: &str, sets: &Sets) -> Result<String> {
     for (list, is_result) in [(results, true), (sources, false)] {
         for operand in list.split(',').map(str::trim).filter(|operand| !operand.is_empty()) {
             for (index, half) in operand.split('|').enumerate() {
-                code += &formal(half, is_result, index > 0)?;
+                code += &operand_spec(half, is_result, index > 0)?;
             }
         }
     }
@@ -67,15 +69,15 @@ fn form(text: &str, sets: &Sets) -> Result<String> {
     let dialects = match dialects.split_whitespace().collect::<Vec<_>>()[..] {
         [] => "All".into(),
         [bound, target, version] => {
-            let (target, version) = (target.trim_start_matches("sm_"), version.replace('.', ","));
-            format!("{}(Dialect {{ target: {target}, version: ({version}) }})", variant(bound))
+            let target = target.trim_start_matches("sm_");
+            format!("{}(Dialect {{ target: {target}, version: ({}) }})", variant(bound), version.replace('.', ","))
         }
         _ => return Err("dialects look like `until sm_70 6.4`".into()),
     };
     Ok(format!("{code}], machine: {machine}, dialects: Dialects::{dialects} }},\n"))
 }
 
-fn formal(text: &str, is_result: bool, after_bar: bool) -> Result<String> {
+fn operand_spec(text: &str, is_result: bool, after_bar: bool) -> Result<String> {
     let (text, bounds) = text.split_once(" in ").unwrap_or((text, "0..u64::MAX"));
     let bounds = bounds.replace("..", "..=");
     let (text, presence) = match (text.split_once(" if "), text.strip_suffix('?')) {
@@ -85,14 +87,13 @@ fn formal(text: &str, is_result: bool, after_bar: bool) -> Result<String> {
     };
     let (name, kind) = text.split_once(':').unwrap_or((text, "T"));
     let typing = |text: &str| {
-        let (text, wider) = (text.trim_end_matches('+'), text.ends_with('+'));
-        let source = match text {
+        let source = match text.trim_end_matches('+') {
             "T" => "First".into(),
             "S" => "Second".into(),
             "W" => "Widened".into(),
             fixed => format!("Fixed(Type::{})", variant(fixed)),
         };
-        format!("Typing::{source}, {wider}")
+        format!("Typing::{source}, {}", text.ends_with('+'))
     };
     let kind = match kind {
         "*" => "Other".into(),
@@ -103,7 +104,7 @@ fn formal(text: &str, is_result: bool, after_bar: bool) -> Result<String> {
         _ => format!("Value({})", typing(kind)),
     };
     Ok(format!(
-        "Formal {{ name: {name:?}, kind: Kind::{kind}, presence: Presence::{presence}, \
+        "OperandSpec {{ name: {name:?}, kind: OperandKind::{kind}, presence: Presence::{presence}, \
          bounds: {bounds}, is_result: {is_result}, after_bar: {after_bar} }},"
     ))
 }

@@ -60,6 +60,12 @@ impl Instruction {
         self
     }
 
+    /// Adds those of the modifiers that its opcode has.
+    pub fn with_allowed(self, modifiers: impl Iterator<Item = Modifier>) -> Self {
+        let allowed = self.opcode.definition().modifiers;
+        modifiers.filter(|&it| allowed.has(it)).fold(self, Self::with)
+    }
+
     pub fn has(&self, modifier: Modifier) -> bool {
         self.modifiers.has(modifier)
     }

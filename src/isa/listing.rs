@@ -5,9 +5,9 @@ use std::{
     fmt::{self, Display, Formatter},
 };
 
-use super::{Instruction, Kernel, Location, Pc, Program, Routine, Variable, address::Space};
+use super::{Instruction, Kernel, Location, Origin, Pc, Program, Routine, Variable, address::Space};
 
-const BYTES_A_LINE: usize = 16;
+const BYTES_PER_LINE: usize = 16;
 
 /// A program's text, with or without the source lines that it came from.
 pub struct Listing<'a> {
@@ -66,7 +66,7 @@ fn write_variable(f: &mut Formatter, variable: &Variable) -> fmt::Result {
     if !variable.initial.is_empty() {
         f.write_str(" = {")?;
         for (index, byte) in variable.initial.iter().enumerate() {
-            write!(f, "{}{byte:#04x},", if index % BYTES_A_LINE == 0 { "\n    " } else { " " })?;
+            write!(f, "{}{byte:#04x},", if index % BYTES_PER_LINE == 0 { "\n    " } else { " " })?;
         }
         f.write_str("\n}")?;
     }
@@ -78,20 +78,24 @@ fn write_kernel(f: &mut Formatter, kernel: &Kernel, source: &[&str]) -> fmt::Res
     write_resources(f, kernel)?;
     let labels = kernel.label_names();
     let mut routines = kernel.routines.iter().peekable();
-    let (mut line, mut location) = (0, None);
+    let mut previous = Origin::default();
     for (pc, instruction) in (0..).zip(&kernel.code) {
         let routine = routines.next_if(|routine| routine.start <= pc);
-        routine.map_or(Ok(()), |routine| write_routine(f, routine))?;
+        if let Some(routine) = routine {
+            write_routine(f, routine)?;
+        }
         if let Some(label) = labels.get(&pc).filter(|_| pc == 0 || routine.is_none()) {
             writeln!(f, "{label}:")?;
         }
-        let origin = instruction.origin;
-        if std::mem::replace(&mut location, origin.location) != origin.location {
-            write_location(f, origin.location)?;
+        let Origin { line, location, .. } = instruction.origin;
+        if location != previous.location {
+            write_location(f, location)?;
+            previous.location = location;
         }
-        let text = (origin.line as usize).checked_sub(1).and_then(|index| source.get(index));
-        if let Some(text) = text.filter(|_| std::mem::replace(&mut line, origin.line) != origin.line) {
+        let text = (line as usize).checked_sub(1).and_then(|index| source.get(index));
+        if let Some(text) = text.filter(|_| line != previous.line) {
             writeln!(f, "    // {line}: {}", printable(text.trim()))?;
+            previous.line = line;
         }
         write_instruction(f, pc, instruction, &labels)?;
     }
@@ -118,7 +122,9 @@ fn write_resources(f: &mut Formatter, kernel: &Kernel) -> fmt::Result {
         ("minnctapersm", kernel.min_blocks_per_sm),
     ];
     for (directive, count) in counts {
-        count.map_or(Ok(()), |count| writeln!(f, "    .{directive} {count} ;"))?;
+        if let Some(count) = count {
+            writeln!(f, "    .{directive} {count} ;")?;
+        }
     }
     let block = kernel.required_block.map(|block| block.0);
     block.map_or(Ok(()), |[x, y, z]| writeln!(f, "    .reqntid {x}, {y}, {z} ;"))

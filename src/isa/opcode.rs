@@ -89,7 +89,8 @@ impl Modifiers {
     pub const fn of(mut list: &[Modifier]) -> Self {
         let mut set = Self(0);
         while let [first, rest @ ..] = list {
-            (set, list) = (set.with(*first), rest);
+            set = set.with(*first);
+            list = rest;
         }
         set
     }

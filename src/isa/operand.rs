@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::Pc;
+/// An index into a kernel's code.
+pub type Pc = u32;
 
 /// A run of 32-bit registers: 1, 2, 4, 8 or 16 of them, starting at a multiple of that count (of 4, past 4).
 ///

@@ -5,13 +5,10 @@ use std::{collections::BTreeMap, ops::Range, sync::Arc};
 use rustc_hash::FxHashMap;
 
 use super::{
-    Extent, Instruction, Location, Type, Value,
+    Extent, Instruction, Location, Pc, Type, Value,
     address::{RESERVED_SHARED, Space},
 };
 use crate::diagnostic::{Diagnostic, SourceFile, Span};
-
-/// An index into a kernel's code.
-pub type Pc = u32;
 
 #[derive(Clone, Debug, Default)]
 pub struct Program {

@@ -20,7 +20,7 @@ Each form lists the results, then `=`, then the sources. Braces mark an operand 
 |---|---|
 | `T`, `S` | a value of the first or the second type |
 | `W` | a `T`, or a value twice as wide under `.WIDE` |
-| `32`, `64` | a value of so many bits |
+| `32`, `64` | a value of that width |
 | `P` | a predicate |
 | `I` | an immediate |
 | `A` | an address |

@@ -143,7 +143,8 @@ impl Display for Reg {
 
 impl Display for Address {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        let (sign, magnitude) = (if self.offset < 0 { "-" } else { "+" }, self.offset.unsigned_abs());
+        let sign = if self.offset < 0 { "-" } else { "+" };
+        let magnitude = self.offset.unsigned_abs();
         match self.base {
             Some(base) if self.offset == 0 => write!(f, "[{base}]"),
             Some(base) => write!(f, "[{base}{sign}{magnitude:#x}]"),

@@ -124,6 +124,14 @@ fn a_float_constant_beside_a_register_in_braces_is_its_low_bits() {
 }
 
 #[test]
+fn forms_of_sm_100_run_or_stop_only_their_kernel() {
+    let mixed = ".entry mixed() { .reg .f32 x; .reg .f16 h; add.f32.f16 x, h, x; }\n";
+    let code = kernel("ld.global.f32 x, [out]; max.abs.f32 x, x, -3.0, 1.0; st.global.f32 [out], x;");
+    let source = format!(".version 8.8\n.target sm_100\n{mixed}{code}");
+    check_launch(&source, "kernel = 'k', args = ['out']", &[2_f32.to_bits()], &[3_f32.to_bits()]);
+}
+
+#[test]
 fn shared_memory_sizes_count_in_allocation_units() {
     let code = kernel(
         ".shared .b32 five[5]; st.shared.u32 [five], 1; mov.u32 a, %total_smem_size; mov.u32 b, %aggr_smem_size;

@@ -1,8 +1,8 @@
 //! Declarations of parameters and variables, and their places in memory.
 
 use super::{
-    Checked, Mistake,
     ast::Declaration,
+    mistake::{Mistake, Result},
     numbers,
     scope::{Scope, Symbol},
 };
@@ -23,8 +23,10 @@ impl Layout {
     }
 
     /// Places what is declared and puts its name in scope. Gives it with the type of its elements.
-    pub fn declare(&mut self, declaration: &Declaration, scope: &mut Scope) -> Checked<(Variable, Type)> {
-        let (name, span, ty) = (declaration.name.name()?, declaration.name.span, element_type(declaration)?);
+    pub fn declare(&mut self, declaration: &Declaration, scope: &mut Scope) -> Result<(Variable, Type)> {
+        let name = declaration.name.name()?;
+        let span = declaration.name.span;
+        let ty = element_type(declaration)?;
         let initial = self.initial_bytes(declaration, ty, scope)?;
         let bytes = match &declaration.count {
             None => ty.bytes().into(),
@@ -32,10 +34,10 @@ impl Layout {
             Some(None) => return Err(Mistake::new(span, format!("`{name}` needs a size or values"))),
             Some(Some(count)) => u64::from(numbers::count::<u32>(count)?) * u64::from(ty.bytes()),
         };
-        let address = self.place(declaration, ty)?;
+        let address = self.address(declaration, ty)?;
         let is_new = scope.define(&name, Symbol { space: Some(self.space), address, bytes });
         let variable = Variable { name, space: self.space, address, bytes, initial };
-        variable.validate().map_err(|flaw| Mistake::new(span, flaw.message))?;
+        variable.validate().map_err(|violation| Mistake::new(span, violation.message))?;
         self.end = self.end.max(address + bytes);
         // A disassembly gives each variable its address, and may repeat a name, which its code never uses.
         if !is_new && declaration.address.is_none() {
@@ -44,7 +46,7 @@ impl Layout {
         Ok((variable, ty))
     }
 
-    fn place(&self, declaration: &Declaration, ty: Type) -> Checked<u64> {
+    fn address(&self, declaration: &Declaration, ty: Type) -> Result<u64> {
         let Some(written) = &declaration.address else {
             let is_array = declaration.count.is_some() && self.space != Space::Param;
             return Ok(self.end.next_multiple_of(if is_array { ARRAY_ALIGNMENT } else { ty.bytes().into() }));
@@ -58,7 +60,7 @@ impl Layout {
         }
     }
 
-    fn initial_bytes(&self, declaration: &Declaration, ty: Type, scope: &Scope) -> Checked<Vec<u8>> {
+    fn initial_bytes(&self, declaration: &Declaration, ty: Type, scope: &Scope) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         for value in declaration.values.iter().flatten() {
             if !matches!(self.space, Space::Global | Space::Const) || ty == Type::B128 {
@@ -72,7 +74,7 @@ impl Layout {
     }
 }
 
-fn element_type(declaration: &Declaration) -> Checked<Type> {
+fn element_type(declaration: &Declaration) -> Result<Type> {
     let written = declaration.ty;
     let types = || Type::ALL.iter().copied().filter(|ty| ty.bits() >= 8);
     types().find(|ty| ty.name().eq_ignore_ascii_case(&written.it[1..])).ok_or_else(|| {

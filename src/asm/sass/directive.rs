@@ -1,8 +1,8 @@
 //! What all directives share: where each may stand, and the reading of their arguments.
 
 use super::{
-    Checked, Mistake,
     ast::{Directive, Spanned, Sum},
+    mistake::{Mistake, Result},
     numbers,
 };
 
@@ -44,13 +44,13 @@ pub fn misplaced(name: Spanned<&str>, allowed: &[&str]) -> Mistake {
 
 impl<'a> Directive<'a> {
     /// Exactly `N` arguments. `usage` shows what they are.
-    pub fn arguments<const N: usize>(&self, usage: &str) -> Checked<&[Spanned<Sum<'a>>; N]> {
+    pub fn arguments<const N: usize>(&self, usage: &str) -> Result<&[Spanned<Sum<'a>>; N]> {
         let Spanned { span, it: name } = self.name;
         let wrong = |_| Mistake::new(span, format!("wrong number of arguments for `{name}`"));
         self.arguments[..].try_into().map_err(|error| wrong(error).help(format!("write `{name} {usage}`")))
     }
 
-    pub fn counts<const N: usize>(&self, usage: &str) -> Checked<[u32; N]> {
+    pub fn counts<const N: usize>(&self, usage: &str) -> Result<[u32; N]> {
         let mut counts = [0; N];
         for (count, argument) in counts.iter_mut().zip(self.arguments::<N>(usage)?) {
             *count = numbers::count(argument)?;

@@ -1,23 +1,24 @@
 //! Assembles one instruction, and refuses what the machine has no meaning for.
 
 use super::{
-    Checked, Mistake,
-    ast::{self, Spanned},
-    operand::{Names, Place},
+    ast,
+    ast::Spanned,
+    mistake::{Mistake, Result},
+    operand::{Expected, Names},
 };
 use crate::{
     diagnostic::Span,
     isa::{
-        Effect, Flaw, Formal, FormalKind, Guard, Instruction, Opcode, Operand, Part, Type, Value, address::Space,
-        semantics,
+        Effect, Formal, FormalKind, Guard, Instruction, InstructionPart, Opcode, Operand, Type, Value, Violation,
+        address::Space, semantics,
     },
 };
 
-pub fn assemble(written: &ast::Instruction, names: &Names) -> Checked<Instruction> {
+pub fn assemble(written: &ast::Instruction, names: &Names) -> Result<Instruction> {
     let mut bare = mnemonic(written.mnemonic)?;
     let mut never_runs = false;
     if let Some(guard) = &written.guard {
-        let Operand { value, negated, .. } = names.operand(guard, Place::GUARD)?;
+        let Operand { value, negated, .. } = names.operand(guard, Expected::GUARD)?;
         match value {
             Value::Pred(pred) => bare.guard = Some(Guard { pred, negated }),
             Value::Imm(truth) => never_runs = (truth != 0) == negated,
@@ -36,20 +37,20 @@ pub fn assemble(written: &ast::Instruction, names: &Names) -> Checked<Instructio
 }
 
 impl ast::Instruction<'_> {
-    /// Points a flaw of the assembled instruction at the part that it is in.
-    pub fn blame(&self, flaw: Flaw) -> Mistake {
-        let span = match flaw.part {
-            Part::Operand(index) => self.operands[index].span,
-            Part::Whole | Part::Mnemonic => self.mnemonic.span,
+    /// Points a violation of the assembled instruction at the part that it is in.
+    pub fn blame(&self, violation: Violation) -> Mistake {
+        let span = match violation.part {
+            InstructionPart::Operand(index) => self.operands[index].span,
+            InstructionPart::Whole | InstructionPart::Mnemonic => self.mnemonic.span,
         };
-        Mistake::new(span, flaw.message)
+        Mistake::new(span, violation.message)
     }
 }
 
-fn mnemonic(written: Spanned<&str>) -> Checked<Instruction> {
+fn mnemonic(written: Spanned<&str>) -> Result<Instruction> {
     let instruction = Instruction::from_mnemonic(written.it).map_err(|piece| unknown_piece(written, piece))?;
-    instruction.validate_mnemonic().map_err(|flaw| {
-        Mistake::new(written.span, flaw.message).help(format!("it takes `{}`", instruction.opcode.synopsis()))
+    instruction.validate_mnemonic().map_err(|violation| {
+        Mistake::new(written.span, violation.message).help(format!("it takes `{}`", instruction.opcode.synopsis()))
     })?;
     Ok(instruction)
 }
@@ -69,7 +70,7 @@ fn unknown_piece(mnemonic: Spanned<&str>, index: usize) -> Mistake {
         .suggest(piece, modifiers.chain(Type::ALL.iter().map(|ty| ty.suffix())))
 }
 
-/// How many of so many operands can be results, fewest first.
+/// How many of the operands can be results, fewest first.
 fn result_counts(instruction: &Instruction, operands: usize) -> impl Iterator<Item = usize> {
     let counts = |formals: &[Formal]| formals.iter().filter(|formal| !formal.optional).count()..=formals.len();
     let definition = instruction.opcode.definition();
@@ -78,7 +79,7 @@ fn result_counts(instruction: &Instruction, operands: usize) -> impl Iterator<It
         .filter(move |&results| operands.checked_sub(results).is_some_and(|n| sources.contains(&n)))
 }
 
-fn read(bare: &Instruction, written: &ast::Instruction, results: usize, names: &Names) -> Checked<Instruction> {
+fn read(bare: &Instruction, written: &ast::Instruction, results: usize, names: &Names) -> Result<Instruction> {
     let mut instruction = bare.clone();
     let definition = bare.opcode.definition();
     let formals = definition.results[..results].iter().chain(definition.sources);
@@ -96,14 +97,14 @@ fn read(bare: &Instruction, written: &ast::Instruction, results: usize, names: &
     for (index, (operand, &Formal { kind, .. })) in bound.enumerate() {
         let space = if bare.opcode == Opcode::Ldgsts && index == 0 { Some(Space::Shared) } else { bare.space() };
         let is_result = index < results;
-        let operand = names.operand(operand, Place { kind, ty: bare.type_of(kind), is_result, space })?;
+        let operand = names.operand(operand, Expected { kind, ty: bare.type_of(kind), is_result, space })?;
         if is_result { instruction.results.push(operand) } else { instruction.sources.push(operand) }
     }
-    instruction.validate().map_err(|flaw| written.blame(flaw))?;
+    instruction.validate().map_err(|violation| written.blame(violation))?;
     Ok(instruction)
 }
 
-fn check_meaning(instruction: &Instruction, mnemonic: Spanned<&str>) -> Checked<()> {
+fn check_meaning(instruction: &Instruction, mnemonic: Spanned<&str>) -> Result {
     let has_meaning = match (instruction.opcode.effect(), instruction.space()) {
         _ if instruction.opcode == Opcode::S2r => true,
         (Effect::Pure | Effect::Collective, _) => semantics::operation(instruction).is_some(),
@@ -120,10 +121,10 @@ fn check_meaning(instruction: &Instruction, mnemonic: Spanned<&str>) -> Checked<
 
 /// Warns of what is well formed, but hardly ever meant.
 pub fn warnings(instruction: &Instruction, written: &ast::Instruction, address_bits: u32) -> Vec<Mistake> {
-    let is_far = address_bits == 64 && matches!(instruction.space(), Some(Space::Global | Space::Generic));
+    let needs_64_bits = address_bits == 64 && matches!(instruction.space(), Some(Space::Global | Space::Generic));
     let warn = |(index, ((operand, ty), written)): (usize, ((Operand, Option<Type>), &Spanned<_>))| match operand.value
     {
-        Value::Address(address) if is_far && (instruction.opcode, index) != (Opcode::Ldgsts, 0) => {
+        Value::Address(address) if needs_64_bits && (instruction.opcode, index) != (Opcode::Ldgsts, 0) => {
             let base = address.base.filter(|base| base.words == 1)?;
             let warning = Mistake::warning(written.span, "this address has 32 bits, and the program's have 64");
             Some(warning.help(format!("a pair of registers is written `{base}.64`")))

@@ -3,18 +3,20 @@
 use std::collections::BTreeMap;
 
 use super::{
-    Checked, MOST_MESSAGES, Mistake, Module,
-    ast::{self, Atom, Declaration, Directive, Spanned, Statement},
+    ast,
+    ast::{Atom, Declaration, Directive, Spanned, Statement},
     declaration::Layout,
     directive::{IN_KERNEL, misplaced},
-    instruction, numbers,
+    instruction,
+    mistake::{MAX_MESSAGES, Mistake, Result},
+    numbers,
     operand::Names,
-    scope::{Symbol, name_of},
+    scope::{Scope, Symbol, name_of},
 };
 use crate::{
     diagnostic::Span,
     isa::{
-        Extent, Instruction, Kernel, Location, Opcode, Origin, Parameter, Pc, Routine,
+        Extent, Instruction, Kernel, Location, Opcode, Origin, Parameter, Pc, Program, Routine, Variable,
         address::{FUNCTIONS, PARAMETERS, Space},
     },
 };
@@ -22,32 +24,40 @@ use crate::{
 /// Frames, function addresses and the start of dynamic shared memory are multiples of this.
 const ALIGNMENT: u32 = 16;
 
-pub(super) fn assemble(module: &mut Module, name: Spanned<Atom>, body: &[Spanned<Statement>]) -> Checked<()> {
+/// `functions` counts those that have been given an address.
+pub fn assemble(
+    program: &Program,
+    scope: &Scope,
+    functions: &mut u64,
+    mistakes: &mut Vec<Mistake>,
+    name: Spanned<Atom>,
+    body: &[Spanned<Statement>],
+) -> Result<Kernel> {
     let own = Routine { name: name.name()?, ..Routine::default() };
-    if module.program.kernels.iter().any(|kernel| kernel.name == own.name) {
+    if program.kernels.iter().any(|kernel| kernel.name == own.name) {
         return Err(Mistake::new(name.span, format!("two kernels are called `{}`", own.name)));
     }
-    let mut builder = Builder {
+    let mut assembler = KernelAssembler {
         kernel: Kernel { name: own.name.clone(), routines: vec![own], ..Kernel::default() },
-        names: Names { scope: module.scope.kernel(), labels: BTreeMap::new() },
+        names: Names { scope: scope.kernel(), labels: BTreeMap::new() },
         parameters: Layout::new(Space::Param, PARAMETERS.into()),
         shared: Layout::new(Space::Shared, 0),
-        functions: &mut module.functions,
+        functions,
         written: Vec::new(),
         location: None,
         stated: Stated::default(),
     };
-    let mistakes = &mut module.mistakes;
     let (dynamic, others): (Vec<_>, Vec<_>) = body.iter().partition(|statement| is_dynamic(&statement.it));
-    mistakes.extend(others.into_iter().filter_map(|statement| builder.statement(statement).err()));
-    builder.close_shared(!dynamic.is_empty());
-    mistakes.extend(dynamic.into_iter().filter_map(|statement| builder.statement(statement).err()));
-    builder.assemble_code(&module.line_starts, module.program.address_bits, mistakes);
+    mistakes.extend(others.into_iter().filter_map(|statement| assembler.statement(statement).err()));
+    assembler.close_shared(!dynamic.is_empty());
+    mistakes.extend(dynamic.into_iter().filter_map(|statement| assembler.statement(statement).err()));
+    assembler.assemble_code(program.address_bits, mistakes);
+    assembler.count_registers();
     // A line that was refused leaves a hole, which would look like further mistakes.
-    let is_whole = mistakes.iter().all(|mistake| !mistake.is_error());
-    let kernel = builder.finish(name.span, is_whole.then_some(mistakes));
-    module.program.kernels.push(kernel);
-    Ok(())
+    if !mistakes.iter().any(Mistake::is_error) {
+        mistakes.extend(assembler.violations(name.span));
+    }
+    Ok(assembler.kernel)
 }
 
 /// `.shared .ty name[]` names the start of dynamic shared memory.
@@ -63,7 +73,7 @@ struct Stated {
     shared_bytes: Option<u32>,
 }
 
-struct Builder<'a> {
+struct KernelAssembler<'a> {
     kernel: Kernel,
     names: Names<'a>,
     parameters: Layout,
@@ -74,12 +84,12 @@ struct Builder<'a> {
     stated: Stated,
 }
 
-impl<'a> Builder<'a> {
+impl<'a> KernelAssembler<'a> {
     fn pc(&self) -> Pc {
         self.written.len() as Pc
     }
 
-    fn statement(&mut self, statement: &'a Spanned<Statement>) -> Checked<()> {
+    fn statement(&mut self, statement: &'a Spanned<Statement>) -> Result {
         match &statement.it {
             Statement::Label(label) => {
                 self.define_label(label.name()?, label.span)?;
@@ -92,19 +102,20 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    fn define_label(&mut self, name: String, span: Span) -> Checked<()> {
-        let twice = Mistake::new(span, format!("`{name}` is defined twice"));
-        self.names.labels.insert(name, self.pc()).map_or(Ok(()), |_| Err(twice))
+    fn define_label(&mut self, name: String, span: Span) -> Result {
+        match self.names.labels.insert(name.clone(), self.pc()) {
+            Some(_) => Err(Mistake::new(span, format!("`{name}` is defined twice"))),
+            None => Ok(()),
+        }
     }
 
-    fn declare(&mut self, declaration: &Declaration) -> Checked<()> {
+    fn declare(&mut self, declaration: &Declaration) -> Result {
         let scope = &mut self.names.scope;
         match declaration.space.it {
             ".shared" => self.kernel.shared_variables.push(self.shared.declare(declaration, scope)?.0),
             ".param" => {
-                let (placed, ty) = self.parameters.declare(declaration, scope)?;
-                let (offset, bytes) = (placed.address as u32, placed.bytes as u32);
-                self.kernel.parameters.push(Parameter { name: placed.name, ty, offset, bytes });
+                let (Variable { name, address, bytes, .. }, ty) = self.parameters.declare(declaration, scope)?;
+                self.kernel.parameters.push(Parameter { name, ty, offset: address as u32, bytes: bytes as u32 });
             }
             _ => return Err(misplaced(declaration.space, IN_KERNEL)),
         }
@@ -117,7 +128,7 @@ impl<'a> Builder<'a> {
         self.shared.end = self.kernel.shared_bytes.into();
     }
 
-    fn directive(&mut self, directive: &Directive) -> Checked<()> {
+    fn directive(&mut self, directive: &Directive) -> Result {
         let count = || directive.counts("COUNT").map(|[count]| count);
         let kernel = &mut self.kernel;
         match directive.name.it {
@@ -144,7 +155,7 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    fn start_function(&mut self, directive: &Directive) -> Checked<()> {
+    fn start_function(&mut self, directive: &Directive) -> Result {
         let (written, address) = match &directive.arguments[..] {
             [name, address] => (name, numbers::count(address)?),
             _ => (&directive.arguments::<1>("NAME")?[0], FUNCTIONS + u64::from(ALIGNMENT) * *self.functions),
@@ -157,11 +168,11 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    fn assemble_code(&mut self, line_starts: &[u32], address_bits: u32, mistakes: &mut Vec<Mistake>) {
+    fn assemble_code(&mut self, address_bits: u32, mistakes: &mut Vec<Mistake>) {
         let mut refused = 0;
         for &(written, span, location) in &self.written {
             // Later mistakes would not be shown, and each may search all the names for a near miss.
-            if refused == MOST_MESSAGES {
+            if refused == MAX_MESSAGES {
                 break;
             }
             let mut assembled = instruction::assemble(written, &self.names).unwrap_or_else(|mistake| {
@@ -170,26 +181,25 @@ impl<'a> Builder<'a> {
                 Instruction::new(Opcode::Nop, &[], &[], &[])
             });
             mistakes.extend(instruction::warnings(&assembled, written, address_bits));
-            let line = line_starts.partition_point(|&start| start <= span.start) as u32;
-            assembled.origin = Origin { span, line, location };
+            assembled.origin = Origin { span, location, ..Origin::default() };
             self.kernel.code.push(assembled);
         }
     }
 
-    /// Counts the registers, and checks the kernel as a whole if given somewhere to put the mistakes.
-    fn finish(mut self, name: Span, mistakes: Option<&mut Vec<Mistake>>) -> Kernel {
+    fn count_registers(&mut self) {
         let code = || self.kernel.code.iter();
         let registers = code().flat_map(|it| it.regs_read().chain(it.regs_written())).map(|reg| reg.range().end).max();
         let predicates = code().flat_map(|it| it.preds_read().chain(it.preds_written())).map(|pred| pred.0 + 1).max();
         self.kernel.registers = self.stated.registers.or(registers).unwrap_or(0);
         self.kernel.predicates = self.stated.predicates.or(predicates).unwrap_or(0);
-        if let Some(mistakes) = mistakes {
-            let flaws = self.kernel.validate_sizes().err().into_iter().chain(self.kernel.flaws());
-            mistakes.extend(flaws.map(|flaw| match flaw.pc {
-                Some(pc) => self.written[pc as usize].0.blame(flaw),
-                None => Mistake::new(name, flaw.message),
-            }));
-        }
-        self.kernel
+    }
+
+    /// What is wrong with the kernel as a whole.
+    fn violations(&self, name: Span) -> impl Iterator<Item = Mistake> {
+        let violations = self.kernel.validate_sizes().err().into_iter().chain(self.kernel.violations());
+        violations.map(move |violation| match violation.pc {
+            Some(pc) => self.written[pc as usize].0.blame(violation),
+            None => Mistake::new(name, violation.message),
+        })
     }
 }

@@ -6,6 +6,7 @@ mod directive;
 mod instruction;
 mod kernel;
 pub mod lexer;
+mod mistake;
 mod numbers;
 mod operand;
 mod parse;
@@ -18,18 +19,16 @@ use std::sync::Arc;
 use self::{
     ast::{Directive, Item, Spanned, Statement},
     declaration::Layout,
+    mistake::{MAX_MESSAGES, Mistake},
     scope::{Scope, name_of},
 };
 use crate::{
-    diagnostic::{Diagnostic, Error, Result, Severity, SourceFile, Span},
+    diagnostic::{Diagnostic, Error, Result, SourceFile, Span},
     isa::{
         Program,
         address::{GLOBAL_VARIABLES, Space},
     },
 };
-
-/// Past this many, messages bury the first, which is the one to read.
-const MOST_MESSAGES: usize = 25;
 
 /// The `.target` of a file that names none.
 const DEFAULT_TARGET: u32 = 90;
@@ -37,67 +36,45 @@ const DEFAULT_TARGET: u32 = 90;
 /// The program and any warnings.
 pub fn assemble(source: &Arc<SourceFile>) -> Result<(Program, Vec<Diagnostic>)> {
     if source.text.contains('\0') {
-        let message = format!("`{}` is binary data or UTF-16 text; `.sass` is text in UTF-8", source.name);
+        let message = format!("`{}` is binary data, or UTF-16 without a byte-order mark", source.name);
         return Err(Diagnostic::error(message).into());
     }
     let (items, mistakes) = parse::parse(&source.text);
-    let mut module = Module::new(source, mistakes);
+    let mut assembler = Assembler::new(source, mistakes);
     for item in &items {
         if let Item::Statement(statement) = item {
-            let outcome = module.statement(statement);
-            module.note(outcome);
+            let result = assembler.statement(statement);
+            assembler.mistakes.extend(result.err());
         }
     }
     for item in &items {
         if let Item::Kernel(name, body) = item {
-            let outcome = kernel::assemble(&mut module, *name, body);
-            module.note(outcome);
+            let Assembler { program, scope, functions, mistakes, .. } = &mut assembler;
+            match kernel::assemble(program, scope, functions, mistakes, *name, body) {
+                Ok(kernel) => program.kernels.push(kernel),
+                Err(mistake) => mistakes.push(mistake),
+            }
         }
     }
-    module.finish()
+    let line_ends: Vec<_> = source.text.match_indices('\n').map(|(offset, _)| offset as u32).collect();
+    for origin in assembler.program.kernels.iter_mut().flat_map(|kernel| &mut kernel.code).map(|it| &mut it.origin) {
+        origin.line = line_ends.partition_point(|&end| end < origin.span.start) as u32 + 1;
+    }
+    assembler.finish()
 }
 
-/// A diagnostic that does not know its file yet.
-pub struct Mistake(Box<Diagnostic>, Span);
-
-type Checked<T> = std::result::Result<T, Mistake>;
-
-impl Mistake {
-    fn new(span: Span, message: impl Into<String>) -> Self {
-        Self(Box::new(Diagnostic::error(message)), span)
-    }
-
-    fn warning(span: Span, message: impl Into<String>) -> Self {
-        Self(Box::new(Diagnostic::warning(message)), span)
-    }
-
-    fn is_error(&self) -> bool {
-        self.0.severity == Severity::Error
-    }
-
-    fn help(self, help: impl Into<String>) -> Self {
-        Self(Box::new(self.0.help(help)), self.1)
-    }
-
-    fn suggest<S: AsRef<str>>(self, written: &str, known: impl IntoIterator<Item = S>) -> Self {
-        Self(Box::new(self.0.suggest(written, known)), self.1)
-    }
-}
-
-struct Module {
+struct Assembler {
     program: Program,
     scope: Scope<'static>,
     globals: Layout,
     constants: Layout,
     /// How many functions have been given an address.
     functions: u64,
-    line_starts: Vec<u32>,
     mistakes: Vec<Mistake>,
 }
 
-impl Module {
+impl Assembler {
     fn new(source: &Arc<SourceFile>, mistakes: Vec<Mistake>) -> Self {
-        let later_lines = source.text.match_indices('\n').map(|(at, _)| at as u32 + 1);
         Self {
             program: Program {
                 source: Arc::clone(source),
@@ -109,16 +86,11 @@ impl Module {
             globals: Layout::new(Space::Global, GLOBAL_VARIABLES),
             constants: Layout::new(Space::Const, 0),
             functions: 0,
-            line_starts: [0].into_iter().chain(later_lines).collect(),
             mistakes,
         }
     }
 
-    fn note(&mut self, outcome: Checked<()>) {
-        self.mistakes.extend(outcome.err());
-    }
-
-    fn statement(&mut self, statement: &Spanned<Statement>) -> Checked<()> {
+    fn statement(&mut self, statement: &Spanned<Statement>) -> mistake::Result {
         match &statement.it {
             Statement::Directive(directive) => self.directive(directive),
             Statement::Declaration(declaration) => {
@@ -136,7 +108,7 @@ impl Module {
         }
     }
 
-    fn directive(&mut self, directive: &Directive) -> Checked<()> {
+    fn directive(&mut self, directive: &Directive) -> mistake::Result {
         let program = &mut self.program;
         match directive.name.it {
             ".target" => {
@@ -173,10 +145,9 @@ impl Module {
                 .push(Mistake::new(Span::default(), "the file has no kernel").help("write `.kernel NAME { … }`"));
         }
         let failed = self.mistakes.iter().any(Mistake::is_error);
-        self.mistakes.sort_by_key(|mistake| (!mistake.is_error(), mistake.1.start));
-        let shown = self.mistakes.into_iter().take(MOST_MESSAGES);
-        let diagnostics =
-            shown.map(|Mistake(diagnostic, span)| diagnostic.at(&self.program.source, span, "here")).collect();
+        self.mistakes.sort_by_key(|mistake| (!mistake.is_error(), mistake.span.start));
+        let shown = self.mistakes.into_iter().take(MAX_MESSAGES);
+        let diagnostics = shown.map(|mistake| mistake.in_file(&self.program.source)).collect();
         if failed { Err(Error::refused(diagnostics)) } else { Ok((self.program, diagnostics)) }
     }
 }

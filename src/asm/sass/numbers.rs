@@ -6,28 +6,14 @@ use rustc_apfloat::{
 };
 
 use super::{
-    Checked, Mistake,
     ast::{Atom, Spanned, Sum, Term, span_of},
-    scope::Scope,
+    mistake::{Mistake, Result},
+    scope::{Scope, digits},
 };
 use crate::{diagnostic::Span, isa::Type};
 
-/// The digits and the radix of an integer literal.
-fn digits(literal: &str) -> (&str, u32) {
-    match literal.split_at_checked(2) {
-        Some(("0x" | "0X", digits)) => (digits, 16),
-        Some(("0b" | "0B", digits)) => (digits, 2),
-        _ => (literal, 10),
-    }
-}
-
-pub fn integer(literal: &str, span: Span) -> Checked<u64> {
-    let (digits, radix) = digits(literal);
-    u64::from_str_radix(digits, radix).map_err(|_| Mistake::new(span, "this number does not fit in 64 bits"))
-}
-
 /// A size or a number of things.
-pub fn count<T: TryFrom<i128>>(sum: &Spanned<Sum>) -> Checked<T> {
+pub fn count<T: TryFrom<i128>>(sum: &Spanned<Sum>) -> Result<T> {
     let value = Scope::module().evaluate(&sum.it)?.value;
     value.try_into().map_err(|_| Mistake::new(sum.span, format!("{value} is out of range here")))
 }
@@ -35,7 +21,7 @@ pub fn count<T: TryFrom<i128>>(sum: &Spanned<Sum>) -> Checked<T> {
 /// The bits of a value of type `ty`, of which there may be at most `width`.
 ///
 /// For a float, a decimal is its value and a hexadecimal its bits.
-pub fn immediate(sum: &[Term], ty: Type, width: u32, scope: &Scope) -> Checked<u64> {
+pub fn immediate(sum: &[Term], ty: Type, width: u32, scope: &Scope) -> Result<u64> {
     let span = span_of(sum);
     if let [Term { minus, atom }] = sum
         && let Some(decimal) = float_literal(atom.it, ty)
@@ -62,7 +48,7 @@ fn float_literal(atom: Atom<'_>, ty: Type) -> Option<&str> {
     }
 }
 
-fn float(decimal: &str, ty: Type, span: Span) -> Checked<u64> {
+fn float(decimal: &str, ty: Type, span: Span) -> Result<u64> {
     fn narrow<F: Float>(decimal: &str) -> Option<(u64, bool)> {
         decimal.parse().ok().map(|value: F| (value.to_bits() as u64, value.is_finite()))
     }

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::{
-    Checked, Mistake,
-    ast::{self, Atom, Sign, Spanned, Term, span_of},
+    ast,
+    ast::{Atom, Sign, Spanned, Term, span_of},
+    mistake::{Mistake, Result},
     numbers,
     scope::{Evaluated, Scope, Symbol},
 };
@@ -15,9 +16,9 @@ use crate::{
     },
 };
 
-/// What an operand's place calls for.
+/// What an instruction's form expects of an operand.
 #[derive(Clone, Copy)]
-pub struct Place {
+pub struct Expected {
     pub kind: FormalKind,
     pub ty: Option<Type>,
     pub is_result: bool,
@@ -25,7 +26,7 @@ pub struct Place {
     pub space: Option<Space>,
 }
 
-impl Place {
+impl Expected {
     pub const GUARD: Self = Self { kind: FormalKind::Predicate, ty: Some(Type::Pred), is_result: false, space: None };
 }
 
@@ -35,12 +36,12 @@ pub struct Names<'a> {
 }
 
 impl Names<'_> {
-    pub fn operand(&self, written: &Spanned<ast::Operand>, place: Place) -> Checked<Operand> {
+    pub fn operand(&self, written: &Spanned<ast::Operand>, expected: Expected) -> Result<Operand> {
         let Spanned { span, it: ast::Operand { sign, absolute, value } } = written;
-        let is_predicate = place.ty == Some(Type::Pred);
+        let is_predicate = expected.ty == Some(Type::Pred);
         let (value, minus) = match value {
-            ast::Value::Sum(sum) => self.sum(sum, place)?,
-            ast::Value::Address(sum) => (self.address(sum, place.space)?, false),
+            ast::Value::Sum(sum) => self.sum(sum, expected)?,
+            ast::Value::Address(sum) => (self.address(sum, expected.space)?, false),
             ast::Value::Constant { letter, bank, offset } => (self.constant(*letter, bank.as_deref(), offset)?, false),
         };
         let wrong = match sign {
@@ -53,17 +54,17 @@ impl Names<'_> {
     }
 
     /// The value, and whether a minus is left over that is not part of a number.
-    fn sum(&self, sum: &[Term], place: Place) -> Checked<(Value, bool)> {
+    fn sum(&self, sum: &[Term], expected: Expected) -> Result<(Value, bool)> {
         let first = sum[0];
         if sum.len() == 1 {
-            if let Some(value) = reserved_word(first.atom, place)? {
+            if let Some(value) = reserved_word(first.atom, expected)? {
                 return Ok((value, first.minus));
             }
-            if matches!(place.kind, FormalKind::Label | FormalKind::Function) {
+            if matches!(expected.kind, FormalKind::Label | FormalKind::Function) {
                 return Ok((self.label(first.atom)?, first.minus));
             }
         }
-        let ty = place.ty.unwrap_or(Type::B64);
+        let ty = expected.ty.unwrap_or(Type::B64);
         if let Some(parameter) = self.parameter(sum, ty)? {
             return Ok((parameter, first.minus));
         }
@@ -75,7 +76,7 @@ impl Names<'_> {
     }
 
     /// A parameter's name, with an offset if it is a structure, stands for its value.
-    fn parameter(&self, sum: &[Term], ty: Type) -> Checked<Option<Value>> {
+    fn parameter(&self, sum: &[Term], ty: Type) -> Result<Option<Value>> {
         let parameter_in = |term: Term| {
             let symbol = self.scope.evaluate(&[term]).ok()?.symbol?;
             (symbol.space == Some(Space::Param)).then_some(symbol)
@@ -85,7 +86,8 @@ impl Names<'_> {
             return Err(mistake.help("`IADD` adds values; `NAME+8` is the field at byte 8 of a structure"));
         }
         let Some(Symbol { address, bytes, .. }) = parameter_in(sum[0]) else { return Ok(None) };
-        let (offset, size) = (self.scope.evaluate(&sum[1..])?.value, ty.bytes());
+        let offset = self.scope.evaluate(&sum[1..])?.value;
+        let size = ty.bytes();
         if offset < 0 || offset + i128::from(size) > bytes.into() {
             let message = format!("the parameter has {bytes} bytes, and this reads {size} from byte {offset}");
             return Err(Mistake::new(span_of(sum), message));
@@ -93,15 +95,16 @@ impl Names<'_> {
         Ok(Some(Value::Const(Bank::Launch, address as u32 + offset as u32)))
     }
 
-    fn label(&self, atom: Spanned<Atom>) -> Checked<Value> {
+    fn label(&self, atom: Spanned<Atom>) -> Result<Value> {
         let name = atom.name()?;
         let unknown =
             || Mistake::new(atom.span, format!("there is no label `{name}`")).suggest(&name, self.labels.keys());
         self.labels.get(&name).map(|&pc| Value::Label(pc)).ok_or_else(unknown)
     }
 
-    fn address(&self, sum: &[Term], space: Option<Space>) -> Checked<Value> {
-        let (mut base, mut rest) = (None, Vec::new());
+    fn address(&self, sum: &[Term], space: Option<Space>) -> Result<Value> {
+        let mut base = None;
+        let mut rest = Vec::new();
         for &term in sum {
             match register(term.atom, 1)? {
                 Some(reg) if base.is_none() && !term.minus => base = Some(reg),
@@ -123,7 +126,7 @@ impl Names<'_> {
         Ok(Value::Address(Address { base, offset }))
     }
 
-    fn constant(&self, letter: Spanned<&str>, bank: Option<&[Term]>, offset: &[Term]) -> Checked<Value> {
+    fn constant(&self, letter: Spanned<&str>, bank: Option<&[Term]>, offset: &[Term]) -> Result<Value> {
         const BANKS: &str = "`c[0x0][…]` holds the launch's shape and parameters, `c[0x3][…]` the `.const` variables";
         if letter.it != "c" {
             return Err(Mistake::new(letter.span, "only `c` can be indexed").help("an address is `[NAME+OFFSET]`"));
@@ -143,12 +146,12 @@ impl Names<'_> {
 }
 
 /// A register, a predicate, a special register or one of the constant ones.
-fn reserved_word(atom: Spanned<Atom>, place: Place) -> Checked<Option<Value>> {
+fn reserved_word(atom: Spanned<Atom>, expected: Expected) -> Result<Option<Value>> {
     let Atom::Word(word) = atom.it else { return Ok(None) };
-    let is_predicate = place.ty == Some(Type::Pred);
+    let is_predicate = expected.ty == Some(Type::Pred);
     Ok(match word {
-        "RZ" if !is_predicate => Some(if place.is_result { Value::Discard } else { Value::Imm(0) }),
-        "PT" if is_predicate => Some(if place.is_result { Value::Discard } else { Value::Imm(1) }),
+        "RZ" if !is_predicate => Some(if expected.is_result { Value::Discard } else { Value::Imm(0) }),
+        "PT" if is_predicate => Some(if expected.is_result { Value::Discard } else { Value::Imm(1) }),
         "PF" if is_predicate => Some(Value::Imm(0)),
         "PT" | "PF" => {
             return Err(Mistake::new(atom.span, format!("`{word}` is a predicate, and none can stand here")));
@@ -163,13 +166,13 @@ fn reserved_word(atom: Spanned<Atom>, place: Place) -> Checked<Option<Value>> {
         }
         _ => match word.strip_prefix('P').filter(|_| is_reserved(word)) {
             Some(digits) => Some(Value::Pred(Pred(number(digits, limits::PREDICATES, atom.span)?))),
-            None => register(atom, place.ty.map_or(1, Type::words))?.map(Value::Reg),
+            None => register(atom, expected.ty.map_or(1, Type::words))?.map(Value::Reg),
         },
     })
 }
 
-/// `R4`, as wide as its place implies, or `R4.128`.
-fn register(atom: Spanned<Atom>, implied_words: u8) -> Checked<Option<Reg>> {
+/// `R4`, as wide as its instruction implies, or `R4.128`.
+fn register(atom: Spanned<Atom>, implied_words: u8) -> Result<Option<Reg>> {
     let Atom::Word(word) = atom.it else { return Ok(None) };
     let (name, width) = word.split_once('.').map_or((word, None), |(name, width)| (name, Some(width)));
     let Some(digits) = name.strip_prefix('R').filter(|_| is_reserved(name) && name != "RZ") else { return Ok(None) };
@@ -181,7 +184,7 @@ fn register(atom: Spanned<Atom>, implied_words: u8) -> Checked<Option<Reg>> {
     Ok(Some(Reg::new(number(digits, limits::REGISTERS + 1 - u32::from(words), atom.span)?, words)))
 }
 
-fn number(digits: &str, limit: u32, span: Span) -> Checked<u32> {
+fn number(digits: &str, limit: u32, span: Span) -> Result<u32> {
     let number = digits.parse().ok().filter(|&number| number < limit);
     number.ok_or_else(|| Mistake::new(span, format!("the highest number that can stand here is {}", limit - 1)))
 }

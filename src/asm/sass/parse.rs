@@ -1,13 +1,13 @@
-//! Runs the grammar, and words its complaints.
+//! Runs the grammar, and turns its errors into messages.
 
 use std::convert::Infallible;
 
 use lalrpop_util::{ParseError, lalrpop_mod};
 
 use super::{
-    Mistake,
     ast::Item,
     lexer::{Token, tokens},
+    mistake::Mistake,
 };
 
 lalrpop_mod!(

@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 
 use super::{
-    Checked, Mistake,
     ast::{Atom, Spanned, Sum, Term},
-    numbers,
+    mistake::{Mistake, Result},
 };
-use crate::isa::{
-    address::{self, Space},
-    is_reserved,
+use crate::{
+    diagnostic::Span,
+    isa::{
+        address::{self, Space},
+        is_reserved,
+    },
 };
 
 #[derive(Clone, Copy)]
@@ -54,11 +56,11 @@ impl Scope<'_> {
         self.symbols.entry(name.into()).and_modify(|known| *known = None).or_insert(Some(symbol)).is_some()
     }
 
-    pub fn evaluate(&self, sum: &[Term]) -> Checked<Evaluated> {
+    pub fn evaluate(&self, sum: &[Term]) -> Result<Evaluated> {
         let mut total = Evaluated { value: 0, symbol: None };
         for &Term { minus, atom } in sum {
             let value = match atom.it {
-                Atom::Integer(literal) => numbers::integer(literal, atom.span)?,
+                Atom::Integer(literal) => integer(literal, atom.span)?,
                 Atom::Word("RZ") => 0,
                 Atom::Float(_) => return Err(Mistake::new(atom.span, "expected a whole number")),
                 Atom::Word(word) if is_reserved(word) => {
@@ -71,7 +73,7 @@ impl Scope<'_> {
         Ok(total)
     }
 
-    fn look_up(&self, atom: Spanned<Atom>) -> Checked<Symbol> {
+    fn look_up(&self, atom: Spanned<Atom>) -> Result<Symbol> {
         let name = atom.name()?;
         let scopes = || std::iter::successors(Some(self), |scope| scope.outer);
         match scopes().find_map(|scope| scope.symbols.get(&name)) {
@@ -94,7 +96,7 @@ impl Scope<'_> {
 }
 
 impl Spanned<Atom<'_>> {
-    pub fn name(self) -> Checked<String> {
+    pub fn name(self) -> Result<String> {
         match self.it {
             Atom::Word(word) if is_reserved(word) => {
                 Err(Mistake::new(self.span, format!("`{word}` is reserved"))
@@ -108,9 +110,23 @@ impl Spanned<Atom<'_>> {
     }
 }
 
-pub fn name_of(argument: &Spanned<Sum>) -> Checked<String> {
+pub fn name_of(argument: &Spanned<Sum>) -> Result<String> {
     match argument.it[..] {
         [Term { minus: false, atom }] => atom.name(),
         _ => Err(Mistake::new(argument.span, "expected a name")),
     }
+}
+
+/// The digits and the radix of an integer literal.
+pub fn digits(literal: &str) -> (&str, u32) {
+    match literal.split_at_checked(2) {
+        Some(("0x" | "0X", digits)) => (digits, 16),
+        Some(("0b" | "0B", digits)) => (digits, 2),
+        _ => (literal, 10),
+    }
+}
+
+fn integer(literal: &str, span: Span) -> Result<u64> {
+    let (digits, radix) = digits(literal);
+    u64::from_str_radix(digits, radix).map_err(|_| Mistake::new(span, "this number does not fit in 64 bits"))
 }

@@ -135,7 +135,7 @@ fn of_thousands_of_unknown_labels_the_first_are_told() {
     let branches: String = (0..10_000).map(|n| format!("label{n}: BRA missing{n}\n")).collect();
     let said = messages(&format!(".kernel k {{ {branches} }}"));
     assert!(said.starts_with("Error at `missing0`"), "{said}");
-    assert_eq!(said.lines().count(), super::MOST_MESSAGES);
+    assert_eq!(said.lines().count(), super::MAX_MESSAGES);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use object::{
     write::elf::{FileHeader, SectionHeader, Writer},
 };
 
-use super::{Fault, damaged};
+use super::error::{Result, damaged};
 
 const ALIGNMENT: u64 = 16;
 
@@ -25,23 +25,23 @@ pub fn write(sections: &[(&str, &[u8])]) -> Vec<u8> {
 
 fn write_sections<'a>(mut writer: Writer<'a>, sections: &[(&'a str, &[u8])]) -> object::write::Result<()> {
     writer.reserve_file_header();
-    let mut places = Vec::new();
+    let mut offsets = Vec::new();
     for (name, data) in sections {
         writer.reserve_section_index();
-        places.push((writer.add_section_name(name.as_bytes()), writer.reserve(data.len() as u64, ALIGNMENT)));
+        offsets.push((writer.add_section_name(name.as_bytes()), writer.reserve(data.len() as u64, ALIGNMENT)));
     }
     writer.reserve_shstrtab_section_index();
     writer.reserve_shstrtab()?;
     writer.reserve_section_headers();
 
     writer.write_file_header(&FileHeader { e_type: elf::ET_EXEC, e_machine: elf::EM_NONE, ..Default::default() })?;
-    for ((_, data), (_, offset)) in sections.iter().zip(&places) {
+    for ((_, data), (_, offset)) in sections.iter().zip(&offsets) {
         writer.pad_until(*offset);
         writer.write(data);
     }
     writer.write_shstrtab();
     writer.write_null_section_header();
-    for ((_, data), (name, offset)) in sections.iter().zip(places) {
+    for ((_, data), (name, offset)) in sections.iter().zip(offsets) {
         writer.write_section_header(&SectionHeader {
             sh_name: writer.section_name_offset(Some(name)),
             sh_type: elf::SHT_PROGBITS,
@@ -58,7 +58,7 @@ fn write_sections<'a>(mut writer: Writer<'a>, sections: &[(&'a str, &[u8])]) -> 
 pub struct Sections<'a>(ElfFile64<'a, Endianness>);
 
 impl<'a> Sections<'a> {
-    pub fn open(bytes: &'a [u8]) -> Result<Self, Fault> {
+    pub fn open(bytes: &'a [u8]) -> Result<Self> {
         match bytes.get(MACHINE) {
             _ if !bytes.starts_with(&elf::ELFMAG) => return Err("is not a warpsim object".into()),
             Some(machine) if machine == NVIDIA_CUDA => {
@@ -75,12 +75,12 @@ impl<'a> Sections<'a> {
         }
     }
 
-    pub fn bytes(&self, name: &str) -> Result<&'a [u8], Fault> {
+    pub fn bytes(&self, name: &str) -> Result<&'a [u8]> {
         let section = self.0.section_by_name(name).ok_or_else(|| damaged(format!("it has no section `{name}`")))?;
         section.data().map_err(damaged)
     }
 
-    pub fn text(&self, name: &str) -> Result<&'a str, Fault> {
+    pub fn text(&self, name: &str) -> Result<&'a str> {
         str::from_utf8(self.bytes(name)?).map_err(damaged)
     }
 }

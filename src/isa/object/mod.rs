@@ -3,12 +3,14 @@
 //! Nothing stored depends on the order of an enum or of `isa/machine.toml`: the file spells out the names that it uses.
 
 mod elf;
+mod error;
 mod module;
 mod words;
 
 use std::sync::Arc;
 
 use self::{
+    error::damaged,
     module::StoredModule,
     words::{Decoder, Encoder},
 };
@@ -20,9 +22,6 @@ const VERSION: u32 = 1;
 /// An instruction's row in the line table: its span, its line, and the file, line and column of its `.loc`.
 type Line = (Span, u32, Option<[u32; 3]>);
 
-/// Why some bytes are not an object. It completes a sentence about the file.
-type Fault = String;
-
 impl Program {
     /// Whether the bytes are meant as an object rather than as text.
     pub fn is_object(bytes: &[u8]) -> bool {
@@ -30,7 +29,8 @@ impl Program {
     }
 
     pub fn to_object(&self) -> Result<Vec<u8>> {
-        self.validate().map_err(|flaw| Diagnostic::error(format!("cannot store `{}`: {flaw}", self.source.name)))?;
+        self.validate()
+            .map_err(|violation| Diagnostic::error(format!("cannot store `{}`: {violation}", self.source.name)))?;
         let code = || self.kernels.iter().flat_map(|kernel| &kernel.code);
         let mut encoder = Encoder::default();
         let text: Vec<u8> = code().flat_map(|instruction| encoder.encode(instruction)).collect();
@@ -50,7 +50,7 @@ impl Program {
 
     /// Reads and validates an object. `name` is what messages call it.
     pub fn from_object(name: &str, bytes: &[u8]) -> Result<Self> {
-        read(bytes).map_err(|fault| Diagnostic::error(format!("`{name}` {fault}")).into())
+        read(bytes).map_err(|why| Diagnostic::error(format!("`{name}` {why}")).into())
     }
 }
 
@@ -59,15 +59,7 @@ fn line(instruction: &Instruction) -> Line {
     (span, line, location.map(|Location { file, line, column }| [file, line, column]))
 }
 
-fn damaged(why: impl std::fmt::Display) -> Fault {
-    format!("is damaged: {why}")
-}
-
-fn too_new(name: &str) -> Fault {
-    format!("uses `{name}`, which only a newer warpsim knows")
-}
-
-fn read(bytes: &[u8]) -> Result<Program, Fault> {
+fn read(bytes: &[u8]) -> Result<Program, String> {
     let sections = elf::Sections::open(bytes)?;
     let version = u32::from_le_bytes(sections.bytes(".version")?.try_into().map_err(damaged)?);
     if version != VERSION {
@@ -83,7 +75,7 @@ fn read(bytes: &[u8]) -> Result<Program, Fault> {
     Ok(program)
 }
 
-fn attach_lines(code: &mut [Instruction], table: &[u8], source: &Arc<SourceFile>) -> Result<(), Fault> {
+fn attach_lines(code: &mut [Instruction], table: &[u8], source: &Arc<SourceFile>) -> Result<(), String> {
     let lines: Vec<Line> = postcard::from_bytes(table).map_err(damaged)?;
     if lines.len() != code.len() || lines.iter().any(|(span, ..)| source.text.get(span.range()).is_none()) {
         return Err(damaged("its line table does not fit its code and source"));

@@ -6,7 +6,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Fault, damaged, too_new};
+use super::error::{Result, damaged, too_new};
 use crate::{
     diagnostic::{Diagnostic, SourceFile, Span},
     isa::{Extent, Instruction, Kernel, Parameter, Pc, Program, Routine, Type, Variable, address::Space},
@@ -79,7 +79,7 @@ impl StoredModule {
         }
     }
 
-    pub fn restore(self, source: Arc<SourceFile>, code: Vec<Instruction>, mut data: &[u8]) -> Result<Program, Fault> {
+    pub fn restore(self, source: Arc<SourceFile>, code: Vec<Instruction>, mut data: &[u8]) -> Result<Program> {
         let mut code = code.into_iter();
         let refusal = |StoredRefusal { kernel, message, labels, help }| {
             (kernel, Diagnostic { file: Some(Arc::clone(&source)), labels, help, ..Diagnostic::error(message) })
@@ -89,8 +89,8 @@ impl StoredModule {
             is_debug: false,
             address_bits: self.address_bits,
             files: self.files,
-            variables: self.variables.into_iter().map(|it| it.restore(&mut data)).collect::<Result<_, _>>()?,
-            kernels: self.kernels.into_iter().map(|it| it.restore(&mut code)).collect::<Result<_, _>>()?,
+            variables: self.variables.into_iter().map(|it| it.restore(&mut data)).collect::<Result<_>>()?,
+            kernels: self.kernels.into_iter().map(|it| it.restore(&mut code)).collect::<Result<_>>()?,
             unsupported: self.unsupported.into_iter().map(refusal).collect(),
             source,
             ..Program::default()
@@ -104,7 +104,7 @@ impl StoredVariable {
         Self { name: name.clone(), space: space.name().into(), address, bytes, initial_bytes: initial.len() }
     }
 
-    fn restore(self, data: &mut &[u8]) -> Result<Variable, Fault> {
+    fn restore(self, data: &mut &[u8]) -> Result<Variable> {
         let space = [Space::Global, Space::Const].into_iter().find(|space| space.name() == self.space);
         let space = space.ok_or_else(|| too_new(&self.space))?;
         let initial = data.split_off(..self.initial_bytes).ok_or_else(|| damaged("its data are short"))?.to_vec();
@@ -135,7 +135,7 @@ impl StoredKernel {
         }
     }
 
-    fn restore(self, code: &mut impl ExactSizeIterator<Item = Instruction>) -> Result<Kernel, Fault> {
+    fn restore(self, code: &mut impl ExactSizeIterator<Item = Instruction>) -> Result<Kernel> {
         if code.len() < self.instructions {
             return Err(damaged("its code is short"));
         }
@@ -147,7 +147,7 @@ impl StoredKernel {
         Ok(Kernel {
             name: self.name,
             code: code.take(self.instructions).collect(),
-            parameters: self.parameters.into_iter().map(parameter).collect::<Result<_, Fault>>()?,
+            parameters: self.parameters.into_iter().map(parameter).collect::<Result<_>>()?,
             routines: self.routines.into_iter().map(routine).collect(),
             registers: self.registers,
             predicates: self.predicates,

@@ -5,7 +5,7 @@
 
 use indexmap::IndexSet;
 
-use super::{Fault, damaged, too_new};
+use super::error::{Result, damaged, too_new};
 use crate::isa::{Address, Bank, Guard, Instruction, Operand, Pred, Reg, Special, Value};
 
 const FIELDS: usize = 8;
@@ -39,7 +39,7 @@ pub struct Encoder {
 impl Encoder {
     /// The instruction must be valid, and within the limits.
     pub fn encode(&mut self, instruction: &Instruction) -> [u8; WORD_BYTES] {
-        let (results, sources) = (&instruction.results, &instruction.sources);
+        let Instruction { results, sources, .. } = instruction;
         let mut fields = [NOTHING; FIELDS];
         fields[0] = self.name(instruction.mnemonic()) | (results.len() as u32) << 24 | (sources.len() as u32) << 28;
         if let Some(Guard { pred, negated }) = instruction.guard {
@@ -108,16 +108,16 @@ pub struct Decoder<'a> {
 }
 
 impl<'a> Decoder<'a> {
-    pub fn new(names: &str, literals: &'a [u8]) -> Result<Self, Fault> {
+    pub fn new(names: &str, literals: &'a [u8]) -> Result<Self> {
         let look_up = |name| match Special::named(name) {
             Some(special) => Ok(Name::Special(special)),
             None => Instruction::from_mnemonic(name).map(Box::new).map(Name::Mnemonic).map_err(|_| too_new(name)),
         };
-        let names = names.split_terminator('\0').map(look_up).collect::<Result<_, _>>()?;
+        let names = names.split_terminator('\0').map(look_up).collect::<Result<_>>()?;
         Ok(Self { names, literals: literals.as_chunks().0 })
     }
 
-    pub fn decode(&self, text: &[u8]) -> Result<Vec<Instruction>, Fault> {
+    pub fn decode(&self, text: &[u8]) -> Result<Vec<Instruction>> {
         let decode = |(index, &word): (usize, &[u8; WORD_BYTES])| {
             let fields: [[u8; 4]; FIELDS] = bytemuck::cast(word);
             let instruction = self.instruction(fields.map(u32::from_le_bytes));

@@ -1,6 +1,8 @@
 //! Checks one instruction against its row in `isa/machine.toml`.
 
-use super::{Flaw, Part};
+use smallvec::SmallVec;
+
+use super::violation::{InstructionPart, Violation};
 use crate::{
     diagnostic::alternatives,
     isa::{Formal, FormalKind, Instruction, Modifier, Opcode, Operand, Reg, Type, Value},
@@ -33,7 +35,7 @@ impl Opcode {
         }
     }
 
-    /// Its types, where they are few. The emulator's semantics say which types the arithmetic has.
+    /// Its types, where they are few. The semantics say which types the arithmetic has.
     fn allowed_types(self) -> Option<&'static [Type]> {
         use Opcode::*;
         match self {
@@ -49,24 +51,27 @@ impl Opcode {
 
 impl Instruction {
     /// Checks its types and modifiers, and the number, kinds, widths and alignment of its operands.
-    pub fn validate(&self) -> Result<(), Flaw> {
+    pub fn validate(&self) -> Result<(), Violation> {
         self.validate_mnemonic()?;
         let definition = self.opcode.definition();
         self.check_count("result", self.results.len(), definition.results)?;
         self.check_count("source", self.sources.len(), definition.sources)?;
         let results = self.results.iter().zip(definition.results).map(|(&it, formal)| self.check_result(it, formal));
         let sources = self.sources.iter().zip(definition.sources).map(|(&it, formal)| self.check_source(it, formal));
-        (0..)
-            .zip(results.chain(sources))
-            .try_for_each(|(index, checked)| checked.map_err(|message| Flaw::new(Part::Operand(index), message)))
+        (0..).zip(results.chain(sources)).try_for_each(|(index, checked)| {
+            checked.map_err(|message| Violation::new(InstructionPart::Operand(index), message))
+        })
     }
 
-    pub fn validate_mnemonic(&self) -> Result<(), Flaw> {
-        self.check_types().and_then(|()| self.check_modifiers()).map_err(|message| Flaw::new(Part::Mnemonic, message))
+    pub fn validate_mnemonic(&self) -> Result<(), Violation> {
+        self.check_types()
+            .and_then(|()| self.check_modifiers())
+            .map_err(|message| Violation::new(InstructionPart::Mnemonic, message))
     }
 
     fn check_types(&self) -> Result<(), String> {
-        let (name, wanted) = (self.opcode.name(), usize::from(self.opcode.definition().types));
+        let name = self.opcode.name();
+        let wanted = usize::from(self.opcode.definition().types);
         if self.types.len() != wanted {
             let wanted = ["no type", "one type", "two types", "three types", "four types"][wanted];
             return Err(format!("`{name}` takes {wanted}, but has {}", self.types.len()));
@@ -83,34 +88,36 @@ impl Instruction {
     fn check_modifiers(&self) -> Result<(), String> {
         let name = self.opcode.name();
         let allowed = self.opcode.definition().modifiers;
-        let mut earlier: Option<Modifier> = None;
-        let mut missing = self.opcode.required_group();
-        for modifier in self.modifiers.iter().filter(|modifier| modifier.group() != "hint") {
-            if !allowed.has(modifier) {
-                return Err(format!("`{name}` does not take `.{}`", modifier.name()));
-            }
-            // The members of a group are neighbours in this order.
-            let group = modifier.group();
-            if let Some(rival) = earlier.replace(modifier).filter(|it| it.group() == group && CHOICES.contains(&group))
-            {
-                return Err(format!("`.{}` and `.{}` exclude each other", rival.name(), modifier.name()));
-            }
-            missing.take_if(|missing| *missing == group);
+        let modifiers: SmallVec<[_; 8]> = self.modifiers.iter().filter(|it| it.group() != "hint").collect();
+        if let Some(modifier) = modifiers.iter().find(|&&it| !allowed.has(it)) {
+            return Err(format!("`{name}` does not take `.{}`", modifier.name()));
         }
-        missing.map_or(Ok(()), |group| {
-            let members = allowed.iter().filter(|modifier| modifier.group() == group);
-            Err(format!("`{name}` needs {}", alternatives(members.map(|modifier| format!("`.{}`", modifier.name())))))
-        })
+        // The members of a group are neighbours in this order.
+        let are_rivals = |pair: &&[Modifier]| pair[0].group() == pair[1].group() && CHOICES.contains(&pair[0].group());
+        if let Some(rivals) = modifiers.windows(2).find(are_rivals) {
+            return Err(format!("`.{}` and `.{}` exclude each other", rivals[0].name(), rivals[1].name()));
+        }
+        match self.opcode.required_group() {
+            Some(group) if modifiers.iter().all(|it| it.group() != group) => {
+                let members = allowed.iter().filter(|it| it.group() == group);
+                Err(format!("`{name}` needs {}", alternatives(members.map(|it| format!("`.{}`", it.name())))))
+            }
+            _ => Ok(()),
+        }
     }
 
-    fn check_count(&self, role: &str, count: usize, formals: &[Formal]) -> Result<(), Flaw> {
-        let (least, most) = (formals.iter().filter(|formal| !formal.optional).count(), formals.len());
+    fn check_count(&self, role: &str, count: usize, formals: &[Formal]) -> Result<(), Violation> {
+        let least = formals.iter().filter(|formal| !formal.optional).count();
+        let most = formals.len();
         if (least..=most).contains(&count) {
             return Ok(());
         }
         let wanted = if least == most { most.to_string() } else { format!("{least} to {most}") };
         let plural = if wanted == "1" { "" } else { "s" };
-        Err(Flaw::new(Part::Whole, format!("`{}` takes {wanted} {role}{plural}, but has {count}", self.opcode.name())))
+        Err(Violation::new(
+            InstructionPart::Whole,
+            format!("`{}` takes {wanted} {role}{plural}, but has {count}", self.opcode.name()),
+        ))
     }
 
     fn check_result(&self, result: Operand, formal: &Formal) -> Result<(), String> {
@@ -173,7 +180,8 @@ fn check_pointer(reg: Reg) -> Result<(), String> {
 }
 
 fn check_register(reg: Reg, ty: Option<Type>) -> Result<(), String> {
-    let (bits, alignment) = (u32::from(reg.words) * 32, u32::from(reg.words.min(4)));
+    let bits = u32::from(reg.words) * 32;
+    let alignment = u32::from(reg.words.min(4));
     match ty {
         Some(ty) if ty.words() != reg.words => {
             Err(format!("`{reg}` is {bits} bits wide, expected {}", u32::from(ty.words()) * 32))

@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, ops::Range};
 
-use super::{Flaw, Part};
+use super::violation::{InstructionPart, Violation};
 use crate::isa::{
     Instruction, Kernel, Opcode, Pc, Program, Variable,
     address::{GLOBAL_VARIABLES, PARAMETERS, Space, WINDOW_BYTES},
@@ -20,23 +20,24 @@ pub mod limits {
 macro_rules! require {
     ($holds:expr, $($message:tt)*) => {
         if !$holds {
-            return Err(Flaw::new(Part::Whole, format!($($message)*)));
+            return Err(Violation::new(InstructionPart::Whole, format!($($message)*)));
         }
     };
 }
 
 impl Program {
     /// Checks every kernel, and that the program is within the [`limits`].
-    pub fn validate(&self) -> Result<(), Flaw> {
+    pub fn validate(&self) -> Result<(), Violation> {
         self.validate_declarations()?;
         self.kernels.iter().try_for_each(|kernel| {
-            let in_kernel = |flaw| Flaw::new(Part::Whole, format!("in kernel `{}`: {flaw}", kernel.name));
+            let in_kernel =
+                |violation| Violation::new(InstructionPart::Whole, format!("in kernel `{}`: {violation}", kernel.name));
             kernel.validate_sizes().and_then(|()| kernel.validate()).map_err(in_kernel)
         })
     }
 
     /// Checks what stands outside the kernels.
-    fn validate_declarations(&self) -> Result<(), Flaw> {
+    fn validate_declarations(&self) -> Result<(), Violation> {
         require!(matches!(self.address_bits, 32 | 64), "addresses have 32 or 64 bits, not {}", self.address_bits);
         let mut names = HashSet::new();
         for kernel in &self.kernels {
@@ -58,13 +59,14 @@ impl Program {
 
 impl Variable {
     /// Checks that it lies within its space, and holds its initial bytes.
-    pub fn validate(&self) -> Result<(), Flaw> {
+    pub fn validate(&self) -> Result<(), Violation> {
         let Range { start, end } =
             if self.space == Space::Global { GLOBAL_VARIABLES..1 << 32 } else { 0..WINDOW_BYTES };
-        let (name, space) = (&self.name, self.space.name());
+        let name = &self.name;
         require!(
             self.address >= start && self.address.saturating_add(self.bytes) <= end,
-            "`{name}` does not fit: {space} variables lie from {start:#x} to {end:#x}"
+            "`{name}` does not fit: {} variables lie from {start:#x} to {end:#x}",
+            self.space.name()
         );
         require!(self.initial.len() as u64 <= self.bytes, "`{name}` has more initial values than it holds");
         Ok(())
@@ -72,25 +74,25 @@ impl Variable {
 }
 
 impl Kernel {
-    /// Gives the first of its [`Self::flaws`]. Registers may be virtual.
-    pub fn validate(&self) -> Result<(), Flaw> {
-        self.flaws().next().map_or(Ok(()), Err)
+    /// Gives the first of its [`Self::violations`]. Registers may be virtual.
+    pub fn validate(&self) -> Result<(), Violation> {
+        self.violations().next().map_or(Ok(()), Err)
     }
 
     /// Every ill-formed instruction, register past the kernel's count, jump out of a routine and routine without an end.
-    pub fn flaws(&self) -> impl Iterator<Item = Flaw> {
+    pub fn violations(&self) -> impl Iterator<Item = Violation> {
         let layout = self.validate_layout().err();
         let routines = if layout.is_some() { 0 } else { self.routines.len() };
         layout.into_iter().chain((0..routines).flat_map(move |index| {
             let routine = self.routine_range(index);
-            routine
-                .clone()
-                .filter_map(move |pc| self.validate_at(pc, &routine).err().map(|flaw| Flaw { pc: Some(pc), ..flaw }))
+            routine.clone().filter_map(move |pc| {
+                self.validate_at(pc, &routine).err().map(|violation| Violation { pc: Some(pc), ..violation })
+            })
         }))
     }
 
     /// Checks its counts against the [`limits`], and that its parameters and variables lie where they can.
-    pub fn validate_sizes(&self) -> Result<(), Flaw> {
+    pub fn validate_sizes(&self) -> Result<(), Violation> {
         require!(self.registers <= limits::REGISTERS, "a kernel has at most {} registers", limits::REGISTERS);
         require!(self.predicates <= limits::PREDICATES, "a kernel has at most {} predicates", limits::PREDICATES);
         require!(u64::from(self.shared_bytes) <= WINDOW_BYTES, "shared memory has at most {WINDOW_BYTES} bytes");
@@ -115,7 +117,7 @@ impl Kernel {
         })
     }
 
-    fn validate_layout(&self) -> Result<(), Flaw> {
+    fn validate_layout(&self) -> Result<(), Violation> {
         require!(self.routines.first().is_some_and(|own| own.start == 0), "no routine starts the code");
         for (index, routine) in self.routines.iter().enumerate() {
             require!(!self.routine_range(index).is_empty(), "`{}` has no instructions", routine.name);
@@ -127,7 +129,7 @@ impl Kernel {
         Ok(())
     }
 
-    fn validate_at(&self, pc: Pc, routine: &Range<Pc>) -> Result<(), Flaw> {
+    fn validate_at(&self, pc: Pc, routine: &Range<Pc>) -> Result<(), Violation> {
         let instruction = &self.code[pc as usize];
         instruction.validate()?;
         for reg in instruction.regs_read().chain(instruction.regs_written()) {
@@ -139,19 +141,19 @@ impl Kernel {
         }
         if let Some(target) = instruction.target() {
             self.validate_target(instruction, target, routine)
-                .map_err(|flaw| Flaw { part: Part::Operand(0), ..flaw })?;
+                .map_err(|violation| Violation { part: InstructionPart::Operand(0), ..violation })?;
         }
         require!(instruction.opcode != Opcode::Ret || routine.start != 0, "a kernel ends with `EXIT`, not `RET`");
-        let leaves = matches!(instruction.opcode, Opcode::Bra | Opcode::Ret | Opcode::Exit | Opcode::Trap);
+        let is_terminator = matches!(instruction.opcode, Opcode::Bra | Opcode::Ret | Opcode::Exit | Opcode::Trap);
         require!(
-            pc + 1 < routine.end || leaves && instruction.guard.is_none(),
+            pc + 1 < routine.end || is_terminator && instruction.guard.is_none(),
             "threads run off the end after this: the last instruction must be `{}`, `BRA` or `TRAP`, without a guard",
             if routine.start == 0 { "EXIT" } else { "RET" }
         );
         Ok(())
     }
 
-    fn validate_target(&self, instruction: &Instruction, target: Pc, routine: &Range<Pc>) -> Result<(), Flaw> {
+    fn validate_target(&self, instruction: &Instruction, target: Pc, routine: &Range<Pc>) -> Result<(), Violation> {
         if instruction.opcode == Opcode::Call {
             let starts_function = target != 0 && self.routines[self.routine_at(target)].start == target;
             require!(starts_function, "`CALL` must name the start of a function");

@@ -1,68 +1,62 @@
-//! Registers and constants as operands: looking them up, numbering them, and checking their types.
-
-use smallvec::SmallVec;
+//! Registers, special registers and constants as operands, checked against the types that they must have.
 
 use super::{
-    Outcome,
-    builder::{Builder, op, part},
-    scope::{Label, Symbol},
-    special, variable,
+    address::address_of,
+    emitter::{low, op, part},
+    lowering::Lowering,
+    scope::Symbol,
+    source::{Result, Source, counted},
+    special::{self, RESERVED_SHARED_BYTES, SpecialSource},
+    typing::{Constraint, Elements, Typed, component_named},
+    variable,
 };
 use crate::{
     asm::ptx::syntax::{
         Constant,
         ast::{Expression, Reference, Term},
     },
-    diagnostic::{Diagnostic, Span},
-    isa::{NamedRegister, Opcode, Operand, Pred, Reg, Type},
+    diagnostic::Span,
+    isa::{
+        Bank, Opcode, Operand, Type, Value,
+        address::{RESERVED_SHARED, Space},
+    },
 };
 
-const LANE_NAMES: [[&str; 4]; 2] = [["x", "y", "z", "w"], ["r", "g", "b", "a"]];
-
-/// A value, and the type of the register that holds it.
-#[derive(Clone, Copy, Debug)]
-pub struct Held {
-    pub operand: Operand,
-    pub ty: Type,
+/// A source of exactly this type.
+pub fn value<'a>(cx: &mut Lowering<'a, '_>, written: &Expression<'a>, ty: Type) -> Result<Operand> {
+    Ok(scalar(cx, written, Constraint::source(ty))?.operand)
 }
 
-pub type Elements = SmallVec<[Held; 4]>;
-
-/// What an operand has to be.
-#[derive(Clone, Copy)]
-pub struct Want {
-    pub ty: Type,
-    pub may_be_wider: bool,
-    pub is_result: bool,
-}
-
-impl Want {
-    pub fn source(ty: Type) -> Self {
-        Self { ty, may_be_wider: false, is_result: false }
-    }
-
-    pub fn result(ty: Type) -> Self {
-        Self { is_result: true, ..Self::source(ty) }
-    }
-
-    fn admits(self, held: Type) -> bool {
-        let ty = self.ty;
-        if ty == Type::Pred || held == Type::Pred {
-            return ty == held;
+/// A register or a constant. A result may be `_`.
+pub fn scalar<'a>(cx: &mut Lowering<'a, '_>, written: &Expression<'a>, wanted: Constraint) -> Result<Typed> {
+    let written = written.unwrapped();
+    let source = cx.source;
+    let error = |message: &str| source.error(written.span, message);
+    let operand = match &written.term {
+        Term::Sink if wanted.is_result => Operand::DISCARD,
+        Term::Constant(constant) if !wanted.is_result => {
+            Operand::imm(immediate(*constant, wanted.ty).map_err(|why| error(&why))?)
         }
-        let both_floats = ty.is_float() && held.is_float();
-        let kinds_agree = ty == held || ty.is_untyped() || held.is_untyped() || !(ty.is_float() || held.is_float());
-        let wider = self.may_be_wider && !both_floats && (ty.bits()..=64).contains(&held.bits());
-        kinds_agree && (held.bits() == ty.bits() || wider)
-    }
+        Term::Reference(reference @ Reference { name, .. }) => match cx.lookup(name, written.span)? {
+            Symbol::Register(_) => return register(cx, reference, written.span, wanted),
+            _ if wanted.is_result => return Err(error(&format!("`{name}` is not a register"))),
+            Symbol::Variable { .. } if reference.offset == 0 => {
+                let help = format!("`ld` reads the value at `[{name}]`, and `mov` takes the address");
+                return Err(error(&format!("`{name}` is a variable in memory, not a register")).help(help));
+            }
+            _ => address_of(cx, written, wanted.ty)?,
+        },
+        Term::Brackets(_) => {
+            return Err(error("only loads, stores and atomics take an address; load the value into a register"));
+        }
+        _ if wanted.is_result => return Err(error("a register belongs here").help("the result comes first")),
+        _ => return Err(error("a register or a constant belongs here")),
+    };
+    Ok(Typed { operand, ty: wanted.ty })
 }
 
-pub fn lane_named(selector: &str) -> Option<usize> {
-    LANE_NAMES.iter().find_map(|names| names.iter().position(|&name| name == selector))
-}
-
-/// A constant as an operand. Unlike an initialiser, it is not converted to fit an untyped place.
-fn immediate(constant: Constant, ty: Type) -> Result<u64, String> {
+/// Unlike an initialiser, an operand is not converted to fit an untyped place.
+fn immediate(constant: Constant, ty: Type) -> std::result::Result<u64, String> {
     match (constant, ty) {
         (Constant::Double(_), Type::B32) => Err("a `.b32` takes a float as its bits, as in `0f3F800000`".into()),
         (Constant::Single(_), Type::B64) => Err("a `.b64` takes a float of 64 bits".into()),
@@ -72,224 +66,125 @@ fn immediate(constant: Constant, ty: Type) -> Result<u64, String> {
     }
 }
 
-pub fn lane_of(ty: Type, first: u32, lane: u32) -> Held {
-    let operand = match ty {
-        Type::Pred => Pred(first).into(),
-        _ => Reg::new(first + lane * u32::from(ty.words()), ty.words()).into(),
+fn register<'a>(cx: &mut Lowering<'a, '_>, name: &Reference<'a>, span: Span, wanted: Constraint) -> Result<Typed> {
+    let Typed { operand, ty } = cx.register(name, span)?;
+    check_type(cx.source, ty, wanted, span)?;
+    let inverts = name.inverted && wanted.ty == Type::Pred && !wanted.is_result;
+    let takes_offset = !wanted.is_result && !wanted.ty.is_float() && (8..=64).contains(&ty.bits());
+    let is_bare = Reference { inverted: name.inverted && !inverts, ..*name }.is_bare();
+    if !is_bare || name.offset != 0 && !takes_offset {
+        return cx.source.refuse(span, "an operator cannot be applied to a register here");
+    }
+    if name.offset == 0 {
+        return Ok(Typed { operand: Operand { negated: inverts, ..operand }, ty });
+    }
+    let sum_type = if ty.words() == 2 { Type::U64 } else { Type::U32 };
+    let offset = low(Operand::imm(name.offset as u64), sum_type);
+    Ok(Typed { operand: cx.code.compute(op(Opcode::Iadd, &[sum_type], &[operand, offset])), ty })
+}
+
+fn check_type(source: &Source, register: Type, wanted: Constraint, span: Span) -> Result {
+    if wanted.admits(register) {
+        return Ok(());
+    }
+    let name = source.text(span);
+    let mut message = format!("`{name}` is a `.{}` register, expected `.{}`", register.name(), wanted.ty.name());
+    if register == Type::Pred || wanted.ty == Type::Pred {
+        return source.refuse(span, message);
+    }
+    if register.bits() != wanted.ty.bits() {
+        message = format!("`{name}` is {} bits wide, expected {}", register.bits(), wanted.ty.bits());
+    }
+    Err(source.error(span, message).help("`cvt` converts a value, and `mov.b32` or `mov.b64` keeps its bits"))
+}
+
+/// `count` scalars in braces, or a vector register.
+pub fn vector<'a>(
+    cx: &mut Lowering<'a, '_>,
+    it: &Expression<'a>,
+    count: usize,
+    wanted: Constraint,
+) -> Result<Elements> {
+    let elements: Elements = match (&it.term, it.word()) {
+        (Term::Braces(list), _) => {
+            let has_register = list.iter().any(|it| matches!(it.term, Term::Reference(_)));
+            list.iter().map(|it| element(cx, it, wanted, has_register)).collect::<Result<_>>()?
+        }
+        (_, Some(word)) if count > 1 => {
+            let elements = cx.register_elements(word.text, word.span)?;
+            check_type(cx.source, elements[0].ty, wanted, word.span)?;
+            elements
+        }
+        _ => Elements::from_slice(&[scalar(cx, it, wanted)?]),
     };
-    Held { operand, ty }
+    if elements.len() != count {
+        return cx.source.refuse(it.span, format!("expected {}, not {}", counted(count, "element"), elements.len()));
+    }
+    Ok(elements)
 }
 
-impl<'a> Builder<'a, '_> {
-    pub fn find(&self, name: &str) -> Option<Symbol<'a>> {
-        self.activation.scopes.iter().rev().chain([&self.module.scope]).find_map(|scope| scope.get(name))
-    }
-
-    pub fn lookup(&self, name: &str, span: Span) -> Outcome<Symbol<'a>> {
-        let local = self.activation.scopes.iter().rev().find_map(|scope| scope.get(name));
-        match local.map_or_else(|| self.module.visible_at(name, span), |symbol| Ok(Some(symbol)))? {
-            Some(Symbol::Unsupported(feature)) => Err(self.source.unsupported(span, feature)),
-            Some(symbol) => Ok(symbol),
-            None => Err(self.undeclared(name, span)),
-        }
-    }
-
-    fn undeclared(&self, name: &str, span: Span) -> Diagnostic {
-        if special::is_special(name) {
-            let error = self
-                .source
-                .error(span, format!("only `mov` and an integer `cvt` can read `{name}`, and nothing can write it"));
-            return error.help("move it to a register first");
-        }
-        let error = self.source.error(span, format!("`{name}` is not declared"));
-        if let Some(special) = special::for_cuda_name(name) {
-            let selector = self.source.text(span).split_once(name).map_or("", |(_, after)| after);
-            return error.help(format!("PTX calls it `{special}{selector}`"));
-        }
-        let scopes = || self.activation.scopes.iter().rev().chain([&self.module.scope]);
-        match scopes().find_map(|scope| scope.ranges_around(name).next()) {
-            Some((_, declaration, count, _)) => {
-                let (prefix, last) = (self.source.text(declaration), count.saturating_sub(1));
-                error.at(self.source.file, declaration, format!("this declares `{prefix}0` to `{prefix}{last}`"))
-            }
-            None => error.suggest(name, scopes().flat_map(|scope| scope.names()).chain(special::names())),
-        }
-    }
-
-    pub fn label_named(&self, name: &str, span: Span) -> Outcome<Label> {
-        match self.find(name) {
-            Some(Symbol::Label(label)) => Ok(label),
-            Some(_) => Err(self.source.error(span, format!("`{name}` is not a label"))),
-            None => {
-                let known = self.activation.scopes.iter().flat_map(|scope| scope.names());
-                let labels = known.filter(|it| matches!(self.find(it), Some(Symbol::Label(_))));
-                Err(self.source.error(span, format!("there is no label `{name}` in scope")).suggest(name, labels))
-            }
-        }
-    }
-
-    /// The lanes of a register, which gets its number when it is first used.
-    pub fn register_lanes(&mut self, name: &'a str, span: Span) -> Outcome<Elements> {
-        let Symbol::Register { ty, lanes, first } = self.lookup(name, span)? else {
-            return Err(self.source.error(span, format!("`{name}` is not a register")));
-        };
-        let first = first.unwrap_or_else(|| self.first_use(name, ty, lanes));
-        Ok((0..lanes.into()).map(|lane| lane_of(ty, first, lane)).collect())
-    }
-
-    fn first_use(&mut self, name: &'a str, ty: Type, lanes: u8) -> u32 {
-        let mut scopes = self.activation.scopes.iter().enumerate().rev();
-        let Some((depth, span)) = scopes.find_map(|(depth, scope)| Some((depth, scope.declaration(name)?.1))) else {
-            return self.module_register(name, ty, lanes);
-        };
-        let first = self.number(name, ty, lanes);
-        self.activation.scopes[depth].replace(name, span, Symbol::Register { ty, lanes, first: Some(first) });
-        first
-    }
-
-    pub fn number(&mut self, name: &'a str, ty: Type, lanes: u8) -> u32 {
-        let words = u32::from(ty.words());
-        let first =
-            if ty == Type::Pred { self.new_predicate().0 } else { self.reserve(words * u32::from(lanes), words) };
-        for lane in (0..lanes).filter(|_| !self.is_checking) {
-            let mut name = if lanes > 1 { format!("{name}.{}", LANE_NAMES[0][lane as usize]) } else { name.to_owned() };
-            if self.activation.is_inlined {
-                name = format!("{}::{name}", self.module.functions[self.activation.function].syntax.name.text);
-            }
-            let (routine, value) = (self.kernel.routines.len(), lane_of(ty, first, lane.into()).operand.value);
-            self.kernel.named_registers.push(NamedRegister { name, ty, routine, value });
-        }
-        first
-    }
-
-    /// A scalar register, or one lane of a vector.
-    pub fn register(&mut self, reference: &Reference<'a>, span: Span) -> Outcome<Held> {
-        let (name, lanes) = (reference.name, self.register_lanes(reference.name, span)?);
-        let message = match (reference.selector, lanes.as_slice()) {
-            (None, [only]) => return Ok(*only),
-            (None, _) => format!("`{name}` is a vector; name one element, as in `{name}.x`"),
-            (Some(selector), _) => match lane_named(selector).and_then(|lane| lanes.get(lane)) {
-                Some(held) if lanes.len() > 1 => return Ok(*held),
-                _ => format!("`{name}` has no element `.{selector}`"),
-            },
-        };
-        Err(self.source.error(span, message))
-    }
-
-    pub fn check_type(&self, held: Held, want: Want, span: Span) -> Outcome<Held> {
-        if want.admits(held.ty) {
-            return Ok(held);
-        }
-        let (name, has, wanted) = (self.source.text(span), held.ty, want.ty);
-        let predicate = has == Type::Pred || wanted == Type::Pred;
-        let message = match has.bits() {
-            bits if bits != wanted.bits() && !predicate => {
-                format!("`{name}` is {bits} bits wide, expected {}", wanted.bits())
-            }
-            _ => format!("`{name}` is a `.{}` register, expected `.{}`", has.name(), wanted.name()),
-        };
-        let error = self.source.error(span, message);
-        Err(if predicate {
-            error
-        } else {
-            error.help("`cvt` converts a value, and `mov.b32` or `mov.b64` keeps its bits")
-        })
-    }
-
-    /// A register or a constant. A result may be `_`.
-    pub fn scalar(&mut self, expression: &Expression<'a>, want: Want) -> Outcome<Held> {
-        let (expression, ty) = (expression.unwrapped(), want.ty);
-        let error = |message: &str| Err(self.source.error(expression.span, message));
-        match &expression.term {
-            Term::Sink if want.is_result => Ok(Held { operand: Operand::DISCARD, ty }),
-            Term::Constant(constant) if !want.is_result => match immediate(*constant, ty) {
-                Ok(bits) => Ok(Held { operand: Operand::imm(bits), ty }),
-                Err(message) => error(&message),
-            },
-            Term::Reference(reference) => match self.lookup(reference.name, expression.span)? {
-                Symbol::Register { .. } => self.register_operand(reference, expression.span, want),
-                _ if want.is_result => error(&format!("`{}` is not a register", reference.name)),
-                Symbol::Variable { .. } if reference.offset == 0 => {
-                    let name = reference.name;
-                    let help = format!("`ld` reads the value at `[{name}]`, and `mov` takes the address");
-                    error(&format!("`{name}` is a variable in memory, not a register")).map_err(|it| it.help(help))
-                }
-                _ => Ok(Held { operand: self.address_value(expression, ty)?, ty }),
-            },
-            Term::Brackets(_) => {
-                error("only loads, stores and atomics take an address; load the value into a register")
-            }
-            _ if want.is_result => error("a register belongs here").map_err(|it| it.help("the result comes first")),
-            _ => error("a register or a constant belongs here"),
-        }
-    }
-
-    fn register_operand(&mut self, reference: &Reference<'a>, span: Span, want: Want) -> Outcome<Held> {
-        let held = self.register(reference, span)?;
-        let held = self.check_type(held, want, span)?;
-        let inverts = reference.inverted && want.ty == Type::Pred && !want.is_result;
-        let takes_offset = !want.is_result && !want.ty.is_float() && (8..=64).contains(&held.ty.bits());
-        let is_bare = Reference { inverted: reference.inverted && !inverts, ..*reference }.is_bare();
-        if !is_bare || reference.offset != 0 && !takes_offset {
-            return Err(self.source.error(span, "an operator cannot be applied to a register here"));
-        }
-        if reference.offset != 0 {
-            let ty = if held.ty.words() == 2 { Type::U64 } else { Type::U32 };
-            let offset = part(Operand::imm(reference.offset as u64), 0, ty.words());
-            return Ok(Held { operand: self.compute(op(Opcode::Iadd, &[ty], &[held.operand, offset])), ..held });
-        }
-        Ok(Held { operand: Operand { negated: inverts, ..held.operand }, ..held })
-    }
-
-    /// A source of exactly this type.
-    pub fn value(&mut self, expression: &Expression<'a>, ty: Type) -> Outcome<Operand> {
-        Ok(self.scalar(expression, Want::source(ty))?.operand)
-    }
-
-    /// `count` scalars in braces, or a vector register.
-    pub fn vector(&mut self, expression: &Expression<'a>, count: usize, want: Want) -> Outcome<Elements> {
-        let elements: Elements = match (&expression.term, expression.word()) {
-            (Term::Braces(list), _) => {
-                let has_register = list.iter().any(|it| matches!(it.term, Term::Reference(_)));
-                list.iter().map(|it| self.element(it, want, has_register)).collect::<Outcome<_>>()?
-            }
-            (_, Some(word)) if count > 1 => {
-                let lanes = self.register_lanes(word.text, word.span)?;
-                lanes.into_iter().map(|held| self.check_type(held, want, word.span)).collect::<Outcome<_>>()?
-            }
-            _ => [self.scalar(expression, want)?].into_iter().collect(),
-        };
-        if elements.len() != count {
-            let message =
-                format!("expected {count} element{}, not {}", if count == 1 { "" } else { "s" }, elements.len());
-            return Err(self.source.error(expression.span, message));
-        }
-        Ok(elements)
-    }
-
-    /// Beside a register in braces, `ptxas` takes a float constant for an integer: its bits, cut or padded to fit.
-    fn element(&mut self, expression: &Expression<'a>, want: Want, has_register: bool) -> Outcome<Held> {
-        let takes_bits = has_register && !want.is_result && !want.ty.is_float() && want.ty.bits() >= 32;
-        let bits = match expression.term {
-            Term::Constant(Constant::Double(value)) if takes_bits => value.to_bits(),
-            Term::Constant(Constant::Single(bits)) if takes_bits => bits.into(),
-            _ => return self.scalar_or_special(expression, want),
-        };
-        Ok(Held { operand: part(Operand::imm(bits), 0, want.ty.words()), ty: want.ty })
-    }
-
-    pub fn whole_constant(&self, expression: &Expression) -> Outcome<u64> {
-        let value = match expression.unwrapped().term {
-            Term::Constant(constant) => constant.integer(),
-            _ => None,
-        };
-        value.ok_or_else(|| self.source.error(expression.span, "a whole constant belongs here"))
-    }
+/// Beside a register in braces, `ptxas` takes a float constant for an integer: its bits, cut or padded to fit.
+fn element<'a>(
+    cx: &mut Lowering<'a, '_>,
+    it: &Expression<'a>,
+    wanted: Constraint,
+    has_register: bool,
+) -> Result<Typed> {
+    let takes_bits = has_register && !wanted.is_result && !wanted.ty.is_float() && wanted.ty.bits() >= 32;
+    let bits = match it.term {
+        Term::Constant(Constant::Double(value)) if takes_bits => value.to_bits(),
+        Term::Constant(Constant::Single(bits)) if takes_bits => bits.into(),
+        _ => return scalar_or_special(cx, it, wanted),
+    };
+    Ok(Typed { operand: low(Operand::imm(bits), wanted.ty), ty: wanted.ty })
 }
 
-impl Held {
-    /// The words that a value of `ty` takes of the register.
-    pub fn low(self, ty: Type) -> Operand {
-        part(self.operand, 0, ty.words())
+/// The special register that an operand names, unless a declaration hides it.
+pub fn special_in<'a>(cx: &Lowering, written: &Expression<'a>) -> Option<Reference<'a>> {
+    let Term::Reference(it) = written.unwrapped().term else { return None };
+    (it.is_bare() && it.offset == 0 && cx.find(it.name).is_none() && special::is_special(it.name)).then_some(it)
+}
+
+pub fn scalar_or_special<'a>(cx: &mut Lowering<'a, '_>, written: &Expression<'a>, wanted: Constraint) -> Result<Typed> {
+    let Some(Reference { name, selector, .. }) = special_in(cx, written).filter(|_| !wanted.is_result) else {
+        return scalar(cx, written, wanted);
+    };
+    let (register, from) = match (selector.map(component_named), special::vector(name), special::scalar(name)) {
+        (Some(Some(index)), Some(components), _) => (Type::U32, components[index]),
+        (None, _, Some(found)) => found,
+        (_, Some(_), _) => return cx.source.refuse(written.span, format!("`{name}` needs `.x`, `.y` or `.z`")),
+        _ => return cx.source.refuse(written.span, format!("`{name}` has no elements")),
+    };
+    let ty = wanted.ty;
+    // Old code reads some of them at fewer bits than they have today.
+    let may_truncate = wanted.may_be_wider || special::vector(name).is_some() || name == "%gridid";
+    let fits = ty.bits() == register.bits() || ty.bits() < register.bits() && may_truncate;
+    if ty.is_float() || !fits || (ty == Type::Pred) != (register == Type::Pred) {
+        let message = format!("`{name}` is a `.{}` register, expected `.{}`", register.name(), ty.name());
+        return Err(cx.source.error(written.span, message).help("`cvt` can read it and convert it"));
+    }
+    Ok(Typed { operand: low(read_special(cx, from, ty), ty), ty })
+}
+
+pub fn read_special(cx: &mut Lowering, from: SpecialSource, ty: Type) -> Operand {
+    let timer = |ty, special| op(Opcode::Cs2r, &[ty], &[Value::Special(special).into()]);
+    match from {
+        SpecialSource::Register(special) => {
+            let word = cx.code.read_special(special);
+            if ty.words() == 2 { cx.code.zero_extend(word) } else { word }
+        }
+        SpecialSource::LaunchBank(offset) => Value::Const(Bank::Launch, offset).into(),
+        SpecialSource::Fixed(value) => Operand::imm(value),
+        SpecialSource::Timer(special, Some(0)) => cx.code.compute(timer(Type::U32, special)),
+        SpecialSource::Timer(special, Some(word)) => part(cx.code.compute(timer(Type::U64, special)), word, 1),
+        SpecialSource::Timer(special, None) => cx.code.compute(timer(Type::U64, special)),
+        SpecialSource::GridWorkspace(word) => {
+            let workspace = cx.module.statics.implicit("%envreg", Space::Global, 8);
+            part(Operand::imm(cx.module.statics[workspace].variable.address), word, 1)
+        }
+        SpecialSource::ReservedShared(offset) => {
+            let reserved = cx.module.statics.implicit(RESERVED_SHARED, Space::Shared, RESERVED_SHARED_BYTES);
+            Operand::imm(cx.static_address(reserved) + offset)
+        }
     }
 }

@@ -3,10 +3,9 @@
 use std::sync::Arc;
 
 use super::{
-    Outcome,
-    form::Spelling,
-    source::Source,
-    table::{Dialect, Family, Kind},
+    mnemonic::Mnemonic,
+    source::{Result, Source},
+    table::{Dialect, Family, OperandKind},
 };
 use crate::{
     asm::ptx::syntax::ast::{Expression, Instruction, Term},
@@ -21,29 +20,30 @@ pub enum Role {
 }
 
 /// Each operand that may be a register, and each element of one in braces, in the order written. There is none for an
-/// instruction that touches memory, steers or has no result.
+/// instruction that touches memory, branches or has no result.
 pub fn operand_roles<'a>(
     instruction: &'a Instruction<'a>,
     file: &'a Arc<SourceFile>,
     (target, version): (u32, (u32, u32)),
-) -> Outcome<Option<Vec<(&'a Expression<'a>, Role)>>> {
-    let (source, spelling) = (Source::new(file), Spelling::of(instruction));
-    let (family, form) = spelling.find(&source, Dialect { target, version })?;
-    let has_result = form.operands.iter().any(|formal| formal.is_result);
+) -> Result<Option<Vec<(&'a Expression<'a>, Role)>>> {
+    let source = Source::new(file);
+    let mnemonic = Mnemonic::of(instruction);
+    let (family, form) = mnemonic.find_form(&source, Dialect { target, version })?;
+    let has_result = form.operands.iter().any(|spec| spec.is_result);
     if !has_result || matches!(family, Family::Memory | Family::Control) {
         return Ok(None);
     }
     let mut roles = Vec::new();
-    for (position, (formal, operand)) in spelling.bind(&source, form, &instruction.operands)?.into_iter().enumerate() {
+    for (position, (spec, operand)) in mnemonic.bind(&source, form, &instruction.operands)?.into_iter().enumerate() {
         let elements =
             if let Term::Braces(elements) = &operand.term { elements } else { std::slice::from_ref(operand) };
-        let ty = match formal.kind {
-            Kind::Address(_) => return Ok(None),
-            Kind::Constant => continue,
-            Kind::Value(typing, _) | Kind::Vector(typing, _) => typing.of(&spelling.types),
-            Kind::Other => unlisted_type(family, &spelling.types, position, elements.len()),
+        let ty = match spec.kind {
+            OperandKind::Address(_) => return Ok(None),
+            OperandKind::Constant => continue,
+            OperandKind::Value(typing, _) | OperandKind::Vector(typing, _) => typing.of(&mnemonic.types),
+            OperandKind::Other => unlisted_type(family, &mnemonic.types, position, elements.len()),
         };
-        let role = if formal.is_result { Role::Result(ty) } else { Role::Source(ty) };
+        let role = if spec.is_result { Role::Result(ty) } else { Role::Source(ty) };
         roles.extend(elements.iter().map(|element| (element, role)));
     }
     Ok(Some(roles))

@@ -4,57 +4,81 @@ use std::borrow::Cow;
 
 use rustc_hash::FxHashMap;
 
-use super::{Outcome, passing::Parcel, source::Source, variable::Shape};
+use super::{
+    emitter::Label,
+    passing::ParamSlot,
+    source::{Result, Source},
+    statics::StaticId,
+    variable::VariableType,
+};
 use crate::{
     asm::ptx::syntax::ast::{Declaration, Declarator, Table},
     diagnostic::Span,
-    isa::Type,
+    isa::{Type, address::FUNCTIONS},
 };
 
 /// The most names that one `name<N>` declares. Registers cost nothing until they are used.
 const MAX_REGISTER_RANGE: u64 = 1 << 24;
 const MAX_VARIABLE_RANGE: u64 = 1 << 10;
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct FunctionId(pub u32);
+
+impl FunctionId {
+    pub fn address(self) -> u64 {
+        FUNCTIONS + 16 * u64::from(self.0)
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub enum Symbol<'a> {
-    /// `first` is the number of its first word or of its predicate, once it has been used.
-    Register {
-        ty: Type,
-        lanes: u8,
-        first: Option<u32>,
-    },
+    Register(DeclaredRegister),
     Variable {
-        home: Home,
+        storage: Storage,
         element_bytes: u32,
     },
-    Function(usize),
+    Function(FunctionId),
     Label(Label),
     Table(&'a Table<'a>),
-    /// Something legal, such as a texture, whose use stops a kernel; the feature's name.
-    Unsupported(&'static str),
+    /// A texture, a sampler or a surface, whose use stops a kernel.
+    Opaque,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub enum Home {
-    /// An index into the module's statics.
-    Static(usize),
-    /// An offset in the routine's frame.
-    Frame { offset: u32, align: u32 },
-    /// A kernel's parameter.
-    Launch { offset: u32, bytes: u32 },
-    /// An argument or a result of a call, with its declaration.
-    Parcel(Parcel, Span),
+pub struct DeclaredRegister {
+    pub ty: Type,
+    pub vector_length: u8,
+    /// That of its first word or of its predicate, once it has been used.
+    pub number: Option<u32>,
 }
 
-/// A place in the code, whose pc may not be known yet.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Label(pub u32);
+#[derive(Clone, Copy, Debug)]
+pub enum Storage {
+    Static(StaticId),
+    Frame {
+        offset: u32,
+        align: u32,
+    },
+    KernelParameter {
+        offset: u32,
+        bytes: u32,
+    },
+    /// An argument or a result of a call, with its declaration.
+    Slot(ParamSlot, Span),
+}
+
+/// Registers declared as `prefix<count>`.
+#[derive(Clone, Copy)]
+pub struct RegisterRange {
+    register: DeclaredRegister,
+    pub declaration: Span,
+    pub count: u64,
+}
 
 #[derive(Default)]
 pub struct Scope<'a> {
     symbols: FxHashMap<Cow<'a, str>, (Symbol<'a>, Span)>,
-    /// Registers declared as `prefix<count>`.
-    ranges: FxHashMap<&'a str, (Symbol<'a>, Span, u64)>,
+    ranges: FxHashMap<&'a str, RegisterRange>,
 }
 
 impl<'a> Scope<'a> {
@@ -64,88 +88,74 @@ impl<'a> Scope<'a> {
 
     pub fn declaration(&self, name: &str) -> Option<(Symbol<'a>, Span)> {
         self.symbols.get(name).copied().or_else(|| {
-            self.ranges_around(name).find(|(.., count, index)| index < count).map(|(symbol, span, ..)| (symbol, span))
+            let (range, _) = self.ranges_around(name).find(|(range, index)| *index < range.count)?;
+            Some((Symbol::Register(range.register), range.declaration))
         })
     }
 
-    /// The declarations `prefix<count>` whose prefix `name` has, each with the number that follows it there.
-    pub fn ranges_around(&self, name: &str) -> impl Iterator<Item = (Symbol<'a>, Span, u64, u64)> {
+    /// The ranges whose prefix `name` has, each with the number that follows it there.
+    pub fn ranges_around(&self, name: &str) -> impl Iterator<Item = (RegisterRange, u64)> {
         let digits = name.bytes().rev().take(10).take_while(u8::is_ascii_digit).count();
-        (name.len() - digits..name.len()).filter_map(move |split| {
-            let (prefix, index) = name.split_at(split);
-            let &(symbol, span, count) = self.ranges.get(prefix).filter(|_| index == "0" || !index.starts_with('0'))?;
-            Some((symbol, span, count, index.parse().ok()?))
-        })
+        let splits = (name.len() - digits..name.len()).map(|at| name.split_at(at));
+        let splits = splits.filter(|(_, index)| *index == "0" || !index.starts_with('0'));
+        splits.filter_map(|(prefix, index)| Some((*self.ranges.get(prefix)?, index.parse().ok()?)))
     }
 
-    pub fn define(
-        &mut self,
-        source: &Source,
-        name: impl Into<Cow<'a, str>>,
-        span: Span,
-        symbol: Symbol<'a>,
-    ) -> Outcome {
-        let name = name.into();
+    pub fn define(&mut self, source: &Source, name: Cow<'a, str>, span: Span, symbol: Symbol<'a>) -> Result {
         match self.declaration(&name) {
             Some((_, other)) if other.start < span.start => return Err(source.redefinition(&name, span, other)),
             Some((_, other)) => return Err(source.redefinition(&name, other, span)),
-            None => self.replace(name, span, symbol),
-        }
+            None => self.symbols.insert(name, (symbol, span)),
+        };
         Ok(())
     }
 
-    pub fn define_registers(
-        &mut self,
-        source: &Source,
-        declaration: &Declaration,
-        variable: &Declarator<'a>,
-    ) -> Outcome {
-        let name = variable.name;
-        let shape = Shape::of(source, declaration, variable)?;
-        if let Some(value) = &variable.initialiser {
-            return Err(source.error(value.span, "a `.reg` variable takes no initialiser"));
+    pub fn define_registers(&mut self, source: &Source, declaration: &Declaration, it: &Declarator<'a>) -> Result {
+        let name = it.name;
+        let ty = VariableType::of(source, declaration, it)?;
+        if let Some(value) = &it.initialiser {
+            return source.refuse(value.span, "a `.reg` variable takes no initialiser");
         }
-        if !shape.dimensions.is_empty() {
+        if !ty.dimensions.is_empty() {
             let error = source.error(name.span, "registers do not form arrays");
             return Err(error.help(format!("`{}<N>` declares N numbered registers", name.text)));
         }
-        let symbol = Symbol::Register { ty: shape.ty, lanes: shape.lanes, first: None };
-        let Some(count) = variable.range else { return self.define(source, name.text, name.span, symbol) };
+        let register = DeclaredRegister { ty: ty.scalar, vector_length: ty.vector_length, number: None };
+        let Some(count) = it.range else {
+            return self.define(source, name.text.into(), name.span, Symbol::Register(register));
+        };
         if count.value > MAX_REGISTER_RANGE {
-            return Err(source.error(count.span, format!("one declaration has at most {MAX_REGISTER_RANGE} registers")));
+            return source.refuse(count.span, format!("one declaration has at most {MAX_REGISTER_RANGE} registers"));
         }
-        match self.ranges.insert(name.text, (symbol, name.span, count.value)) {
-            Some((_, first, _)) => Err(source.redefinition(name.text, name.span, first)),
+        match self.ranges.insert(name.text, RegisterRange { register, declaration: name.span, count: count.value }) {
+            Some(first) => Err(source.redefinition(name.text, name.span, first.declaration)),
             None => Ok(()),
         }
     }
 
-    pub fn replace(&mut self, name: impl Into<Cow<'a, str>>, span: Span, symbol: Symbol<'a>) {
-        self.symbols.insert(name.into(), (symbol, span));
-    }
-
     /// Gives a declared name a new meaning, which holds from its first declaration on.
-    pub fn redefine(&mut self, name: &str, symbol: Symbol<'a>) {
-        if let Some((meaning, _)) = self.symbols.get_mut(name) {
-            *meaning = symbol;
+    pub fn redefine(&mut self, name: Cow<'a, str>, symbol: Symbol<'a>) {
+        if let Some((_, span)) = self.declaration(&name) {
+            self.symbols.insert(name, (symbol, span));
         }
     }
 
     /// Candidates for a misspelt name.
     pub fn names(&self) -> impl Iterator<Item = String> {
-        let ranges =
-            self.ranges.iter().flat_map(|(prefix, range)| (0..range.2.min(100)).map(move |n| format!("{prefix}{n}")));
-        self.symbols.keys().map(|name| name.to_string()).chain(ranges)
+        let ranges = self.ranges.iter();
+        let numbered =
+            ranges.flat_map(|(prefix, range)| (0..range.count.min(100)).map(move |n| format!("{prefix}{n}")));
+        self.symbols.keys().map(|name| name.to_string()).chain(numbered)
     }
 }
 
 /// The names that a declarator of something other than registers declares.
-pub fn names<'a>(source: &Source, variable: &Declarator<'a>) -> Outcome<Vec<Cow<'a, str>>> {
+pub fn declared_names<'a>(source: &Source, variable: &Declarator<'a>) -> Result<Vec<Cow<'a, str>>> {
     let name = variable.name.text;
-    match variable.range {
-        None => Ok(vec![name.into()]),
-        Some(count) if count.value > MAX_VARIABLE_RANGE || variable.initialiser.is_some() => Err(source
-            .error(count.span, format!("`<N>` declares at most {MAX_VARIABLE_RANGE} variables, without initialisers"))),
-        Some(count) => Ok((0..count.value).map(|index| format!("{name}{index}").into()).collect()),
+    let Some(count) = variable.range else { return Ok(vec![name.into()]) };
+    if count.value > MAX_VARIABLE_RANGE || variable.initialiser.is_some() {
+        let message = format!("`<N>` declares at most {MAX_VARIABLE_RANGE} variables, without initialisers");
+        return source.refuse(count.span, message);
     }
+    Ok((0..count.value).map(|index| format!("{name}{index}").into()).collect())
 }

@@ -31,7 +31,7 @@ pub struct Entry {
 pub struct Form {
     pub groups: &'static [Group],
     pub types: &'static [&'static [Type]],
-    pub operands: &'static [Formal],
+    pub operands: &'static [OperandSpec],
     pub machine: Option<(Opcode, Modifiers)>,
     pub dialects: Dialects,
 }
@@ -67,9 +67,9 @@ impl Dialects {
     }
 }
 
-pub struct Formal {
+pub struct OperandSpec {
     pub name: &'static str,
-    pub kind: Kind,
+    pub kind: OperandKind,
     pub presence: Presence,
     /// What a constant may be here.
     pub bounds: RangeInclusive<u64>,
@@ -80,7 +80,7 @@ pub struct Formal {
 
 /// The flag beside a typing says whether the register may be wider than the type.
 #[derive(Clone, Copy)]
-pub enum Kind {
+pub enum OperandKind {
     Value(Typing, bool),
     Vector(Typing, bool),
     Address(Option<Space>),

@@ -40,11 +40,11 @@ impl<'s> Actions<'s> {
     }
 
     pub fn number(&mut self, word: Word<'s>) -> Expression<'s> {
-        self.settle(word.span, Constant::parse(word.text).map(Term::Constant))
+        self.expression(word.span, Constant::parse(word.text).map(Term::Constant))
     }
 
     pub fn count(&mut self, expression: Expression<'s>) -> Count {
-        let value = constant(&expression).and_then(Constant::integer).unwrap_or_else(|| {
+        let value = expression.integer().unwrap_or_else(|| {
             self.mistakes.push((expression.span, "a whole number belongs here"));
             1
         });
@@ -68,12 +68,12 @@ impl<'s> Actions<'s> {
             ("-", Term::Reference(it)) => Ok(Term::Reference(Reference { negated: !it.negated, ..*it })),
             _ => Err("this operator takes a constant"),
         };
-        self.settle(join(operator.span, operand.span), term)
+        self.expression(join(operator.span, operand.span), term)
     }
 
     pub fn binary(&mut self, left: Expression<'s>, operator: Word<'s>, right: Expression<'s>) -> Expression<'s> {
         let span = join(left.span, right.span);
-        let displaced = |it: &Reference<'s>, by: Constant| {
+        let with_offset = |it: &Reference<'s>, by: Constant| {
             let by = by.integer().ok_or("an offset is a whole number")? as i64;
             let by = if operator.text == "-" { by.wrapping_neg() } else { by };
             Ok(Term::Reference(Reference { offset: it.offset.wrapping_add(by), ..*it }))
@@ -83,21 +83,21 @@ impl<'s> Actions<'s> {
             (Term::Reference(_), "-", Term::Constant(_)) if !self.text[left.span.range()].contains('+') => {
                 Err("PTX writes a negative offset with `+-`, as in `[%rd1+-4]`")
             }
-            (Term::Reference(it), "+" | "-", Term::Constant(by)) if it.byte.is_none() => displaced(it, *by),
+            (Term::Reference(it), "+" | "-", Term::Constant(by)) if it.byte.is_none() => with_offset(it, *by),
             (Term::Reference(_) | Term::Sink, "|", Term::Reference(_) | Term::Sink) => {
                 Ok(Term::Pair(Box::new([left, right])))
             }
             _ => Err("an operand can hold no arithmetic but that of constants, or a name plus a constant"),
         };
-        self.settle(span, term)
+        self.expression(span, term)
     }
 
     pub fn conditional(&mut self, test: Expression<'s>, yes: Expression<'s>, no: Expression<'s>) -> Expression<'s> {
-        let term = match [&test, &yes, &no].map(constant) {
+        let term = match [&test, &yes, &no].map(Expression::constant) {
             [Some(test), Some(yes), Some(no)] => test.choose(yes, no).map(Term::Constant),
             _ => Err("`?:` takes constants"),
         };
-        self.settle(join(test.span, no.span), term)
+        self.expression(join(test.span, no.span), term)
     }
 
     /// `generic(name)`, or a mask such as `0xFF00(name)`.
@@ -111,22 +111,15 @@ impl<'s> Actions<'s> {
                 .map(|bits| Term::Constant(Constant::Unsigned(bits >> (8 * byte) & 0xff))),
             _ => Err("only `generic` and masks of one byte, such as `0xFF00`, take an argument"),
         };
-        self.settle(Span { start: function.span.start, end }, term)
+        self.expression(Span { start: function.span.start, end }, term)
     }
 
-    fn settle(&mut self, span: Span, term: Result<Term<'s>, &'static str>) -> Expression<'s> {
+    fn expression(&mut self, span: Span, term: Result<Term<'s>, &'static str>) -> Expression<'s> {
         let term = term.unwrap_or_else(|mistake| {
             self.mistakes.push((span, mistake));
             Term::Constant(Constant::Signed(1))
         });
         Expression { term, span }
-    }
-}
-
-fn constant(expression: &Expression) -> Option<Constant> {
-    match expression.unwrapped().term {
-        Term::Constant(value) => Some(value),
-        _ => None,
     }
 }
 

@@ -1,7 +1,7 @@
 //! The syntax tree of a PTX module. Constant expressions are already folded.
 
 use super::constant::Constant;
-use crate::diagnostic::Span;
+use crate::{diagnostic::Span, isa::Location};
 
 /// A token's text, without a leading dot or enclosing quotes.
 #[derive(Clone, Copy, Debug)]
@@ -15,9 +15,6 @@ pub struct Count {
     pub value: u64,
     pub span: Span,
 }
-
-/// A file's number, a line and a column.
-pub type Spot = [u32; 3];
 
 #[derive(Debug)]
 pub enum Item<'s> {
@@ -71,8 +68,8 @@ pub enum Statement<'s> {
     Block(Block<'s>),
     /// A `.loc`, with the call if it is in an inlined function.
     Location {
-        place: Spot,
-        inlined_at: Option<Spot>,
+        location: Location,
+        inlined_at: Option<Location>,
     },
     File(Count, Word<'s>),
     Pragma(Vec<Word<'s>>),
@@ -156,6 +153,22 @@ pub struct Reference<'s> {
     pub byte: Option<u8>,
 }
 
+impl Function<'_> {
+    /// Whether it has this `.pragma`, or a directive of this name.
+    pub fn has_pragma(&self, name: &str) -> bool {
+        self.directives.iter().any(|directive| match directive {
+            Directive::Pragma(words) => words.iter().any(|word| word.text == name),
+            Directive::Tuning(word, _) => word.text == name,
+        })
+    }
+}
+
+impl Declaration<'_> {
+    pub fn has(&self, qualifier: &str) -> bool {
+        self.qualifiers.iter().any(|it| matches!(it, Qualifier::Word(word) if word.text == qualifier))
+    }
+}
+
 impl Reference<'_> {
     /// Whether it is a name, perhaps with a selector and an offset, under no operator.
     pub fn is_bare(&self) -> bool {
@@ -170,6 +183,17 @@ impl<'s> Expression<'s> {
             Term::Parentheses(inner) | Term::Braces(inner) if inner.len() == 1 => inner[0].unwrapped(),
             _ => self,
         }
+    }
+
+    pub fn constant(&self) -> Option<Constant> {
+        match self.unwrapped().term {
+            Term::Constant(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    pub fn integer(&self) -> Option<u64> {
+        self.constant()?.integer()
     }
 
     /// The name, where the expression is nothing more.

@@ -13,10 +13,10 @@ pub enum Constant {
 
 use Constant::*;
 
-type Outcome = Result<Constant, &'static str>;
+type Folded = Result<Constant, &'static str>;
 
 impl Constant {
-    pub fn parse(text: &str) -> Outcome {
+    pub fn parse(text: &str) -> Folded {
         const MALFORMED: &str = "this is not a number that PTX knows";
         let (prefix, rest) = text.split_at(text.len().min(2));
         let bits = |digits| u64::from_str_radix(rest, 16).ok().filter(|_| rest.len() == digits);
@@ -29,7 +29,7 @@ impl Constant {
             "0b" | "0B" => (rest, 2),
             _ if text.contains(['.', 'e', 'E']) => {
                 let value: f64 = text.parse().map_err(|_| MALFORMED)?;
-                return Some(Double(value)).filter(|_| value.is_finite()).ok_or("this number does not fit in a double");
+                return if value.is_finite() { Ok(Double(value)) } else { Err("this number does not fit in a double") };
             }
             _ => (text, if text.starts_with('0') { 8 } else { 10 }),
         };
@@ -38,7 +38,7 @@ impl Constant {
             std::num::IntErrorKind::PosOverflow => "this number does not fit in 64 bits",
             _ => MALFORMED,
         })?;
-        Ok(i64::try_from(value).ok().filter(|_| unsigned.is_none()).map_or(Unsigned(value), Signed))
+        Ok(if unsigned.is_none() && value <= i64::MAX as u64 { Signed(value as i64) } else { Unsigned(value) })
     }
 
     pub fn integer(self) -> Option<u64> {
@@ -58,7 +58,7 @@ impl Constant {
     }
 
     /// Applies a prefix operator, or a cast such as `u64`.
-    pub fn unary(self, operator: &str) -> Outcome {
+    pub fn unary(self, operator: &str) -> Folded {
         let integer = self.integer().ok_or("this operator takes an integer");
         Ok(match (operator, self) {
             ("+", _) => self,
@@ -74,7 +74,7 @@ impl Constant {
         })
     }
 
-    pub fn binary(self, operator: &str, right: Self) -> Outcome {
+    pub fn binary(self, operator: &str, right: Self) -> Folded {
         if let (Some(a), Some(b)) = (self.float(), right.float()) {
             return Ok(match operator {
                 "+" => Double(a + b),
@@ -112,7 +112,7 @@ impl Constant {
     }
 
     /// `self ? yes : no`
-    pub fn choose(self, yes: Self, no: Self) -> Outcome {
+    pub fn choose(self, yes: Self, no: Self) -> Folded {
         let chosen = if self.integer().ok_or("a condition is an integer")? != 0 { yes } else { no };
         match (yes, no) {
             (Signed(_), Signed(_)) | (Single(_) | Double(_), Single(_) | Double(_)) => Ok(chosen),

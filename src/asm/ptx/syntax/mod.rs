@@ -12,8 +12,8 @@ use logos::Logos;
 
 use self::{
     actions::Actions,
-    recovery::Context,
-    token::{Flaw, Token},
+    recovery::Recovery,
+    token::{LexError, SpannedToken, Token},
 };
 use crate::diagnostic::{Diagnostic, Error, MAX_ERRORS, Result, SourceFile, Span};
 pub use constant::Constant;
@@ -32,8 +32,6 @@ const MAX_OPERATORS: u32 = 10_000;
 /// A fatbin's magic number, 0xBA55ED50, as it reads once its bytes have been taken for text.
 const FATBIN_START: &str = "P\u{fffd}U\u{fffd}";
 
-type Located = (u32, Token, u32);
-
 /// A module's items, and the errors that left enough of it to be worth checking.
 pub struct Parsed<'s> {
     pub items: Vec<ast::Item<'s>>,
@@ -45,16 +43,19 @@ pub fn parse(file: &Arc<SourceFile>) -> Result<Parsed<'_>> {
     let mut errors = Vec::new();
     loop {
         let mut actions = Actions::new(&file.text);
-        let outcome = grammar::ModuleParser::new().parse(&mut actions, tokens.iter().copied());
+        let (items, fatal) = match grammar::ModuleParser::new().parse(&mut actions, tokens.iter().copied()) {
+            Ok(items) => (Some(items), None),
+            Err(failure) => (None, Some(failure)),
+        };
         let Actions { mistakes, mut failures, lost_declarations, .. } = actions;
-        let items = outcome.map_err(|failure| failures.push(failure)).ok();
-        let context = Context { file, tokens: &tokens };
+        failures.extend(fatal);
+        let recovery = Recovery { file, tokens: &tokens };
 
         // Parsing again with the `;` in its place keeps the statement after it, which recovery would skip.
-        if let Some(index) = failures.iter().find_map(|failure| context.missing_semicolon(failure))
+        if let Some(index) = failures.iter().find_map(|failure| recovery.missing_semicolon(failure))
             && errors.len() < MAX_ERRORS
         {
-            let last = context.span(index - 1);
+            let last = recovery.span(index - 1);
             errors.push(Diagnostic::error("missing `;`").at(file, last, "a `;` belongs after this"));
             tokens.insert(index, (last.end, Token::Semicolon, last.end));
             continue;
@@ -63,7 +64,7 @@ pub fn parse(file: &Arc<SourceFile>) -> Result<Parsed<'_>> {
         let mistakes =
             mistakes.iter().take(MAX_ERRORS).map(|&(span, text)| Diagnostic::error(text).at(file, span, "here"));
         let sound = mistakes.len() == 0 && !lost_declarations;
-        errors.extend(mistakes.chain(failures.iter().map(|failure| context.explain(failure))));
+        errors.extend(mistakes.chain(failures.iter().map(|failure| recovery.explain(failure))));
         return match items {
             Some(items) if sound => Ok(Parsed { items, errors }),
             _ => Err(refusal(errors)),
@@ -73,31 +74,33 @@ pub fn parse(file: &Arc<SourceFile>) -> Result<Parsed<'_>> {
 
 /// The first errors, in the order of the file.
 pub fn refusal(mut errors: Vec<Diagnostic>) -> Error {
-    let place = |error: &Diagnostic| error.labels.first().map(|(span, _)| span.start);
-    errors.sort_by_key(place);
-    errors.dedup_by_key(|error| place(error));
+    let start = |error: &Diagnostic| error.labels.first().map(|(span, _)| span.start);
+    errors.sort_by_key(start);
+    errors.dedup_by_key(|error| start(error));
     errors.truncate(MAX_ERRORS);
     Error::refused(errors)
 }
 
-pub fn tokenise(file: &Arc<SourceFile>) -> Result<Vec<Located>> {
+pub fn tokenise(file: &Arc<SourceFile>) -> Result<Vec<SpannedToken>> {
     if file.text.len() > MAX_SOURCE_BYTES {
         let limit = MAX_SOURCE_BYTES >> 20;
         return Err(Diagnostic::error(format!("{} is larger than the limit of {limit} MiB", file.name)).into());
     }
     // NVRTC ends its output with a NUL.
     let text = file.text.trim_end_matches(|it: char| it == '\0' || it.is_ascii_whitespace());
-    let (mut tokens, mut errors, mut bulk) = (Vec::new(), Vec::new(), Bulk::default());
+    let mut tokens = Vec::new();
+    let mut errors = Vec::new();
+    let mut size = SizeCounter::default();
     for (token, range) in Token::lexer(text).spanned() {
         let span = Span::from(range.start..(range.end..).find(|&end| text.is_char_boundary(end)).unwrap_or(range.end));
-        if tokens.is_empty() && !matches!(token, Ok(Token::Version) | Err(Flaw::OpenComment)) {
+        if tokens.is_empty() && !matches!(token, Ok(Token::Version) | Err(LexError::OpenComment)) {
             return Err(not_ptx(file, span).into());
         }
-        if let Some(excess) = token.ok().and_then(|token| bulk.add(token)) {
+        if let Some(excess) = token.ok().and_then(|token| size.add(token)) {
             return Err(Diagnostic::error(excess).at(file, span, "here").into());
         }
-        errors.extend(token.err().map(|flaw| explain(file, flaw, span)));
-        if errors.len() >= MAX_ERRORS || matches!(token, Err(Flaw::OpenComment | Flaw::OpenSection)) {
+        errors.extend(token.err().map(|error| explain(file, error, span)));
+        if errors.len() >= MAX_ERRORS || matches!(token, Err(LexError::OpenComment | LexError::OpenSection)) {
             break;
         }
         tokens.extend(token.map(|token| (span.start, token, span.end)));
@@ -111,7 +114,7 @@ pub fn tokenise(file: &Arc<SourceFile>) -> Result<Vec<Located>> {
 
 /// What the parser's memory grows with.
 #[derive(Default)]
-struct Bulk {
+struct SizeCounter {
     tokens: usize,
     statements: usize,
     depth: u32,
@@ -119,7 +122,7 @@ struct Bulk {
     operators: u32,
 }
 
-impl Bulk {
+impl SizeCounter {
     /// Names the limit that the token passes, if any.
     fn add(&mut self, token: Token) -> Option<String> {
         use Token::*;
@@ -144,11 +147,11 @@ impl Bulk {
     }
 }
 
-fn explain(file: &Arc<SourceFile>, flaw: Flaw, span: Span) -> Diagnostic {
+fn explain(file: &Arc<SourceFile>, kind: LexError, span: Span) -> Diagnostic {
     let error = |message: &str, label: &str| Diagnostic::error(message).at(file, span, label);
-    match (flaw, file.text[span.range()].chars().next().unwrap_or_default()) {
-        (Flaw::OpenComment, _) => error("a comment is never closed", "this has no `*/`"),
-        (Flaw::OpenSection, _) => error("a section is never closed", "this has no `}`"),
+    match (kind, file.text[span.range()].chars().next().unwrap_or_default()) {
+        (LexError::OpenComment, _) => error("a comment is never closed", "this has no `*/`"),
+        (LexError::OpenSection, _) => error("a section is never closed", "this has no `}`"),
         (_, '"') => error("a string is never closed", "this has no closing quote on its line"),
         (_, '#') => error("PTX has no preprocessor", "here").help("run the file through `cpp -P` first"),
         (_, other) => error(&format!("stray character `{}`", other.escape_default()), "this cannot stand in PTX"),
@@ -162,12 +165,10 @@ fn not_ptx(file: &Arc<SourceFile>, first: Span) -> Diagnostic {
         let error = Diagnostic::error("a PTX module starts with `.version`").at(file, first, "expected `.version`");
         error.help("begin with `.version 8.0`, `.target sm_80` and `.address_size 64`")
     };
-    let (what, help) = if file.text.starts_with("\x7fELF") {
-        ("a cubin or another ELF file", "take its PTX with `cuobjdump -ptx`, or compile with `nvcc -ptx`")
-    } else if file.text.starts_with(FATBIN_START) {
+    let (what, help) = if file.text.starts_with(FATBIN_START) {
         ("a fatbin", "take its PTX with `cuobjdump -ptx`, or compile with `nvcc -ptx`")
     } else if file.text.chars().take(64).any(|it| it == '\0') {
-        ("binary data or UTF-16 text", "PTX is text in ASCII or UTF-8")
+        ("binary data, or UTF-16 without a byte-order mark", "save it as UTF-8")
     } else if has(&[".version", ".entry", ".target"]) {
         return lacks_version();
     } else if has(&["__global__", "__device__", "#include"]) {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use lalrpop_util::ParseError;
 
-use super::{Located, token::Token};
+use super::token::{SpannedToken, Token};
 use crate::diagnostic::{Diagnostic, SourceFile, Span, alternatives};
 
 pub type Failure = ParseError<u32, Token, &'static str>;
@@ -12,12 +12,12 @@ pub type Failure = ParseError<u32, Token, &'static str>;
 const DIRECTIVES: &str = ".reg .global .shared .local .const .param .extern .visible .weak .version .target \
                           .address_size .file .loc .pragma .entry .func .alias .section";
 
-pub struct Context<'a> {
+pub struct Recovery<'a> {
     pub file: &'a Arc<SourceFile>,
-    pub tokens: &'a [Located],
+    pub tokens: &'a [SpannedToken],
 }
 
-impl Context<'_> {
+impl Recovery<'_> {
     /// The index of the token before which a `;` is missing, if that is what explains the failure.
     pub fn missing_semicolon(&self, failure: &Failure) -> Option<usize> {
         let (found, expected) = self.unexpected(failure);
@@ -99,7 +99,7 @@ impl Context<'_> {
     fn starts_line(&self, index: usize) -> bool {
         match (index.checked_sub(1), self.tokens.get(index)) {
             (Some(previous), Some(token)) => {
-                self.file.text[self.tokens[previous].2 as usize..token.0 as usize].contains(['\n', '\r'])
+                self.file.text[self.tokens[previous].2 as usize..token.0 as usize].contains('\n')
             }
             _ => true,
         }

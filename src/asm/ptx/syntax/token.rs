@@ -2,8 +2,10 @@
 
 use logos::{FilterResult, Lexer, Logos};
 
+pub type SpannedToken = (u32, Token, u32);
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Flaw {
+pub enum LexError {
     #[default]
     StrayCharacter,
     OpenComment,
@@ -11,7 +13,7 @@ pub enum Flaw {
 }
 
 #[derive(Logos, Clone, Copy, Debug, PartialEq, Eq)]
-#[logos(error = Flaw)]
+#[logos(error = LexError)]
 #[logos(skip r"[ \t\r\n\x0b\x0c\u{feff}]+")]
 #[logos(skip(r"(//|@@DWARF|#[ \t]*(line|[0-9]))[^\r\n]*", allow_greedy = true))]
 pub enum Token {
@@ -138,17 +140,17 @@ pub enum Token {
     Complement,
 }
 
-fn comment(lexer: &mut Lexer<Token>) -> FilterResult<(), Flaw> {
+fn comment(lexer: &mut Lexer<Token>) -> FilterResult<(), LexError> {
     match lexer.remainder().find("*/") {
         Some(end) => {
             lexer.bump(end + 2);
             FilterResult::Skip
         }
-        None => FilterResult::Error(Flaw::OpenComment),
+        None => FilterResult::Error(LexError::OpenComment),
     }
 }
 
-fn section(lexer: &mut Lexer<Token>) -> Result<(), Flaw> {
+fn section(lexer: &mut Lexer<Token>) -> Result<(), LexError> {
     let mut length = 0;
     for line in lexer.remainder().split_inclusive('\n') {
         let code = line.split_once("//").map_or(line, |(code, _)| code);
@@ -158,5 +160,5 @@ fn section(lexer: &mut Lexer<Token>) -> Result<(), Flaw> {
         }
         length += line.len();
     }
-    Err(Flaw::OpenSection)
+    Err(LexError::OpenSection)
 }

@@ -3,85 +3,79 @@
 
 use crate::{
     asm::ptx::lower::{
-        Outcome,
-        builder::{Builder, op, part},
-        instruction::Checked,
+        checked::Checked,
+        emitter::{low, op},
+        lowering::Lowering,
         place::Place,
+        source::Result,
+        statics::StaticId,
     },
-    isa::{Modifier, Modifiers, Opcode, Operand, Type, Value, address::Space},
+    isa::{Modifier, Opcode, Operand, Type, Value, address::Space},
 };
 
 /// Four times the whole stack that CUDA gives a thread unless it is asked for more.
 const AREA_BYTES: u64 = 4 << 10;
 const HEADER_BYTES: u64 = 16;
-const DEFAULT_ALIGN: u64 = 8;
+const DEFAULT_ALIGN: u32 = 8;
 
-impl Builder<'_, '_> {
-    pub fn stack(&mut self, it: &Checked) -> Outcome {
-        self.uses.allocates = true;
-        let address = match it.opcode {
-            "alloca" => self.allocate(it)?,
-            "stacksave" => self.stack_top(),
-            _ => {
-                self.set_stack_top(part(it.get("a"), 0, 1));
-                return Ok(());
-            }
-        };
-        let address = if it.ty() == Type::U64 { self.widen(address) } else { address };
-        self.copy(it.ty(), it.get("d"), address);
-        Ok(())
-    }
-
-    fn allocate(&mut self, it: &Checked) -> Outcome<Operand> {
-        let align = match it.optional("align").map(|align| align.value) {
-            // Clang writes 0 for the default.
-            Some(Value::Imm(align @ 1..)) => align,
-            _ => DEFAULT_ALIGN,
-        };
-        if !align.is_power_of_two() {
-            return Err(self.source.error(it.written("align").span, "an alignment is a power of two"));
+pub fn lower(cx: &mut Lowering, it: &Checked) -> Result {
+    cx.uses.has_alloca = true;
+    let address = match it.opcode {
+        "alloca" => allocate(cx, it)?,
+        "stacksave" => top(cx),
+        _ => {
+            set_top(cx, low(it.get("a"), Type::U32));
+            return Ok(());
         }
-        let word = |value: u64| part(Operand::imm(value), 0, 1);
-        let top = self.stack_top();
-        let furthest = self.compute(op(Opcode::Iadd, &[Type::U32], &[top, word(align - 1)]));
-        let start = op(Opcode::Lop, &[Type::B32], &[furthest, word(align.wrapping_neg())]).with(Modifier::And);
-        let start = self.compute(start);
-        let end = self.compute(op(Opcode::Iadd, &[Type::U32], &[start, part(it.get("bytes"), 0, 1)]));
-        let limit = self.stack_area() + HEADER_BYTES + AREA_BYTES;
-        for (ty, value, most) in [(it.ty(), it.get("bytes"), AREA_BYTES), (Type::U32, end, limit)] {
-            let overflows = self.compare(Modifier::Gt, ty, value, most);
-            self.push_if(overflows, op(Opcode::Trap, &[], &[]));
-        }
-        self.set_stack_top(end);
-        Ok(start)
-    }
+    };
+    let address = if it.ty() == Type::U64 { cx.code.zero_extend(address) } else { address };
+    cx.code.copy(it.ty(), it.get("d"), address);
+    Ok(())
+}
 
-    /// Empties the area, if the kernel has one.
-    pub fn start_stack(&mut self) {
-        let area = self.area_index();
-        if let Some(&address) = self.layout.get(&area) {
-            self.set_stack_top(Operand::imm(address + HEADER_BYTES));
-        }
+fn allocate(cx: &mut Lowering, it: &Checked) -> Result<Operand> {
+    let align = match it.optional("align").map(|align| align.value) {
+        // Clang writes 0 for the default.
+        Some(Value::Imm(align @ 1..)) => align as u32,
+        _ => DEFAULT_ALIGN,
+    };
+    if !align.is_power_of_two() {
+        return cx.source.refuse(it.written("align").span, "an alignment is a power of two");
     }
+    let top = top(cx);
+    let furthest = cx.code.compute(op(Opcode::Iadd, &[Type::U32], &[top, Operand::imm((align - 1).into())]));
+    let start = cx.code.mask(furthest, align.wrapping_neg());
+    let end = cx.code.compute(op(Opcode::Iadd, &[Type::U32], &[start, low(it.get("bytes"), Type::U32)]));
+    let limit = area_address(cx) + HEADER_BYTES + AREA_BYTES;
+    for (ty, value, most) in [(it.ty(), it.get("bytes"), AREA_BYTES), (Type::U32, end, limit)] {
+        let overflows = cx.code.compare(Modifier::Gt, ty, value, most);
+        cx.code.push_if(overflows, op(Opcode::Trap, &[], &[]));
+    }
+    set_top(cx, end);
+    Ok(start)
+}
 
-    pub fn stack_top(&mut self) -> Operand {
-        let (top, header) = (self.temporary(Type::B32), Place::fixed(Space::Local, self.stack_area(), None));
-        self.load(header, Type::B32, top, Modifiers::default());
-        top
+/// Empties the area, if the kernel has one.
+pub fn reset(cx: &mut Lowering) {
+    let area = area(cx);
+    if let Some(&address) = cx.layout.get(&area) {
+        set_top(cx, Operand::imm(address + HEADER_BYTES));
     }
+}
 
-    pub fn set_stack_top(&mut self, top: Operand) {
-        let header = Place::fixed(Space::Local, self.stack_area(), None);
-        self.store(header, Type::B32, top, Modifiers::default());
-    }
+pub fn top(cx: &mut Lowering) -> Operand {
+    Place::fixed(Space::Local, area_address(cx), None).read(&mut cx.code, Type::B32)
+}
 
-    fn stack_area(&mut self) -> u64 {
-        let area = self.area_index();
-        self.uses.statics.insert(area);
-        self.layout.get(&area).copied().unwrap_or(0)
-    }
+pub fn set_top(cx: &mut Lowering, top: Operand) {
+    Place::fixed(Space::Local, area_address(cx), None).write(&mut cx.code, Type::B32, top);
+}
 
-    fn area_index(&mut self) -> usize {
-        self.module.hidden_static("%alloca", Space::Local, HEADER_BYTES + AREA_BYTES)
-    }
+fn area_address(cx: &mut Lowering) -> u64 {
+    let area = area(cx);
+    cx.static_address(area)
+}
+
+fn area(cx: &mut Lowering) -> StaticId {
+    cx.module.statics.implicit("%alloca", Space::Local, HEADER_BYTES + AREA_BYTES)
 }

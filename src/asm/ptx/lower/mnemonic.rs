@@ -3,38 +3,38 @@
 use smallvec::SmallVec;
 
 use super::{
-    Outcome,
-    source::Source,
-    table::{self, Dialect, ENTRIES, Family, Form, Formal, Group, Kind, Presence, UNSUPPORTED},
+    source::{Result, Source, counted},
+    table::{self, Dialect, ENTRIES, Family, Form, Group, OperandKind, OperandSpec, Presence, UNSUPPORTED},
 };
 use crate::{
     asm::ptx::syntax::ast::{Expression, Instruction, Term, Word},
     diagnostic,
     diagnostic::{Diagnostic, Span},
-    isa::Type,
+    isa::{Type, address::Space},
 };
 
 /// An instruction's name, taken apart.
-pub struct Spelling<'a> {
+pub struct Mnemonic<'a> {
     pub opcode: &'a str,
     pub modifiers: SmallVec<[Word<'a>; 6]>,
     pub types: SmallVec<[Type; 4]>,
     pub span: Span,
 }
 
-/// How a spelling misses a form.
+/// How a mnemonic misses a form.
 #[derive(Default)]
-struct Misfit<'a> {
+struct Mismatch<'a> {
     /// Modifiers that the form has no place for, each with the one that took its place.
     surplus: SmallVec<[(Word<'a>, Option<Word<'a>>); 2]>,
     missing: SmallVec<[&'static Group; 2]>,
 }
 
-pub type Bound<'a> = SmallVec<[(&'static Formal, &'a Expression<'a>); 6]>;
+pub type BoundOperands<'a> = SmallVec<[(&'static OperandSpec, &'a Expression<'a>); 6]>;
 
-impl<'a> Spelling<'a> {
+impl<'a> Mnemonic<'a> {
     pub fn of(instruction: &Instruction<'a>) -> Self {
-        let (mut modifiers, mut types) = (SmallVec::new(), SmallVec::new());
+        let mut modifiers = SmallVec::new();
+        let mut types = SmallVec::new();
         for &word in &instruction.modifiers {
             match Type::named(word.text) {
                 Some(ty) => types.push(ty),
@@ -54,12 +54,33 @@ impl<'a> Spelling<'a> {
         self.modifiers.iter().map(|word| word.text).find(|text| choices.contains(text))
     }
 
-    pub fn find(&self, source: &Source, dialect: Dialect) -> Outcome<(Family, &'static Form)> {
-        let bits = self.ty().bits() as usize * self.lanes();
+    pub fn ty(&self) -> Type {
+        self.types.first().copied().unwrap_or(Type::B32)
+    }
+
+    /// The state space that it names.
+    pub fn space(&self) -> Space {
+        let named = self.modifiers.iter().find_map(|word| match word.text.split("::").next()? {
+            "global" => Some(Space::Global),
+            "shared" => Some(Space::Shared),
+            "local" => Some(Space::Local),
+            "const" => Some(Space::Const),
+            "param" => Some(Space::Param),
+            _ => None,
+        });
+        named.unwrap_or(Space::Generic)
+    }
+
+    pub fn vector_length(&self) -> usize {
+        self.which(&["v2", "v4", "v8"]).and_then(|vector| vector[1..].parse().ok()).unwrap_or(1)
+    }
+
+    pub fn find_form(&self, source: &Source, dialect: Dialect) -> Result<(Family, &'static Form)> {
+        let bits = self.ty().bits() as usize * self.vector_length();
         if ["ld", "st"].contains(&self.opcode) && bits == 256 && dialect.target >= 100 {
             return Err(source.unsupported(self.span, "instructions newer than sm_90"));
         }
-        let fits = |form: &Form| self.has_types_of(form) && self.misfit(form).count() == 0;
+        let fits = |form: &Form| self.has_types_of(form) && self.mismatch(form).count() == 0;
         let found = self.current_forms(dialect).find(|(_, form)| fits(form));
         found.ok_or_else(|| match self.unsupported_feature() {
             Some(feature) => source.unsupported(self.span, feature),
@@ -68,35 +89,41 @@ impl<'a> Spelling<'a> {
     }
 
     /// Pairs each written operand with its place in the form.
-    pub fn bind(&self, source: &Source, form: &'static Form, written: &'a [Expression<'a>]) -> Outcome<Bound<'a>> {
-        let formals =
+    pub fn bind(
+        &self,
+        source: &Source,
+        form: &'static Form,
+        written: &'a [Expression<'a>],
+    ) -> Result<BoundOperands<'a>> {
+        let specs =
             || form.operands.iter().filter(|it| !matches!(it.presence, Presence::With(word) if !self.has(word)));
-        let most = formals().filter(|it| !it.after_bar).count();
-        let least = formals().filter(|it| !it.after_bar && it.presence != Presence::Optional).count();
+        let most = specs().filter(|it| !it.after_bar).count();
+        let least = specs().filter(|it| !it.after_bar && it.presence != Presence::Optional).count();
         if !(least..=most).contains(&written.len()) {
-            let count = if least == most { most.to_string() } else { format!("{least} to {most}") };
-            let names: Vec<_> = formals().filter(|it| !it.after_bar).map(|it| it.name).collect();
-            let (name, plural) = (source.text(self.span), if most == 1 { "" } else { "s" });
-            let error =
-                source.error(self.span, format!("`{name}` takes {count} operand{plural}, not {}", written.len()));
+            let expected = if least == most { counted(most, "operand") } else { format!("{least} to {most} operands") };
+            let names: Vec<_> = specs().filter(|it| !it.after_bar).map(|it| it.name).collect();
+            let name = source.text(self.span);
+            let error = source.error(self.span, format!("`{name}` takes {expected}, not {}", written.len()));
             return Err(if most == 0 { error } else { error.help(format!("write `{name} {};`", names.join(", "))) });
         }
-        let (mut bound, mut spare, mut written) = (Bound::new(), written.len() - least, written.iter());
-        let mut formals = formals().peekable();
-        while let Some(formal) = formals.next() {
-            let second = formals.next_if(|it| it.after_bar);
-            if formal.presence == Presence::Optional {
-                let Some(rest) = spare.checked_sub(1) else { continue };
-                spare = rest;
+        let mut bound = BoundOperands::new();
+        let mut optional_count = written.len() - least;
+        let mut written = written.iter();
+        let mut specs = specs().peekable();
+        while let Some(spec) = specs.next() {
+            let second = specs.next_if(|it| it.after_bar);
+            if spec.presence == Presence::Optional {
+                let Some(rest) = optional_count.checked_sub(1) else { continue };
+                optional_count = rest;
             }
             let Some(expression) = written.next() else { break };
             match (second, &expression.term) {
-                (Some(second), Term::Pair(pair)) => bound.extend([(formal, &pair[0]), (second, &pair[1])]),
+                (Some(second), Term::Pair(pair)) => bound.extend([(spec, &pair[0]), (second, &pair[1])]),
                 (Some(second), _) if second.presence == Presence::Required => {
-                    let message = format!("two results belong here, as in `{}|{}`", formal.name, second.name);
+                    let message = format!("two results belong here, as in `{}|{}`", spec.name, second.name);
                     return Err(source.error(expression.span, message));
                 }
-                _ => bound.push((formal, expression)),
+                _ => bound.push((spec, expression)),
             }
         }
         self.check_order(source, &bound)?;
@@ -104,11 +131,11 @@ impl<'a> Spelling<'a> {
     }
 
     /// Refuses an address that stands in a value's place, while a value stands in the address's.
-    fn check_order(&self, source: &Source, bound: &Bound) -> Outcome {
+    fn check_order(&self, source: &Source, bound: &BoundOperands) -> Result {
         let misplaced = |wants_address: bool| {
-            bound.iter().position(|(formal, written)| {
+            bound.iter().position(|(spec, written)| {
                 let is_address = matches!(written.term, Term::Brackets(_) | Term::Element(..));
-                matches!(formal.kind, Kind::Address(_)) == wants_address && is_address != wants_address
+                matches!(spec.kind, OperandKind::Address(_)) == wants_address && is_address != wants_address
             })
         };
         let (Some(value), Some(address)) = (misplaced(true), misplaced(false)) else { return Ok(()) };
@@ -127,19 +154,19 @@ impl<'a> Spelling<'a> {
         self.types.len() == form.types.len() && self.types.iter().zip(form.types).all(|(ty, slot)| slot.contains(ty))
     }
 
-    fn misfit(&self, form: &Form) -> Misfit<'a> {
-        let mut misfit = Misfit::default();
+    fn mismatch(&self, form: &Form) -> Mismatch<'a> {
+        let mut mismatch = Mismatch::default();
         let mut filled: SmallVec<[Option<Word>; 10]> = form.groups.iter().map(|_| None).collect();
         for &word in &self.modifiers {
-            let homes = || (0..form.groups.len()).filter(|&group| form.groups[group].choices.contains(&word.text));
-            match homes().find(|&group| filled[group].is_none()) {
+            let groups = || (0..form.groups.len()).filter(|&group| form.groups[group].choices.contains(&word.text));
+            match groups().find(|&group| filled[group].is_none()) {
                 Some(group) => filled[group] = Some(word),
-                None => misfit.surplus.push((word, homes().find_map(|group| filled[group]))),
+                None => mismatch.surplus.push((word, groups().find_map(|group| filled[group]))),
             }
         }
         let empty = form.groups.iter().zip(filled).filter(|(group, word)| !group.optional && word.is_none());
-        misfit.missing.extend(empty.map(|(group, _)| group));
-        misfit
+        mismatch.missing.extend(empty.map(|(group, _)| group));
+        mismatch
     }
 
     fn unsupported_feature(&self) -> Option<&'static str> {
@@ -172,14 +199,14 @@ impl<'a> Spelling<'a> {
             };
         }
         let typed = forms.iter().filter(|form| self.has_types_of(form));
-        let misfits: Vec<_> = typed.map(|form| self.misfit(form)).collect();
-        match misfits.iter().min_by_key(|misfit| (misfit.count(), misfit.surplus.len())) {
-            Some(nearest) => self.explain_modifiers(source, nearest, &misfits),
+        let mismatches: Vec<_> = typed.map(|form| self.mismatch(form)).collect();
+        match mismatches.iter().min_by_key(|mismatch| (mismatch.count(), mismatch.surplus.len())) {
+            Some(nearest) => self.explain_modifiers(source, nearest, &mismatches),
             None => self.explain_types(source, &forms),
         }
     }
 
-    fn explain_modifiers(&self, source: &Source, nearest: &Misfit, all: &[Misfit]) -> Diagnostic {
+    fn explain_modifiers(&self, source: &Source, nearest: &Mismatch, all: &[Mismatch]) -> Diagnostic {
         let name = source.text(self.span);
         match nearest.surplus.first() {
             Some((word, Some(other))) if other.text == word.text => {
@@ -193,7 +220,7 @@ impl<'a> Spelling<'a> {
             }
             None => {
                 let as_near = all.iter().filter(|it| it.surplus.is_empty() && it.count() == nearest.count());
-                let choices = as_near.flat_map(|misfit| misfit.missing[0].choices.iter().copied());
+                let choices = as_near.flat_map(|mismatch| mismatch.missing[0].choices.iter().copied());
                 let rounds = nearest.missing[0].choices.iter().any(|it| ["rn", "rni"].contains(it));
                 let what = if rounds { "a rounding modifier: " } else { "" };
                 source.error(self.span, format!("`{name}` needs {what}{}", alternatives(choices)))
@@ -202,7 +229,7 @@ impl<'a> Spelling<'a> {
     }
 
     fn explain_types(&self, source: &Source, forms: &[&Form]) -> Diagnostic {
-        let misses = |form: &Form| self.misfit(form).surplus.len();
+        let misses = |form: &Form| self.mismatch(form).surplus.len();
         let fewest = forms.iter().map(|form| misses(form)).min();
         let near: Vec<_> = forms.iter().filter(|form| Some(misses(form)) == fewest).collect();
         let name = source.text(self.span);
@@ -220,7 +247,7 @@ impl<'a> Spelling<'a> {
     }
 }
 
-impl Misfit<'_> {
+impl Mismatch<'_> {
     fn count(&self) -> usize {
         self.surplus.len() + self.missing.len()
     }

@@ -1,60 +1,29 @@
-//! The kernel under construction: its virtual registers, its labels, and the emitting of instructions under a guard.
+//! Appends machine instructions to a kernel: virtual registers, labels, and the guard of the statement being lowered.
 
-use rustc_hash::FxHashMap;
-
-use super::{
-    demote::computes_on_doubles,
-    module::{Module, Uses},
-    scope::{Label, Scope},
-    source::Source,
-};
-use crate::{
-    asm::ptx::syntax::ast::Spot,
-    isa::{
-        Effect, Guard, Instruction, Kernel, Location, Modifier, Opcode, Operand, Origin, Pc, Pred, Reg, Type, Value,
-    },
+use crate::isa::{
+    Effect, Guard, Instruction, Kernel, Modifier, Opcode, Operand, Origin, Pc, Pred, Reg, Special, Type, Value,
 };
 
-pub struct Builder<'a, 'm> {
-    pub module: &'m mut Module<'a>,
-    pub source: &'a Source<'a>,
-    pub kernel: Kernel,
-    /// A function is first lowered alone, to check it and to learn what it uses, and then once more for each kernel.
-    pub is_checking: bool,
-    pub uses: Uses,
-    /// The addresses that this kernel gives the module's shared and local variables.
-    pub layout: FxHashMap<usize, u64>,
-    /// The functions that need a routine, and where each starts.
-    pub entries: indexmap::IndexMap<usize, Label>,
-    pub activation: Activation<'a>,
-    /// The numbers of the module-scope registers in the routine being lowered.
-    pub module_registers: FxHashMap<&'a str, u32>,
-    /// How many blocks are open, those of the callers of inlined functions included.
-    pub depth: usize,
-    /// The end of the part of the routine's frame that is in use, and the furthest that it has been.
-    pub frame_top: u64,
-    pub frame_bytes: u64,
-    pub origin: Origin,
-    pub guard: Option<Guard>,
-    /// Those of the statement being lowered. Computing them needs no guard.
-    pub temporaries: Vec<Operand>,
-    labels: Vec<Pc>,
+/// A point in the code, whose pc may not be known yet.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Label(u32);
+
+impl From<Label> for Operand {
+    fn from(label: Label) -> Self {
+        Value::Label(label.0).into()
+    }
 }
 
-/// The state of one lowering of a function's body.
 #[derive(Default)]
-pub struct Activation<'a> {
-    pub function: usize,
-    pub scopes: Vec<Scope<'a>>,
-    /// Where `ret` goes.
-    pub exit: Label,
-    pub carry: Option<Operand>,
-    pub keeps_loops_rolled: bool,
-    pub is_inlined: bool,
-    /// For each inlined `.loc`, the user's lines that last led there, innermost first.
-    pub inline_stacks: FxHashMap<Spot, Vec<Spot>>,
-    /// Where the current `.loc` was inlined.
-    pub call_sites: Vec<Location>,
+pub struct Emitter {
+    pub kernel: Kernel,
+    pub origin: Origin,
+    pub guard: Option<Guard>,
+    /// `.target map_f64_to_f32`.
+    demotes_doubles: bool,
+    /// Those of the statement being lowered. Computing them needs no guard.
+    temporaries: Vec<Operand>,
+    labels: Vec<Pc>,
 }
 
 /// An instruction that has no results yet.
@@ -63,7 +32,7 @@ pub fn op(opcode: Opcode, types: &[Type], sources: &[Operand]) -> Instruction {
 }
 
 /// The type under which values of `ty` are copied.
-pub fn raw(ty: Type) -> Type {
+pub fn untyped(ty: Type) -> Type {
     match ty.bits() {
         1 => Type::Pred,
         64 => Type::B64,
@@ -84,30 +53,22 @@ pub fn part(value: Operand, first_word: u32, words: u8) -> Operand {
     }
 }
 
-impl<'a, 'm> Builder<'a, 'm> {
-    pub fn new(module: &'m mut Module<'a>, is_checking: bool) -> Self {
-        Self {
-            source: module.source,
-            module,
-            kernel: Kernel::default(),
-            is_checking,
-            uses: Uses::default(),
-            layout: FxHashMap::default(),
-            entries: indexmap::IndexMap::new(),
-            activation: Activation::default(),
-            module_registers: FxHashMap::default(),
-            depth: 0,
-            frame_top: 0,
-            frame_bytes: 0,
-            origin: Origin::default(),
-            guard: None,
-            temporaries: Vec::new(),
-            labels: Vec::new(),
-        }
+/// The low words of a value that `ty` takes.
+pub fn low(value: Operand, ty: Type) -> Operand {
+    part(value, 0, ty.words())
+}
+
+impl Emitter {
+    pub fn new(demotes_doubles: bool) -> Self {
+        Self { demotes_doubles, ..Self::default() }
     }
 
     pub fn pc(&self) -> Pc {
         self.kernel.code.len() as Pc
+    }
+
+    pub fn start_statement(&mut self) {
+        self.temporaries.clear();
     }
 
     /// Numbers `words` new words, from a multiple of `align`.
@@ -144,12 +105,14 @@ impl<'a, 'm> Builder<'a, 'm> {
 
     /// Appends an instruction, under the statement's guard unless it only computes temporaries.
     pub fn emit(&mut self, instruction: Instruction) {
-        if self.module.demotes_doubles && computes_on_doubles(&instruction) {
+        let is_pure = instruction.opcode.effect() == Effect::Pure;
+        let computes_on_doubles = instruction.types.contains(&Type::F64) && !instruction.has(Modifier::Paired);
+        if self.demotes_doubles && is_pure && computes_on_doubles {
             return self.emit_demoted(&instruction);
         }
         let Some(guard) = self.guard else { return self.push(instruction, None) };
         let temporaries: Vec<_> = instruction.results.iter().copied().filter(|&it| self.is_temporary(it)).collect();
-        if instruction.opcode.effect() == Effect::Pure && temporaries.len() == instruction.results.len() {
+        if is_pure && temporaries.len() == instruction.results.len() {
             return self.push(instruction, None);
         }
         // A guarded write ends no earlier value's life, so without this a temporary would be live from the start.
@@ -159,15 +122,42 @@ impl<'a, 'm> Builder<'a, 'm> {
         self.push(instruction, Some(guard));
     }
 
+    /// Computes in single precision. Registers and memory still hold doubles, so that the host reads and writes what it
+    /// would for any other target. The conversions that this needs are `.PAIRED`, and take no time.
+    fn emit_demoted(&mut self, double: &Instruction) {
+        let convert = |to, from, value| op(Opcode::F2f, &[to, from], &[value]).with(Modifier::Paired);
+        let mut single = double.clone();
+        single.types = double.types.iter().map(|&ty| if ty == Type::F64 { Type::F32 } else { ty }).collect();
+        for (index, source) in single.sources.iter_mut().enumerate() {
+            if double.source_type(index) == Some(Type::F64) {
+                source.value = self.compute(convert(Type::F32, Type::F64, source.value.into())).value;
+            }
+        }
+        if double.result_type(0) == Some(Type::F64) {
+            let result = self.compute(single);
+            self.assign(double.results[0], convert(Type::F64, Type::F32, result));
+        } else {
+            self.emit(single);
+        }
+    }
+
     pub fn push(&mut self, instruction: Instruction, guard: Option<Guard>) {
         self.kernel.code.push(Instruction { guard, origin: self.origin, ..instruction });
+    }
+
+    /// Appends an instruction that runs where `condition`, a predicate that may be negated, holds.
+    pub fn push_if(&mut self, condition: Operand, instruction: Instruction) {
+        let guard = condition.pred().map(|pred| Guard { pred, negated: condition.negated });
+        self.push(instruction, guard);
     }
 
     fn clear(&mut self, temporary: Operand) {
         match temporary.value {
             Value::Pred(_) => self.copy(Type::Pred, temporary, Operand::imm(0)),
             Value::Reg(reg) => {
-                (0..reg.words.into()).for_each(|word| self.copy(Type::B32, part(temporary, word, 1), Operand::imm(0)));
+                for word in 0..reg.words.into() {
+                    self.copy(Type::B32, part(temporary, word, 1), Operand::imm(0));
+                }
             }
             _ => {}
         }
@@ -189,10 +179,11 @@ impl<'a, 'm> Builder<'a, 'm> {
     }
 
     pub fn copy(&mut self, ty: Type, to: Operand, from: Operand) {
-        match raw(ty) {
+        match untyped(ty) {
             _ if to == Operand::DISCARD => {}
             Type::B128 => {
-                [0, 2].into_iter().for_each(|word| self.copy(Type::B64, part(to, word, 2), part(from, word, 2)))
+                self.copy(Type::B64, part(to, 0, 2), part(from, 0, 2));
+                self.copy(Type::B64, part(to, 2, 2), part(from, 2, 2));
             }
             ty => self.assign(to, op(Opcode::Mov, &[ty], &[from])),
         }
@@ -205,8 +196,20 @@ impl<'a, 'm> Builder<'a, 'm> {
     }
 
     /// A word as 64 bits.
-    pub fn widen(&mut self, word: Operand) -> Operand {
+    pub fn zero_extend(&mut self, word: Operand) -> Operand {
         self.compute(op(Opcode::I2i, &[Type::U64, Type::U32], &[word]))
+    }
+
+    pub fn compare(&mut self, test: Modifier, ty: Type, a: Operand, b: u64) -> Operand {
+        self.compute(op(Opcode::Isetp, &[ty], &[a, Operand::imm(b)]).with(test))
+    }
+
+    pub fn mask(&mut self, word: Operand, mask: u32) -> Operand {
+        self.compute(op(Opcode::Lop, &[Type::B32], &[word, Operand::imm(mask.into())]).with(Modifier::And))
+    }
+
+    pub fn read_special(&mut self, special: Special) -> Operand {
+        self.compute(op(Opcode::S2r, &[], &[Value::Special(special).into()]))
     }
 
     /// Puts elements side by side in `to`, the first lowest.
@@ -228,19 +231,22 @@ impl<'a, 'm> Builder<'a, 'm> {
         }
     }
 
+    /// [`Self::pack`] into a new temporary of type `whole`.
+    pub fn packed(&mut self, whole: Type, elements: &[Operand], element: Type) -> Operand {
+        let packed = self.temporary(whole);
+        self.pack(packed, elements, element);
+        packed
+    }
+
     /// Takes the element at a byte offset out of `packed`, extended by its sign.
     pub fn extract(&mut self, to: Operand, packed: Operand, offset: u32, element: Type) {
         let words = part(packed, offset / 4, element.words());
         if element.bits() >= 32 || to == Operand::DISCARD {
             return self.copy(element, to, words);
         }
-        let field = [offset % 4 * 8, element.bits()].map(|bits| Operand::imm(bits.into()));
+        let [start, length] = [offset % 4 * 8, element.bits()].map(|bits| Operand::imm(bits.into()));
         let ty = if element.is_signed() { Type::S32 } else { Type::U32 };
-        self.assign(to, op(Opcode::Bfe, &[ty], &[words, field[0], field[1]]));
-    }
-
-    pub fn compare(&mut self, test: Modifier, ty: Type, a: Operand, b: u64) -> Operand {
-        self.compute(op(Opcode::Isetp, &[ty], &[a, Operand::imm(b)]).with(test))
+        self.assign(to, op(Opcode::Bfe, &[ty], &[words, start, length]));
     }
 
     pub fn new_label(&mut self) -> Label {
@@ -248,7 +254,8 @@ impl<'a, 'm> Builder<'a, 'm> {
         Label(self.labels.len() as u32 - 1)
     }
 
-    pub fn place(&mut self, label: Label) {
+    /// Makes the label stand for the next instruction.
+    pub fn bind(&mut self, label: Label) {
         self.labels[label.0 as usize] = self.pc();
     }
 
@@ -260,30 +267,33 @@ impl<'a, 'm> Builder<'a, 'm> {
         self.labels.contains(&self.pc()) || self.kernel.keep_rolled.last() == Some(&self.pc())
     }
 
-    /// Appends an instruction that runs where `condition`, a predicate that may be negated, holds.
-    pub fn push_if(&mut self, condition: Operand, instruction: Instruction) {
-        let guard = condition.pred().map(|pred| Guard { pred, negated: condition.negated });
-        self.push(instruction, guard);
+    pub fn branch(&mut self, target: Label) {
+        self.emit(op(Opcode::Bra, &[], &[target.into()]));
     }
 
-    /// Lowers a statement of many instructions by branching around them instead of guarding each.
-    pub fn without_guard<T>(&mut self, lower: impl FnOnce(&mut Self) -> T) -> T {
-        let Some(Guard { pred, negated }) = self.guard.take() else { return lower(self) };
+    pub fn branch_if(&mut self, condition: Operand, target: Label) {
+        self.push_if(condition, op(Opcode::Bra, &[], &[target.into()]));
+    }
+
+    /// Turns the statement's guard, if it has one, into a branch. The caller binds the label after the statement.
+    pub fn branch_around(&mut self) -> Option<Label> {
+        let Guard { pred, negated } = self.guard.take()?;
         let after = self.new_label();
-        self.push_if(Operand { negated: !negated, ..pred.into() }, op(Opcode::Bra, &[], &[after.into()]));
-        let outcome = lower(self);
-        self.place(after);
-        outcome
+        self.branch_if(Operand { negated: !negated, ..pred.into() }, after);
+        Some(after)
     }
 
-    /// Drops the last instruction if it only branches to `label`, which is about to be placed and is older than
-    /// any label that can stand after that instruction.
+    /// Drops the last instruction if it only branches to `label`, which is about to be bound and is older than any
+    /// label that can stand after that instruction.
     pub fn fall_through_to(&mut self, label: Label) {
-        if self.kernel.code.pop_if(|last| last.opcode == Opcode::Bra && last.sources[0] == label.into()).is_some() {
-            let end = self.pc();
-            self.labels[label.0 as usize..].iter_mut().for_each(|pc| *pc = end.min(*pc));
-            let named = self.kernel.labels.iter_mut().map(|(_, pc)| pc).rev().take_while(|pc| **pc > end);
-            named.chain(self.kernel.keep_rolled.iter_mut().rev().take_while(|pc| **pc > end)).for_each(|pc| *pc = end);
+        if self.kernel.code.pop_if(|last| last.opcode == Opcode::Bra && last.sources[0] == label.into()).is_none() {
+            return;
+        }
+        let end = self.pc();
+        let named = self.kernel.labels.iter_mut().map(|(_, pc)| pc).rev().take_while(|pc| **pc > end);
+        let pragmas = self.kernel.keep_rolled.iter_mut().rev().take_while(|pc| **pc > end);
+        for pc in self.labels[label.0 as usize..].iter_mut().chain(named).chain(pragmas) {
+            *pc = end.min(*pc);
         }
     }
 
@@ -295,11 +305,5 @@ impl<'a, 'm> Builder<'a, 'm> {
             }
         }
         self.kernel
-    }
-}
-
-impl From<Label> for Operand {
-    fn from(label: Label) -> Self {
-        Value::Label(label.0).into()
     }
 }
