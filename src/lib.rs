@@ -1,6 +1,6 @@
 //! A GPU simulator: assembles, emulates and times PTX kernels, with no GPU.
 //!
-//! The `warpsim` command does most of what people want; this library lets a `cargo test` hold a kernel to its results and
+//! The `warpsim` command does most of what people want; this library lets a `cargo test` check a kernel's results and
 //! its speed. [`Simulation::open`] runs a launch file, and [`Simulation::new`] a [`Program`] assembled from a string:
 //!
 //! ```
@@ -35,12 +35,15 @@
 //! # Ok::<(), warpsim::Error>(())
 //! ```
 //!
+//! A [`Device`] takes modules, buffers and launches one call at a time, as a CUDA program gives them.
+//!
 //! An [`Error`] prints as the command line's messages do, source excerpt included, also through `unwrap`.
 #![warn(missing_docs)]
 
 mod api;
 mod asm;
 mod cli;
+mod device;
 mod diagnostic;
 mod emu;
 mod files;
@@ -48,7 +51,6 @@ mod files;
 #[doc(hidden)]
 pub mod fuzzing;
 mod gpu;
-mod hardware;
 mod host;
 mod isa;
 mod report;
@@ -59,7 +61,7 @@ mod timing;
 mod tools;
 mod trace;
 
-pub use api::{Gpu, Outcome, Program, Report, Scalar, Simulation};
+pub use api::{Device, Gpu, Launch, Module, Outcome, Program, Report, Scalar, Simulation};
 /// The binary's entry point and allocator, which are no part of the API.
 #[doc(hidden)]
 pub use cli::{Allocator, main as command_line};

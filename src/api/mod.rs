@@ -1,17 +1,19 @@
 //! The public API. Its types wrap the crate's own, so that those stay free to change.
 
+mod device;
 mod outcome;
 mod simulation;
 
 use std::fmt;
 
+pub use device::{Device, Launch, Module};
 pub use outcome::{Outcome, Report, Scalar};
 pub use simulation::Simulation;
 
 use crate::{
     diagnostic::{Result, SourceFile},
     gpu,
-    host::simulation::{Assembly, Module},
+    host::simulation::{self as host, Assembly},
 };
 
 /// A GPU's description.
@@ -54,16 +56,16 @@ impl fmt::Debug for Gpu {
 /// Machine code for one GPU. It displays as `.sass` text.
 #[derive(Clone)]
 pub struct Program {
-    module: Module,
+    module: host::Module,
     gpu: Gpu,
 }
 
 impl Program {
     /// Checks and assembles the text of a PTX module.
     pub fn assemble(ptx: &str, gpu: &Gpu) -> Result<Self> {
-        let module = Module::from_ptx(&SourceFile::new("<ptx>", ptx))?;
+        let module = host::Module::from_ptx(&SourceFile::new("<ptx>", ptx))?;
         let assembled = module.assemble(&gpu.description, &Assembly::default(), None)?;
-        Ok(Self { module: Module::assembled(assembled.program, assembled.diagnostics), gpu: gpu.clone() })
+        Ok(Self { module: host::Module::assembled(assembled.program, assembled.diagnostics), gpu: gpu.clone() })
     }
 }
 

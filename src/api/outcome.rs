@@ -69,7 +69,7 @@ impl fmt::Debug for Outcome {
 
 /// What each launch did, and how long it took. It displays as the command line prints it.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Report(report::Report);
+pub struct Report(pub(super) report::Report);
 
 impl Report {
     /// The SM cycles of all launches together, or `None` if they were only emulated.

@@ -1,13 +1,6 @@
 //! Setting a simulation up, and running it.
 
-use std::{
-    fmt,
-    path::Path,
-    sync::{
-        Mutex,
-        atomic::{AtomicBool, AtomicU64},
-    },
-};
+use std::{fmt, path::Path, sync::Mutex};
 
 use super::{Gpu, Outcome, Program, Scalar};
 use crate::{
@@ -78,7 +71,7 @@ impl Simulation {
         Ok(self)
     }
 
-    /// Makes a launch fail once it has run so many warp instructions, so that a runaway kernel cannot hang a test.
+    /// Makes a launch fail once it has run `limit` warp instructions, so that a runaway kernel cannot hang a test.
     #[must_use]
     pub fn max_instructions(self, limit: u64) -> Self {
         Self { max_instructions: Some(limit), ..self }
@@ -113,13 +106,8 @@ impl Simulation {
         let simulation =
             simulation::Simulation::assemble(self.file.clone(), self.module.clone(), gpu, &choices.assembly)?;
         let printed = Mutex::new(Vec::new());
-        let controls = Controls {
-            jobs: 1,
-            max_instructions: self.max_instructions,
-            interrupted: &AtomicBool::new(false),
-            blocks_done: &AtomicU64::new(0),
-            print: &|bytes| printed.lock().expect("appending cannot panic").extend_from_slice(bytes),
-        };
+        let print = |bytes: &[u8]| printed.lock().expect("appending cannot panic").extend_from_slice(bytes);
+        let controls = Controls { max_instructions: self.max_instructions, print: &print, ..Controls::default() };
         let mut finished = work(&simulation, &controls)?;
         finished.warnings.splice(..0, simulation.warnings);
         Ok(Outcome::new(finished, &printed.lock().expect("appending cannot panic")))

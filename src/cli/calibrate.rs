@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use super::{output::Output, terminal};
 use crate::{
+    device::Card,
     diagnostic::Result,
     gpu::Gpu,
-    hardware::{Calibration, Card, Comparison, Measurements},
     report::words::{figure, percent, signed_percent, table},
+    tools::calibrate::{Calibration, Measurements, ProbeComparison},
 };
 
 /// Measure this machine's NVIDIA GPU with microbenchmarks, and write its description
@@ -22,7 +23,7 @@ pub struct Arguments {
     /// Take the measurements from a file that --record wrote; no GPU is needed
     #[arg(long, value_name = "FILE", conflicts_with = "record")]
     from: Option<PathBuf>,
-    /// Write no description, but hold this one against the measurements
+    /// Write no description, but compare this one with the measurements
     #[arg(long, value_name = "GPU", conflicts_with = "output")]
     check: Option<String>,
     /// Override a key of the description that is checked
@@ -45,7 +46,7 @@ impl Arguments {
         let json = Output::claim_optional(&self.json)?;
         let measurements = match recorded {
             Some(measurements) => measurements,
-            None => Measurements::take(&Card::open()?, &self.only)?,
+            None => Measurements::take(&mut Card::open()?, &self.only)?,
         };
         record.iter().try_for_each(|record| record.write_all(measurements.to_json()))?;
         let mut calibration = Calibration::new(&measurements, &self.only)?;
@@ -68,8 +69,8 @@ impl Arguments {
     }
 }
 
-fn side_by_side(comparisons: &[Comparison]) -> String {
-    let row = |each: &Comparison| {
+fn side_by_side(comparisons: &[ProbeComparison]) -> String {
+    let row = |each: &ProbeComparison| {
         [
             each.probe.clone(),
             each.unit.into(),
@@ -79,7 +80,8 @@ fn side_by_side(comparisons: &[Comparison]) -> String {
         ]
     };
     let errors = comparisons.iter().map(|each| each.error().abs());
-    let (near, all) = (errors.clone().filter(|&error| error <= 0.1).count(), comparisons.len());
+    let near = errors.clone().filter(|&error| error <= 0.1).count();
+    let all = comparisons.len();
     let mean = percent(errors.sum::<f64>() / all.max(1) as f64);
     let rows = table(&["probe", "unit", ">measured", ">simulated", ">error"], comparisons.iter().map(row));
     format!("{rows}\n{near} of {all} readings are within 10%; the mean error is {mean}.\n")

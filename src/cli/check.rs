@@ -28,11 +28,13 @@ impl Arguments {
         let simulation =
             Simulation::new(self.launch.load()?, &self.gpu.with(Assembly::for_inspection()), Purpose::Results)?;
         terminal::explain(&simulation.warnings);
-        let (plan, mut memory) = simulation.plan(Purpose::Results)?;
+        let (plan, mut device) = simulation.set_up_for_inspection()?;
         let (blocks, max_instructions) = (simulation.file.blocks(), self.max_instructions);
         let mut checker = Checker::default();
         let ending = Supervisor { blocks, jobs: 1, max_instructions, prints_to_stderr: false }.watch(|controls| {
-            plan.launches().try_for_each(|(launch, machine)| checker.check(&launch, machine, controls, &mut memory))
+            plan.launches().try_for_each(|launch| {
+                device.inspect(launch, |launch, machine, memory| checker.check(launch, machine, controls, memory))
+            })
         });
         let findings = checker.findings(&simulation.program);
         match ending {

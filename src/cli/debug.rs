@@ -47,7 +47,7 @@ impl Arguments {
         let simulation =
             Simulation::new(self.launch.load()?, &self.gpu.with(Assembly::for_inspection()), Purpose::Results)?;
         terminal::explain(&simulation.warnings);
-        let (plan, mut memory) = simulation.plan(Purpose::Results)?;
+        let (plan, mut device) = simulation.set_up_for_inspection()?;
         let mut prompt = Prompt::new(self.commands, self.batch)?;
         self.script.iter().rev().try_for_each(|script| prompt.source(script))?;
         // The prompt's own writes report a broken standard output.
@@ -55,8 +55,11 @@ impl Arguments {
         let (interrupted, blocks_done) = (interrupt::flag(), &AtomicU64::new(0));
         let controls = Controls { jobs: 1, max_instructions: None, interrupted, blocks_done, print: &print };
         let mut debugger = Debugger::default();
-        for (launch, machine) in plan.launches() {
-            match debugger.debug(&launch, machine, &controls, &mut memory, &mut prompt)? {
+        for launch in plan.launches() {
+            let ending = device.inspect(launch, |launch, machine, memory| {
+                debugger.debug(launch, machine, &controls, memory, &mut prompt)
+            })?;
+            match ending {
                 Ending::Finished => {}
                 Ending::Quit => return Ok(()),
                 Ending::Faulted => return Err(Error::faulted(Vec::new())),

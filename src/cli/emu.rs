@@ -25,7 +25,7 @@ pub struct Arguments {
     /// Threads to run blocks on [default: one for each core]
     #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     jobs: Option<u16>,
-    /// Stop a launch after so many warp instructions, and say where its warps are
+    /// Stop a launch after N warp instructions, and say where its warps are
     #[arg(long, value_name = "N")]
     max_instructions: Option<u64>,
     /// Let a load out of bounds give zero, with one warning for each line, rather than fault

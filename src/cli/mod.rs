@@ -23,6 +23,7 @@ mod pictures;
 mod replay;
 mod report;
 mod run;
+mod spool;
 mod supervisor;
 mod sweep;
 mod terminal;

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     diagnostic::Result,
-    host::simulation::{Assembly, replay, replay_gpu, trial_cycles},
+    host::simulation::{Assembly, Collector, replay, replay_gpu, trial_cycles},
     report::{Change, TrialOptions, run_trials},
     trace::Trace,
 };
@@ -39,18 +39,20 @@ impl Arguments {
         let mut trace = Trace::open(&self.trace)?;
         let gpu = replay_gpu(&trace, &self.gpu.with(Assembly::default()))?;
         let mut pictures = self.pictures.claim(&gpu, self.report.all_launches)?;
-        let outputs = self.report.claim()?;
+        let mut outputs = self.report.claim()?;
         let blocks = trace.launches().iter().map(|launch| launch.shape.grid.count()).fold(0, u64::saturating_add);
         let supervisor = Supervisor { blocks, jobs: 1, max_instructions: None, prints_to_stderr: true };
-        let (mut report, warnings) = supervisor
-            .watch(|controls| replay(&mut trace, &gpu, controls, self.timing.options(), pictures.timelines.as_mut()))?;
+        let collector = outputs.collector(pictures.timelines.as_mut());
+        let (mut report, warnings) =
+            supervisor.watch(|controls| replay(&mut trace, &gpu, controls, self.timing.options(), collector))?;
         terminal::explain(&warnings);
         let options =
             TrialOptions { what_if: self.what_if, every_launch: self.report.all_launches, ..TrialOptions::default() };
         run_trials(&mut report, &gpu, &trace.program.clone(), options, &mut |change, _| {
             let Change::Gpu(gpu) = change else { return Ok(None) };
             supervisor.watch(|controls| {
-                let trial = replay(&mut trace, gpu, controls, self.timing.options(), None);
+                let trial =
+                    replay(&mut trace, gpu, controls, self.timing.options(), Collector::default().abridging(|_, _| {}));
                 trial_cycles(trial.map(|(report, _)| report), controls)
             })
         })?;

@@ -2,11 +2,12 @@
 
 use std::{io, path::PathBuf};
 
-use super::{output::Output, terminal};
+use super::{output::Output, spool::JsonSpool, terminal};
 use crate::{
     diagnostic::Result,
+    host::simulation::Collector,
     isa::Program,
-    report::{LaunchReport, Listing, Report, Style, annotate},
+    report::{LaunchReport, Listing, Report, Style, Timelines, annotate},
 };
 
 pub const OUTPUT: &str = "Output";
@@ -37,6 +38,7 @@ pub struct ReportOutputs<'a> {
     flags: &'a ReportFlags,
     json: Option<Output>,
     csv: Option<Output>,
+    spool: JsonSpool,
 }
 
 impl ReportFlags {
@@ -50,14 +52,27 @@ impl ReportFlags {
             flags: self,
             json: Output::claim_optional(&self.json)?,
             csv: Output::claim_optional(&self.csv)?,
+            spool: JsonSpool::default(),
         })
     }
 }
 
 impl ReportOutputs<'_> {
+    /// Keeps of a timed run's launches what these outputs need.
+    pub fn collector<'a>(&'a mut self, timelines: Option<&'a mut Timelines>) -> Collector<'a> {
+        let collector = Collector::new(timelines);
+        if self.flags.all_launches || self.csv.is_some() {
+            collector
+        } else if self.json.is_some() {
+            collector.abridging(|index, launch| self.spool.add(index, launch))
+        } else {
+            collector.abridging(|_, _| {})
+        }
+    }
+
     pub fn write(&self, report: &Report, program: &Program) -> Result<()> {
         if let Some(json) = &self.json {
-            json.write(|out| report.write_json(out))?;
+            json.write(|out| self.spool.write(report, out))?;
         }
         if let Some(csv) = &self.csv {
             csv.write(|out| report.write_csv(out))?;

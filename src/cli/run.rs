@@ -26,7 +26,7 @@ pub struct Arguments {
     /// Time it again with each likely limit relaxed and each advised flag, and show what that gains
     #[arg(long)]
     what_if: bool,
-    /// Stop a launch after so many warp instructions, and say where its warps are
+    /// Stop a launch after N warp instructions, and say where its warps are
     #[arg(long, value_name = "N")]
     max_instructions: Option<u64>,
     /// Let a load out of bounds give zero, with one warning for each line, rather than fault
@@ -56,15 +56,16 @@ impl Arguments {
         }
         let buffers = self.buffers.claim(&simulation.file)?;
         let mut pictures = self.pictures.claim(&simulation.gpu, self.report.all_launches)?;
-        let report = self.report.claim()?;
+        let mut report = self.report.claim()?;
         let supervisor = Supervisor {
             blocks: simulation.file.blocks(),
             jobs: 1,
             max_instructions: self.max_instructions,
             prints_to_stderr: terminal::stdout_is_claimed(),
         };
-        let mut finished = supervisor
-            .watch(|controls| simulation.run_recording(controls, self.timing.options(), pictures.timelines.as_mut()))?;
+        let collector = report.collector(pictures.timelines.as_mut());
+        let mut finished =
+            supervisor.watch(|controls| simulation.run_into(controls, self.timing.options(), collector))?;
         let baseline = Baseline { simulation: &simulation, module: &module, assembly: &choices.assembly };
         let options = TrialOptions {
             what_if: self.what_if,

@@ -3,7 +3,10 @@
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use super::memory::{Memory, ModuleId, View};
-use crate::isa::{Kernel, LaunchShape, Program};
+use crate::{
+    gpu::Divergence,
+    isa::{Kernel, LaunchShape, Program},
+};
 
 #[derive(Clone, Copy)]
 pub struct Launch<'a> {
@@ -24,14 +27,6 @@ pub struct HostWrite {
     pub cycle: u64,
     pub address: u64,
     pub bytes: Vec<u8>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Divergence {
-    /// One side of a branch runs until it reconverges, as on GPUs up to Pascal.
-    Stack,
-    /// Lanes that wait let the warp's other lanes run.
-    Independent,
 }
 
 /// The little that results depend on about a GPU.
@@ -62,6 +57,15 @@ pub struct Controls<'a> {
     pub blocks_done: &'a AtomicU64,
     /// Takes what the kernel prints.
     pub print: &'a (dyn Fn(&[u8]) + Sync),
+}
+
+/// One thread and no limit, with nothing watching and what is printed dropped.
+impl Default for Controls<'_> {
+    fn default() -> Self {
+        static NEVER: AtomicBool = AtomicBool::new(false);
+        static UNREAD: AtomicU64 = AtomicU64::new(0);
+        Self { jobs: 1, max_instructions: None, interrupted: &NEVER, blocks_done: &UNREAD, print: &|_| {} }
+    }
 }
 
 impl Controls<'_> {

@@ -25,7 +25,7 @@ pub use barrier::BarrierObject;
 pub use execution::Execution;
 pub use fault::quoted;
 pub use grid::run;
-pub use launch::{Controls, Divergence, HostWrite, Launch, Machine};
+pub use launch::{Controls, HostWrite, Launch, Machine};
 pub use memory::{HostBuffer, Memory, ModuleId};
 pub use session::{Session, WarpId};
 pub use view::WarpView;

@@ -3,13 +3,13 @@
 use indexmap::IndexMap;
 
 use super::{
-    Divergence,
     block::{Block, Warp},
     context::Context,
     divergence::Standing,
 };
 use crate::{
     diagnostic::{Diagnostic, Error},
+    gpu::Divergence,
     isa::{Opcode, Pc},
     trace::{LaneMask, lanes_of},
 };

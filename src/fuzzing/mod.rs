@@ -7,10 +7,7 @@ mod forge;
 use std::{
     fmt::Write,
     io::Cursor,
-    sync::{
-        Arc, LazyLock,
-        atomic::{AtomicBool, AtomicU64},
-    },
+    sync::{Arc, LazyLock},
 };
 
 use crate::{
@@ -94,7 +91,8 @@ pub fn trace(input: &[u8]) {
             simulation::replay_gpu(&trace, &Choices::default())?;
         }
         let (gpu, mut timelines) = (&GPUS[input.len() % GPUS.len()], timelines());
-        let (report, _) = simulation::replay(&mut trace, gpu, &controls(), TIMING, Some(&mut timelines))?;
+        let (report, _) =
+            simulation::replay(&mut trace, gpu, &controls(), TIMING, simulation::Collector::new(Some(&mut timelines)))?;
         show(&Pictures { gpu, program: &trace.program, report: &report, timelines: &timelines });
         Ok(())
     }));
@@ -158,15 +156,13 @@ fn run(simulation: &Simulation) -> Result<()> {
     assert_eq!(stored.to_string(), program.to_string());
     explain(simulation.emulate(&controls(), Recording::default()).and_then(|finished| finished.check()));
     let mut timelines = timelines();
-    let finished = simulation.run_recording(&controls(), TIMING, Some(&mut timelines))?;
+    let finished = simulation.run_into(&controls(), TIMING, simulation::Collector::new(Some(&mut timelines)))?;
     show(&Pictures { gpu, program, report: &finished.report, timelines: &timelines });
     Ok(())
 }
 
 fn controls() -> Controls<'static> {
-    static NEVER: AtomicBool = AtomicBool::new(false);
-    static BLOCKS: AtomicU64 = AtomicU64::new(0);
-    Controls { jobs: 1, max_instructions: Some(2000), interrupted: &NEVER, blocks_done: &BLOCKS, print: &|_| () }
+    Controls { max_instructions: Some(2000), ..Controls::default() }
 }
 
 fn timelines() -> Timelines {

@@ -19,6 +19,9 @@ pub const FUNCTIONS: u64 = 0x0800_0000;
 /// Where the module's `.global` variables start. They lie below 4 GiB under either address size.
 pub const GLOBAL_VARIABLES: u64 = 0x1000_0000;
 
+/// The name of the global variable that stands for the workspace which a driver gives a cooperative launch.
+pub const GRID_WORKSPACE: &str = "%envreg";
+
 /// The name of the shared variable that stands for the part of shared memory that a driver reserves.
 pub const RESERVED_SHARED: &str = "%reserved_smem";
 

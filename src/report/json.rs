@@ -35,24 +35,32 @@ impl<W: Write> JsonWriter<W> {
     }
 
     pub fn launch(&mut self, launch: &LaunchReport) -> io::Result<()> {
-        write!(self.out, "{}\n    ", if self.launches == 0 { "" } else { "," })?;
-        if self.launches < LAUNCHES_IN_FULL {
-            self.out.write_all(indented(launch, "    ")?.as_bytes())?;
-        } else {
-            let mut brief = launch.clone();
-            if let Some(timing) = &mut brief.timing {
-                timing.sms.truncate(listed_sms(self.launches, launch));
-            }
-            serde_json::to_writer(&mut self.out, &brief)?;
-        }
+        self.launch_text(&launch_json(self.launches, launch)?)
+    }
+
+    /// Writes what [`launch_json`] gave.
+    pub fn launch_text(&mut self, text: &str) -> io::Result<()> {
+        let separator = if self.launches == 0 { "" } else { "," };
         self.launches += 1;
-        Ok(())
+        write!(self.out, "{separator}\n    {text}")
     }
 
     /// Writes the report's expectations, which are known last.
     pub fn finish(mut self, report: &Report) -> io::Result<()> {
         writeln!(self.out, "\n  ],\n  \"expectations\": {}\n}}", indented(&report.expectations, "  ")?)
     }
+}
+
+/// The launch at this position, as the report lists it.
+pub fn launch_json(index: usize, launch: &LaunchReport) -> io::Result<String> {
+    if index < LAUNCHES_IN_FULL {
+        return indented(launch, "    ");
+    }
+    let mut brief = launch.clone();
+    if let Some(timing) = &mut brief.timing {
+        timing.sms.truncate(listed_sms(index, launch));
+    }
+    Ok(serde_json::to_string(&brief)?)
 }
 
 fn indented(value: &impl Serialize, margin: &str) -> io::Result<String> {

@@ -280,7 +280,8 @@ pub struct Metrics(Arc<[Option<f64>]>);
 
 impl Metrics {
     pub(super) fn none() -> Self {
-        Map::new().into()
+        static NONE: std::sync::LazyLock<Metrics> = std::sync::LazyLock::new(|| Map::new().into());
+        NONE.clone()
     }
 
     pub(super) fn of(scope: &Scope, simulated: Needs) -> Self {

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::{counts::Requests, metrics::Metrics, resources::Utilisation};
 use crate::{
     gpu::{Gpu, Limiter},
-    isa::{Extent, Pc, Program},
+    isa::{Extent, Pc},
     timing::{Level, Reason},
 };
 
@@ -65,7 +65,7 @@ pub struct OccupancyReport {
     pub limiter: Limiter,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct TimingReport {
     /// Of the SM's clock, with the launch overhead.
     pub cycles: u64,
@@ -145,7 +145,7 @@ pub struct Verdict {
 }
 
 /// The most that the GPU can do.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Peaks {
     pub ipc: f64,
     /// What the pipelines allow of that for this launch's mix of instructions.
@@ -240,8 +240,7 @@ fn timing_if_any<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Ti
 }
 
 impl Report {
-    pub fn new(gpu: &Gpu, program: &Program, mut launches: Vec<LaunchReport>) -> Self {
-        launches.iter_mut().for_each(|launch| launch.quote(program));
+    pub fn new(gpu: &Gpu, launches: Vec<LaunchReport>) -> Self {
         Self {
             schema: SCHEMA,
             gpu: gpu.name.clone(),

@@ -42,9 +42,18 @@ impl LaunchReport {
         }
     }
 
+    /// Drops all but what a list of launches needs: the kernel, its shape and its time.
+    pub fn abridge(&mut self) {
+        self.metrics = Metrics::none();
+        self.lines = Vec::new();
+        self.instructions = Vec::new();
+        if let Some(timing) = &mut self.timing {
+            *timing = TimingReport { cycles: timing.cycles, seconds: timing.seconds, ..TimingReport::default() };
+        }
+    }
+
     /// Gives each line its text, and the place that it was compiled from.
-    pub(super) fn quote(&mut self, program: &Program) {
-        let Some(kernel) = program.kernels.iter().find(|kernel| kernel.name == self.kernel) else { return };
+    pub fn quote(&mut self, program: &Program, kernel: &Kernel) {
         for site in &mut self.lines {
             let origin = kernel.code[site.pc as usize].origin;
             let statement = program.source.text.get(origin.span.range()).unwrap_or_default();

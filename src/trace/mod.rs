@@ -16,4 +16,4 @@ pub use code::*;
 pub use layout::{Header, LaunchHeader};
 pub use reader::Trace;
 pub use step::{Detail, LaneMask, Next, Pattern, Recorder, Step, StepSource, Steps, lane_count, lanes_of};
-pub use writer::{LaunchWriter, Writer};
+pub use writer::Writer;

@@ -5,6 +5,7 @@ mod check;
 mod compare;
 mod cuda;
 mod debug;
+mod device;
 mod eval;
 mod generator;
 mod gpus;

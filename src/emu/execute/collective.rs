@@ -9,8 +9,8 @@ use crate::{
         context::Context,
         decode::{Op, STAGED},
         divergence::Paths,
-        launch::Divergence,
     },
+    gpu::Divergence,
     isa::{
         Opcode, Pc, Type,
         registers::{LANES, RegisterFile, VectorId},

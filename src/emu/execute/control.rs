@@ -17,8 +17,8 @@ use crate::{
         block::Block,
         decode::{Action, Op},
         fault::{Cause, MAX_CALL_DEPTH, MAX_OPEN_MEETINGS, MAX_STACK_BYTES},
-        launch::Divergence,
     },
+    gpu::Divergence,
     isa::{
         Instruction, Modifier, Pc, Special,
         registers::{LANES, Vector},

@@ -93,7 +93,6 @@ impl Default for Memory {
 
 impl Memory {
     /// Where the next module's `.global` variables can start.
-    #[allow(dead_code)]
     pub fn next_module_address(&self) -> u64 {
         let last_variable = self.regions.iter().rfind(|region| region.module.is_some());
         last_variable.map_or(GLOBAL_VARIABLES, Region::next_start)
@@ -136,7 +135,8 @@ impl Memory {
         Ok(Region { module: Some(module), ..Region::new(name, *address, contents) })
     }
 
-    fn use_32_bit_addresses(&mut self) -> Result<(), Diagnostic> {
+    /// Puts all buffers below 4 GiB.
+    pub fn use_32_bit_addresses(&mut self) -> Result<(), Diagnostic> {
         if self.overlapping(BUFFERS_64).is_some() {
             return Err(Diagnostic::error("a module with 32-bit addresses must be loaded before memory is allocated"));
         }
@@ -147,7 +147,6 @@ impl Memory {
         Ok(())
     }
 
-    #[allow(dead_code)]
     pub fn unload(&mut self, module: ModuleId) {
         self.regions.retain(|region| region.module != Some(module));
         self.constant_banks[module.0] = None;

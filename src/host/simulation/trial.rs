@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::{Assembly, Module, Simulation, TimingOptions};
+use super::{Assembly, Collector, Module, Simulation, TimingOptions};
 use crate::{
     asm::{LoopName, Unroll},
     diagnostic::Result,
@@ -35,7 +35,9 @@ impl Baseline<'_> {
                 Simulation { program, ..self.simulation.clone() }
             }
         };
-        Ok(changed.run(&Controls { print: &|_| {}, ..*controls }, options)?.report)
+        Ok(changed
+            .run_into(&Controls { print: &|_| {}, ..*controls }, options, Collector::default().abridging(|_, _| {}))?
+            .report)
     }
 }
 

@@ -7,7 +7,7 @@ mod pipeline;
 mod timeline;
 mod window;
 
-pub use timeline::Timelines;
+pub use timeline::{Recorder as TimelineRecorder, Timelines};
 pub use window::Window;
 
 use super::{

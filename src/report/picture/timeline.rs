@@ -59,9 +59,8 @@ impl Timelines {
         Self { window, every_launch, kept: BTreeMap::new(), longest: FxHashMap::default() }
     }
 
-    /// A listener for the next launch.
-    pub fn recorder(&self) -> Recorder {
-        Recorder::new(self.window.clone(), MOST_INTERVALS[usize::from(self.window.cycles.end != u64::MAX)])
+    pub fn window(&self) -> &Window {
+        &self.window
     }
 
     pub fn add(&mut self, index: usize, kernel: &str, cycles: u64, recorder: Recorder) {
@@ -116,6 +115,11 @@ impl Stay {
 }
 
 impl Recorder {
+    /// A listener for one launch.
+    pub fn of(window: &Window) -> Self {
+        Self::new(window.clone(), MOST_INTERVALS[usize::from(window.cycles.end != u64::MAX)])
+    }
+
     fn new(window: Window, room: usize) -> Self {
         let (resident, activity) = Default::default();
         Self { window, room, held: 0, is_cut: false, resident, ended: Vec::new(), activity }

@@ -3,17 +3,17 @@
 mod kernel;
 mod value;
 
-use std::{fmt, path::Path, sync::Arc};
+use std::{fmt, sync::Arc};
 
 use serde::Serialize;
 
 use self::kernel::Operands;
 use crate::{
+    device::{Controls, Device, HostBuffer, KernelLaunch, Simulator, SimulatorMode},
     diagnostic::{Diagnostic, Result, SourceFile},
-    emu::Controls,
-    host::launch::LaunchFile,
-    host::simulation::{Assembly, Choices, Module, Recording, Simulation},
-    isa::Type,
+    gpu::Gpu,
+    host::simulation::kernel_named,
+    isa::{Extent, LaunchShape, Type},
 };
 
 /// One warp runs the instructions.
@@ -66,17 +66,16 @@ pub fn evaluate(instructions: &str, controls: &Controls) -> Result<Evaluation> {
 }
 
 fn run(kernel: &Arc<SourceFile>, results: usize, controls: &Controls) -> Result<Vec<u64>> {
-    let count = results * LANES;
-    let launch = format!(
-        "source = 'eval.ptx'\nbuffers.results = {{ type = 'u64', count = {count} }}\n\
-         [[launch]]\ngrid = 1\nblock = {LANES}\nargs = ['results']\n"
-    );
-    let file = LaunchFile::parse(&SourceFile::new("eval", launch), Path::new(""))?;
-    let gpu = Choices::default().load_gpu(None)?;
-    let simulation = Simulation::assemble(file, Module::from_ptx(kernel)?, gpu, &Assembly::default())?;
-    let finished = simulation.emulate(controls, Recording::default())?;
-    let (element, bytes) = finished.buffers.get("results")?;
-    Ok((0..count).map(|index| element.load(bytes, index)).collect())
+    let mut device =
+        Simulator::new(&Gpu::load(&Gpu::default_name(None), &[])?, SimulatorMode::Untimed { counts: false });
+    let module = device.load_ptx(kernel)?;
+    let stored = device.allocate("results", None, HostBuffer::zeroed((results * LANES * size_of::<u64>()) as u64)?)?;
+    let shape = LaunchShape { grid: Extent([1; 3]), block: Extent([LANES as u32, 1, 1]), dynamic_shared_bytes: 0 };
+    let program = device.program(module)?;
+    let name = &kernel_named(program, None)?.name;
+    device.launch(&KernelLaunch::new(module, name, shape, stored.to_le_bytes().into()))?;
+    device.wait(controls, &mut |_| {})?;
+    Ok(bytemuck::cast_slice(&device.free(stored)?).to_vec())
 }
 
 /// The instructions, then a line for each constant and each result.

@@ -43,9 +43,14 @@ use crate::{
 
 /// The program, and a warning for each thing in it that cannot run.
 pub fn lower(file: &Arc<SourceFile>) -> Result<(Program, Vec<Diagnostic>)> {
+    lower_at(file, crate::isa::address::GLOBAL_VARIABLES)
+}
+
+/// The same, with the `.global` variables from the address `globals` on.
+pub fn lower_at(file: &Arc<SourceFile>, globals: u64) -> Result<(Program, Vec<Diagnostic>)> {
     let syntax::Parsed { items, errors } = syntax::parse(file)?;
     let source = Source::new(file);
-    let mut module = PtxModule::declare(&source, &items);
+    let mut module = PtxModule::declare(&source, &items, globals);
     module.errors.extend(errors);
     for function in module.defined_functions() {
         kernel::check(&source, &mut module, function);

@@ -76,8 +76,8 @@ impl IndexMut<FunctionId> for PtxModule<'_> {
 }
 
 impl<'a> PtxModule<'a> {
-    pub fn declare(source: &Source, items: &'a [Item<'a>]) -> Self {
-        let mut module = Self::default();
+    pub fn declare(source: &Source, items: &'a [Item<'a>], globals: u64) -> Self {
+        let mut module = Self { statics: Statics::starting_at(globals), ..Self::default() };
         for item in items {
             let declared = module.declare_item(source, item);
             module.errors.extend(declared.err());

@@ -18,7 +18,7 @@ use crate::{
     diagnostic::Span,
     isa::{
         Bank, Opcode, Operand, Type, Value,
-        address::{RESERVED_SHARED, Space},
+        address::{GRID_WORKSPACE, RESERVED_SHARED, Space},
     },
 };
 
@@ -179,7 +179,7 @@ pub fn read_special(cx: &mut Lowering, from: SpecialSource, ty: Type) -> Operand
         SpecialSource::Timer(special, Some(word)) => part(cx.code.compute(timer(Type::U64, special)), word, 1),
         SpecialSource::Timer(special, None) => cx.code.compute(timer(Type::U64, special)),
         SpecialSource::GridWorkspace(word) => {
-            let workspace = cx.module.statics.implicit("%envreg", Space::Global, 8);
+            let workspace = cx.module.statics.implicit(GRID_WORKSPACE, Space::Global, 8);
             part(Operand::imm(cx.module.statics[workspace].variable.address), word, 1)
         }
         SpecialSource::ReservedShared(offset) => {

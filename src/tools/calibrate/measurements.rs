@@ -5,12 +5,12 @@ use std::path::Path;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    card::{Card, median_of},
-    driver::Attribute,
-    probes::{self, Outline},
+use super::probes;
+use crate::{
+    device::card::{Attribute, Card, CardSpec, median_of},
+    diagnostic::Result,
+    files,
 };
-use crate::{diagnostic::Result, files};
 
 const FORMAT: u32 = 1;
 const RUNS: usize = 5;
@@ -20,7 +20,8 @@ const RUNS: usize = 5;
 pub struct Measurements {
     format: u32,
     pub device: String,
-    pub outline: Outline,
+    #[serde(rename = "outline")]
+    pub spec: CardSpec,
     pub clock_mhz: u32,
     pub threads_per_sm: u32,
     pub blocks_per_sm: u32,
@@ -34,17 +35,17 @@ pub struct Measurements {
 }
 
 impl Measurements {
-    pub fn take(card: &Card, chosen: &[String]) -> Result<Self> {
+    pub fn take(card: &mut Card, chosen: &[String]) -> Result<Self> {
         let mut readings = IndexMap::new();
-        for probe in probes::chosen(&card.outline, chosen)? {
+        for probe in probes::chosen(&card.spec, chosen)? {
             let reading = median_of(RUNS, || probe.measure(card))?;
             readings.insert(probe.name, (reading * 1e3).round() / 1e3);
         }
-        let attribute = |attribute| card.driver.attribute(attribute);
+        let attribute = |attribute| card.attribute(attribute);
         Ok(Self {
             format: FORMAT,
             device: card.name()?,
-            outline: card.outline,
+            spec: card.spec,
             clock_mhz: (card.clock_hertz / 1e6).round() as u32,
             threads_per_sm: attribute(Attribute::ThreadsPerSm)?,
             blocks_per_sm: attribute(Attribute::BlocksPerSm)?,
@@ -67,7 +68,7 @@ impl Measurements {
             return Err(format!("this version reads measurements of `\"format\": {FORMAT}`"));
         }
         let measurements: Self = serde_json::from_value(value).map_err(|error| error.to_string())?;
-        let Outline { capability, sm_count, l2_bytes, .. } = measurements.outline;
+        let CardSpec { capability, sm_count, l2_bytes, .. } = measurements.spec;
         if capability < 50 || !(1..=1024).contains(&sm_count) || !(1 << 19..=1 << 29).contains(&l2_bytes) {
             return Err("the probes need compute capability 5.0, 1 to 1024 SMs and an L2 of 0.5 to 512 MiB".into());
         }

@@ -2,12 +2,15 @@
 
 use std::{
     ffi::{CStr, CString, c_char, c_int, c_uint, c_void},
-    ptr::{from_ref, null, null_mut},
+    ptr::{null, null_mut},
 };
 
 use libloading::Library;
 
-use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::{
+    diagnostic::{Diagnostic, Error, Result},
+    isa::{Extent, LaunchShape},
+};
 
 const LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
 
@@ -52,7 +55,7 @@ pub struct Driver {
 }
 
 #[derive(Clone, Copy)]
-pub struct Module(Handle);
+pub struct DriverModule(Handle);
 
 #[derive(Clone, Copy)]
 pub struct Function(Handle);
@@ -60,13 +63,13 @@ pub struct Function(Handle);
 #[derive(Clone, Copy)]
 pub struct Event(Handle);
 
-/// A launch of a function. `parameters` are laid out as the kernel declares them.
+/// A launch of a function.
 pub struct Call<'a> {
     pub function: Function,
-    pub grid: [u32; 3],
-    pub block: [u32; 3],
-    pub shared_bytes: u32,
-    pub parameters: &'a [u8],
+    pub shape: LaunchShape,
+    /// One for each of its parameters, of that parameter's size.
+    pub arguments: Vec<&'a [u8]>,
+    pub is_cooperative: bool,
 }
 
 // Every call below has the signature that cuda.h gives it. The driver checks handles and device addresses itself, so
@@ -121,7 +124,7 @@ impl Driver {
     }
 
     /// Has the driver compile PTX.
-    pub fn load(&self, ptx: &str, optimiser: Optimiser) -> Result<Module> {
+    pub fn load(&self, ptx: &str, optimiser: Optimiser) -> Result<DriverModule> {
         const ERROR_LOG_ITS_SIZE_AND_LEVEL: [c_int; 3] = [5, 6, 7];
         let ptx = CString::new(ptx).map_err(|_| Diagnostic::error("the driver takes no PTX with a NUL byte in it"))?;
         let (mut module, mut log) = (null_mut(), [0u8; 4096]);
@@ -133,18 +136,18 @@ impl Driver {
                 ERROR_LOG_ITS_SIZE_AND_LEVEL.as_ptr() => *const c_int, values.as_mut_ptr() => *mut usize
             ))
         };
-        status.map(|()| Module(module)).map_err(|mut error| {
+        status.map(|()| DriverModule(module)).map_err(|mut error| {
             error.diagnostics[0].help = Some(until_nul(&log)).filter(|log| !log.is_empty());
             error
         })
     }
 
-    pub fn unload(&self, module: Module) -> Result<()> {
+    pub fn unload(&self, module: DriverModule) -> Result<()> {
         // SAFETY: no host memory is passed.
         unsafe { call!(self, cuModuleUnload(module.0 => Handle)) }
     }
 
-    pub fn function(&self, module: Module, name: &str) -> Result<Function> {
+    pub fn function(&self, module: DriverModule, name: &str) -> Result<Function> {
         let (mut function, name) = (null_mut(), format!("{name}\0"));
         // SAFETY: `function` has room for a handle, and the name ends in NUL.
         unsafe {
@@ -162,7 +165,7 @@ impl Driver {
     }
 
     /// The address of a module's variable.
-    pub fn variable(&self, module: Module, name: &str) -> Result<u64> {
+    pub fn variable(&self, module: DriverModule, name: &str) -> Result<u64> {
         let (mut address, name) = (0, format!("{name}\0"));
         // SAFETY: `address` has room for an address, the size may be null, and the name ends in NUL.
         unsafe {
@@ -173,14 +176,10 @@ impl Driver {
         Ok(address)
     }
 
-    /// Gives zeroed memory.
     pub fn allocate(&self, bytes: usize) -> Result<u64> {
         let mut address = 0;
         // SAFETY: `address` has room for an address.
-        unsafe {
-            call!(self, cuMemAlloc_v2(&mut address => *mut u64, bytes.max(1) => usize))?;
-            call!(self, cuMemsetD8_v2(address => u64, 0 => u8, bytes => usize))?;
-        }
+        unsafe { call!(self, cuMemAlloc_v2(&mut address => *mut u64, bytes.max(1) => usize)) }?;
         Ok(address)
     }
 
@@ -199,23 +198,44 @@ impl Driver {
         unsafe { call!(self, cuMemcpyDtoH_v2(bytes.as_mut_ptr() => *mut u8, address => u64, bytes.len() => usize)) }
     }
 
+    /// Lets a function have more dynamic shared memory than the default limit.
+    pub fn allow_shared_bytes(&self, function: Function, bytes: u32) -> Result<()> {
+        const MOST_DYNAMIC_SHARED_BYTES: c_int = 8;
+        // SAFETY: no host memory is passed.
+        unsafe {
+            call!(self, cuFuncSetAttribute(function.0 => Handle, MOST_DYNAMIC_SHARED_BYTES => c_int, bytes => c_uint))
+        }
+    }
+
+    pub fn blocks_per_sm(&self, function: Function, shape: &LaunchShape) -> Result<u32> {
+        let mut blocks = 0;
+        // SAFETY: `blocks` has room for an int.
+        unsafe {
+            call!(self, cuOccupancyMaxActiveBlocksPerMultiprocessor(
+                &mut blocks => *mut u32, function.0 => Handle, shape.block.count() as c_int => c_int,
+                shape.dynamic_shared_bytes as usize => usize
+            ))
+        }?;
+        Ok(blocks)
+    }
+
     /// Queues a launch.
     pub fn launch(&self, call: &Call) -> Result<()> {
-        const MOST_DYNAMIC_SHARED_BYTES: c_int = 8;
-        const BUFFER: usize = 1;
-        const BUFFER_SIZE: usize = 2;
-        let Call { function: Function(function), grid, block, shared_bytes, parameters } = *call;
-        let size = parameters.len();
-        let extra = [BUFFER, parameters.as_ptr() as usize, BUFFER_SIZE, from_ref(&size) as usize, 0];
-        // SAFETY: `extra` is a list that ends in 0. The driver copies the parameters, by their size, before it returns.
-        unsafe {
-            call!(self, cuFuncSetAttribute(function => Handle, MOST_DYNAMIC_SHARED_BYTES => c_int, shared_bytes => c_uint))?;
-            call!(self, cuLaunchKernel(
-                function => Handle, grid[0] => c_uint, grid[1] => c_uint, grid[2] => c_uint,
-                block[0] => c_uint, block[1] => c_uint, block[2] => c_uint, shared_bytes => c_uint, null_mut() => Handle,
-                null() => *const usize, if size == 0 { null() } else { extra.as_ptr() } => *const usize
-            ))
+        let Call { function: Function(function), shape, ref arguments, is_cooperative } = *call;
+        let LaunchShape { grid: Extent(grid), block: Extent(block), dynamic_shared_bytes } = shape;
+        let arguments: Vec<_> = arguments.iter().map(|argument| argument.as_ptr()).collect();
+        let arguments = if arguments.is_empty() { null() } else { arguments.as_ptr() };
+        macro_rules! launch {
+            ($name:ident $(, $extra:expr)?) => {
+                call!(self, $name(
+                    function => Handle, grid[0] => c_uint, grid[1] => c_uint, grid[2] => c_uint,
+                    block[0] => c_uint, block[1] => c_uint, block[2] => c_uint, dynamic_shared_bytes => c_uint,
+                    null_mut() => Handle, arguments => *const *const u8 $(, $extra => *const usize)?
+                ))
+            };
         }
+        // SAFETY: there is a pointer for each parameter, to that many bytes, which the driver copies before it returns.
+        unsafe { if is_cooperative { launch!(cuLaunchCooperativeKernel) } else { launch!(cuLaunchKernel, null()) } }
     }
 
     pub fn event(&self) -> Result<Event> {
@@ -231,14 +251,17 @@ impl Driver {
         unsafe { call!(self, cuEventRecord(event.0 => Handle, null_mut() => Handle)) }
     }
 
-    /// Waits for all that is queued, and gives the seconds between two events.
+    /// Waits for all that is queued.
+    pub fn synchronise(&self) -> Result<()> {
+        // SAFETY: no host memory is passed.
+        unsafe { call!(self, cuCtxSynchronize()) }
+    }
+
+    /// Both events must have passed.
     pub fn seconds_between(&self, start: Event, end: Event) -> Result<f64> {
         let mut milliseconds = 0.0;
         // SAFETY: `milliseconds` has room for a float.
-        unsafe {
-            call!(self, cuCtxSynchronize())?;
-            call!(self, cuEventElapsedTime(&mut milliseconds => *mut f32, start.0 => Handle, end.0 => Handle))?;
-        }
+        unsafe { call!(self, cuEventElapsedTime(&mut milliseconds => *mut f32, start.0 => Handle, end.0 => Handle)) }?;
         Ok(f64::from(milliseconds) / 1e3)
     }
 }

@@ -1,6 +1,6 @@
 //! Probes made of one step repeated: alone it shows a latency, and in many warps a rate.
 
-use super::{Outline, Probe, Reading, fill};
+use super::{CardSpec, Probe, Reading, fill};
 
 /// A step, and the chain that is made of it.
 ///
@@ -27,7 +27,7 @@ pub struct Chain {
 
 /// How many of a chain run together, and for how long.
 #[derive(Clone, Copy, Debug)]
-pub struct Load {
+pub struct Repetition {
     pub suffix: &'static str,
     pub warps: u32,
     pub chains: u32,
@@ -36,9 +36,9 @@ pub struct Load {
 }
 
 /// Reads as the cycles from one step to the next.
-pub const LATENCY: Load = Load { suffix: "latency", warps: 1, chains: 1, trips: 8, passes: 2 };
+pub const LATENCY: Repetition = Repetition { suffix: "latency", warps: 1, chains: 1, trips: 8, passes: 2 };
 /// Reads as the cycles that the SM takes for each warp's step.
-pub const INTERVAL: Load = Load { suffix: "interval", warps: 32, chains: 4, trips: 8, passes: 2 };
+pub const INTERVAL: Repetition = Repetition { suffix: "interval", warps: 32, chains: 4, trips: 8, passes: 2 };
 
 impl Chain {
     pub const fn new(name: &'static str, step: &'static str) -> Self {
@@ -56,23 +56,24 @@ impl Chain {
         }
     }
 
-    pub fn probe(&self, outline: &Outline, load: Load) -> Probe {
-        let steps = (self.steps_a_trip / load.chains).max(1);
-        let each_chain = |text: &str, swapped| (0..load.chains).map(|chain| instance(text, chain, swapped)).collect();
+    pub fn probe(&self, spec: &CardSpec, repetition: Repetition) -> Probe {
+        let steps = (self.steps_a_trip / repetition.chains).max(1);
+        let each_chain =
+            |text: &str, swapped| (0..repetition.chains).map(|chain| instance(text, chain, swapped)).collect();
         let body: String = (0..steps).map(|step| -> String { each_chain(self.step, step % 2 == 1) }).collect();
         let values: [(&str, &dyn ToString); 7] = [
             ("SHARING", &self.sharing),
             ("STRIDE", &self.stride),
             ("SETUP", &each_chain(&self.declarations(), false)),
-            ("PASSES", &load.passes),
-            ("TRIPS", &load.trips),
+            ("PASSES", &repetition.passes),
+            ("TRIPS", &repetition.trips),
             ("STEPS", &body),
             ("KEEP", &each_chain(&self.keeping(), false)),
         ];
-        let reading = Reading::CyclesEach(load.trips * steps * load.chains * load.warps);
-        let name = format!("{}.{}", self.name, load.suffix);
-        let probe = Probe::new(name, outline, &fill(include_str!("chain.ptx"), &values), reading);
-        Probe { threads: 32 * load.warps, shared_bytes: 32 * self.stride.max(16), ..probe }
+        let reading = Reading::CyclesEach(repetition.trips * steps * repetition.chains * repetition.warps);
+        let name = format!("{}.{}", self.name, repetition.suffix);
+        let probe = Probe::new(name, spec, &fill(include_str!("chain.ptx"), &values), reading);
+        Probe { threads: 32 * repetition.warps, shared_bytes: 32 * self.stride.max(16), ..probe }
     }
 
     fn declarations(&self) -> String {

@@ -1,6 +1,6 @@
 //! Probes that keep the memory system full: the bandwidth of each level, for each kind of access.
 
-use super::{Outline, Probe, Reading, fill};
+use super::{CardSpec, Probe, Reading, fill};
 
 const THREADS: u32 = 1024;
 const ACCESSES_A_TRIP: u32 = 4;
@@ -33,7 +33,7 @@ const COPY: Access =
 
 #[derive(Clone, Copy)]
 enum Order {
-    /// So many bytes from one lane's address to the next.
+    /// Bytes from one lane's address to the next.
     Stride(u32),
     Random,
 }
@@ -42,13 +42,13 @@ enum Order {
 struct Stream {
     blocks: u32,
     trips: u32,
-    /// Addresses wrap round after so many bytes, a power of two.
+    /// Addresses wrap at this size, a power of two.
     bytes: u32,
     warm: bool,
 }
 
 impl Stream {
-    fn probe(self, name: &str, outline: &Outline, access: Access, order: Order) -> Probe {
+    fn probe(self, name: &str, spec: &CardSpec, access: Access, order: Order) -> Probe {
         let place = match order {
             Order::Stride(bytes) => format!("mul.lo.u32 %offset, %index, {bytes};"),
             Order::Random => "mul.lo.u32 %offset, %index, 0x9e3779b1; shr.u32 %mixed, %offset, 15; \
@@ -68,20 +68,19 @@ impl Stream {
         let values: [(&str, &dyn ToString); 3] =
             [("TRIPS", &self.trips), ("ACCESSES", &accesses), ("FINISH", &access.finish)];
         let moved = u64::from(self.blocks * THREADS * ACCESSES_A_TRIP) * u64::from(self.trips * access.bytes);
-        let probe =
-            Probe::new(name, outline, &fill(include_str!("stream.ptx"), &values), Reading::BytesPerCycle(moved));
+        let probe = Probe::new(name, spec, &fill(include_str!("stream.ptx"), &values), Reading::BytesPerCycle(moved));
         let (blocks, data_bytes, warm) = (self.blocks, self.bytes, self.warm);
         Probe { blocks, threads: THREADS, shared_bytes: 16 * THREADS, data_bytes, warm, ..probe }
     }
 }
 
-pub fn probes(outline: &Outline) -> Vec<Probe> {
+pub fn probes(spec: &CardSpec) -> Vec<Probe> {
     use Order::{Random, Stride};
-    let l2 = Stream { blocks: outline.sm_count, trips: 4, bytes: 1 << (outline.l2_bytes / 4).ilog2(), warm: true };
+    let l2 = Stream { blocks: spec.sm_count, trips: 4, bytes: 1 << (spec.l2_bytes / 4).ilog2(), warm: true };
     let sm = Stream { blocks: 1, trips: 16, bytes: l2.bytes / 8, ..l2 };
-    let dram = Stream { bytes: (4 * outline.l2_bytes).next_power_of_two(), warm: false, ..l2 };
+    let dram = Stream { bytes: (4 * spec.l2_bytes).next_power_of_two(), warm: false, ..l2 };
     // Enough to fill the L2 twice over, since only then does what is written have to leave it.
-    let overflow = (2 * outline.l2_bytes).div_ceil(outline.sm_count * THREADS * ACCESSES_A_TRIP * WRITE_QUAD.bytes);
+    let overflow = (2 * spec.l2_bytes).div_ceil(spec.sm_count * THREADS * ACCESSES_A_TRIP * WRITE_QUAD.bytes);
     let mut streams = vec![
         ("sm.read", sm, READ_QUAD, Stride(16)),
         ("sm.read_random", sm, READ, Random),
@@ -106,8 +105,8 @@ pub fn probes(outline: &Outline) -> Vec<Probe> {
         ("dram.write", Stream { trips: overflow, ..dram }, WRITE_QUAD, Stride(16)),
         ("dram.write_random", Stream { trips: 2, ..dram }, WRITE, Random),
     ];
-    if outline.capability >= 80 {
+    if spec.capability >= 80 {
         streams.push(("sm.copy_async", sm, COPY, Stride(16)));
     }
-    streams.into_iter().map(|(name, stream, access, order)| stream.probe(name, outline, access, order)).collect()
+    streams.into_iter().map(|(name, stream, access, order)| stream.probe(name, spec, access, order)).collect()
 }

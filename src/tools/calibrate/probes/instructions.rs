@@ -1,8 +1,8 @@
 //! The steps whose latencies and rates are measured.
 
 use super::{
-    Outline, Probe,
-    chain::{Chain, INTERVAL, LATENCY, Load},
+    CardSpec, Probe,
+    chain::{Chain, INTERVAL, LATENCY, Repetition},
 };
 
 const fn single(name: &'static str, step: &'static str) -> Chain {
@@ -132,28 +132,29 @@ const CHAINS: &[Chain] = &[
 ];
 
 /// Code and constants that are met for the first time, and code too long for the nearest cache.
-fn fetches(outline: &Outline) -> [Probe; 5] {
-    let once = Load { suffix: "cold", trips: 1, passes: 1, ..LATENCY };
+fn fetches(spec: &CardSpec) -> [Probe; 5] {
+    let once = Repetition { suffix: "cold", trips: 1, passes: 1, ..LATENCY };
     let code = |name, steps_a_trip| Chain { steps_a_trip, ..single(name, "mul.rn.f32 %x, %y, 0f3F800001;") };
     let next_line =
         "mov.u32 %t, constants; add.u32 %t, %t, %y; ld.const.u32 %u, [%t]; add.u32 %x, %y, %u; add.u32 %x, %x, 256;";
     let round_again = "mov.u32 %t, constants; add.u32 %t, %t, %y; ld.const.u32 %u, [%t]; add.u32 %x, %y, %u; add.u32 %x, %x, 64; and.b32 %x, %x, 16383;";
     let constants =
         Chain { steps_a_trip: 1, setup: " mov.b32 %y, %zero;", start: 0, ..Chain::new("constant", next_line) };
-    let independent = Load { suffix: "warm", chains: 4, trips: 2, ..LATENCY };
+    let independent = Repetition { suffix: "warm", chains: 4, trips: 2, ..LATENCY };
     [
-        code("code", 2048).probe(outline, Load { chains: 4, ..once }),
-        code("code_16_kib", 1024).probe(outline, independent),
-        code("code_64_kib", 4096).probe(outline, independent),
-        Chain { steps_a_trip: 2, ..constants }.probe(outline, Load { trips: 32, ..once }),
+        code("code", 2048).probe(spec, Repetition { chains: 4, ..once }),
+        code("code_16_kib", 1024).probe(spec, independent),
+        code("code_64_kib", 4096).probe(spec, independent),
+        Chain { steps_a_trip: 2, ..constants }.probe(spec, Repetition { trips: 32, ..once }),
         Chain { steps_a_trip: 2, name: "constant_16_kib", setup: "", step: round_again, ..constants }
-            .probe(outline, Load { suffix: "warm", trips: 128, ..LATENCY }),
+            .probe(spec, Repetition { suffix: "warm", trips: 128, ..LATENCY }),
     ]
 }
 
-pub fn probes(outline: &Outline) -> Vec<Probe> {
-    let available = CHAINS.iter().filter(|chain| chain.since <= outline.capability);
-    let lengthened = |chain: &Chain, load: Load| Load { trips: load.trips.max(128 / chain.steps_a_trip), ..load };
-    let both = |chain: &Chain| [LATENCY, INTERVAL].map(|load| chain.probe(outline, lengthened(chain, load)));
-    available.flat_map(both).chain(fetches(outline)).collect()
+pub fn probes(spec: &CardSpec) -> Vec<Probe> {
+    let available = CHAINS.iter().filter(|chain| chain.since <= spec.capability);
+    let lengthened =
+        |chain: &Chain, load: Repetition| Repetition { trips: load.trips.max(128 / chain.steps_a_trip), ..load };
+    let both = |chain: &Chain| [LATENCY, INTERVAL].map(|load| chain.probe(spec, lengthened(chain, load)));
+    available.flat_map(both).chain(fetches(spec)).collect()
 }

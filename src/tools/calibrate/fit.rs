@@ -8,10 +8,11 @@ use serde::Serialize;
 use toml::Value;
 
 use super::{
-    Measurements,
+    measurements::Measurements,
     probes::{self, Probe},
 };
 use crate::{
+    device::{Simulator, SimulatorMode, TimerOptions},
     diagnostic::Result,
     gpu::{Gpu, Origin},
 };
@@ -21,8 +22,8 @@ const NEAR_ENOUGH: f64 = 0.025;
 const MOST_TRIES: usize = 6;
 
 /// Each probe and the key that it decides, in an order in which no key upsets an earlier probe.
-/// Of a recipe it is the latency that is adjusted.
-const KNOBS: &[(&str, &str)] = &[
+/// Of a `cost` key it is the latency that is adjusted.
+const FITTED_KEYS: &[(&str, &str)] = &[
     ("f32_fma.latency", "pipeline.fma.latency"),
     ("f32_fma.interval", "pipeline.fma.lanes"),
     ("logic.latency", "pipeline.alu.latency"),
@@ -90,14 +91,14 @@ const KNOBS: &[(&str, &str)] = &[
 
 /// One probe's two readings.
 #[derive(Clone, Debug, Serialize)]
-pub struct Comparison {
+pub struct ProbeComparison {
     pub probe: String,
     pub unit: &'static str,
     pub measured: f64,
     pub simulated: f64,
 }
 
-impl Comparison {
+impl ProbeComparison {
     pub fn error(&self) -> f64 {
         self.simulated / self.measured - 1.0
     }
@@ -115,16 +116,16 @@ pub struct Calibration<'a> {
 impl<'a> Calibration<'a> {
     /// Takes the probes whose names start with any of `chosen`, or with none chosen all of them.
     pub fn new(measurements: &'a Measurements, chosen: &[String]) -> Result<Self> {
-        let probes = probes::chosen(&measurements.outline, chosen)?.into_iter();
+        let probes = probes::chosen(&measurements.spec, chosen)?.into_iter();
         let probes = probes.filter_map(|probe| measurements.readings.get(&probe.name).map(|&reading| (probe, reading)));
-        let base = Gpu::default_name(Some(measurements.outline.capability));
+        let base = Gpu::default_name(Some(measurements.spec.capability));
         let settings = stated(measurements, &Gpu::load(&base, &[])?);
         Ok(Self { measurements, probes: probes.collect(), base, settings })
     }
 
     /// Adjusts each key in turn.
     pub fn fit(&mut self) -> Result<()> {
-        for &(name, key) in KNOBS {
+        for &(name, key) in FITTED_KEYS {
             let Some((probe, measured)) = self.probes.iter().find(|(probe, _)| probe.name == name) else { continue };
             if let Some(value) = self.best_value(key, probe, *measured)? {
                 self.settings.push((key, Origin::Fitted, value));
@@ -136,8 +137,10 @@ impl<'a> Calibration<'a> {
     /// The description as a file.
     pub fn description(&self) -> String {
         let line = |(key, origin, value): &(&str, Origin, Value)| format!("{key}.{} = {value}\n", origin.name());
-        let (base, title) = (Value::from(self.base.as_str()), Value::from(self.measurements.device.as_str()));
-        let (major, minor) = (self.measurements.outline.capability / 10, self.measurements.outline.capability % 10);
+        let base = Value::from(self.base.as_str());
+        let title = Value::from(self.measurements.device.as_str());
+        let major = self.measurements.spec.capability / 10;
+        let minor = self.measurements.spec.capability % 10;
         let settings: String = self.settings.iter().map(line).collect();
         format!(
             "# Written by `warpsim calibrate`. A key that is not here gave its probe's reading as it was, or has no probe.\n\
@@ -150,52 +153,59 @@ impl<'a> Calibration<'a> {
     }
 
     /// Runs every probe on a simulated GPU.
-    pub fn compare(&self, gpu: &Gpu) -> Result<Vec<Comparison>> {
+    pub fn compare(&self, gpu: &Gpu) -> Result<Vec<ProbeComparison>> {
         let compare = |(probe, measured): &(Probe, f64)| {
-            let simulated = probe.measure(gpu)?;
-            Ok(Comparison { probe: probe.name.clone(), unit: probe.unit(), measured: *measured, simulated })
+            let simulated = simulate(probe, gpu)?;
+            Ok(ProbeComparison { probe: probe.name.clone(), unit: probe.unit(), measured: *measured, simulated })
         };
         self.probes.par_iter().map(compare).collect()
     }
 
     /// A value that brings the simulator much nearer to the reading than the present one, if there is any.
     fn best_value(&self, key: &str, probe: &Probe, measured: f64) -> Result<Option<Value>> {
-        let error_on = |gpu: &Gpu| probe.measure(gpu).map(|simulated| (simulated / measured).ln());
+        let error_on = |gpu: &Gpu| simulate(probe, gpu).map(|simulated| (simulated / measured).ln());
         let gpu = self.gpu(&[])?;
-        let Some(dial) = gpu.entries.iter().find(|entry| entry.key == key).and_then(|entry| Dial::new(&entry.value))
+        let Some(tunable) =
+            gpu.entries.iter().find(|entry| entry.key == key).and_then(|entry| Tunable::new(&entry.value))
         else {
             return Ok(None);
         };
-        let mut tried = vec![(dial.number, error_on(&gpu)?)];
-        while let Some(number) = next_try(&tried).map(|number| dial.rounded(number, &tried)) {
-            let is_new = tried.iter().all(|&(earlier, _)| earlier != number);
+        let mut tried = vec![(tunable.number, error_on(&gpu)?)];
+        while let Some(number) = next_try(&tried).map(|number| tunable.rounded(number, &tried)) {
+            if tried.iter().any(|&(earlier, _)| earlier == number) {
+                break;
+            }
             // A value past the key's bounds ends the search.
-            let (true, Ok(gpu)) = (is_new, self.gpu(&[format!("{key}={}", dial.value(number))])) else { break };
+            let Ok(gpu) = self.gpu(&[format!("{key}={}", tunable.value(number))]) else { break };
             tried.push((number, error_on(&gpu)?));
         }
         let (best, error) =
             tried.iter().copied().min_by(|a, b| a.1.abs().total_cmp(&b.1.abs())).expect("one was tried");
-        Ok((error.abs() < tried[0].1.abs() / 2.0).then(|| dial.value(best)))
+        Ok((error.abs() < tried[0].1.abs() / 2.0).then(|| tunable.value(best)))
     }
+}
+
+fn simulate(probe: &Probe, gpu: &Gpu) -> Result<f64> {
+    probe.measure(&mut Simulator::new(gpu, SimulatorMode::Timed(TimerOptions::default())))
 }
 
 /// The keys that follow from what the driver says.
 fn stated(measurements: &Measurements, base: &Gpu) -> Vec<(&'static str, Origin, Value)> {
-    let Measurements { outline, shared_bytes_per_sm, .. } = measurements;
+    let Measurements { spec, shared_bytes_per_sm, .. } = measurements;
     // In pairs, as a split L2 needs.
     let partitions = 2 * measurements.dram_bus_bits.div_ceil(2 * base.dram.bus_bits);
     let carve_outs: Vec<_> =
         base.shared.carve_outs.iter().copied().filter(|bytes| bytes < shared_bytes_per_sm).collect();
     let stated = [
-        ("sm.count", outline.sm_count.into()),
+        ("sm.count", spec.sm_count.into()),
         ("sm.clock_mhz", measurements.clock_mhz.into()),
         ("sm.warps", (measurements.threads_per_sm / base.sm.warp_width).into()),
         ("sm.blocks", measurements.blocks_per_sm.into()),
-        ("limits.shared_bytes_per_block", outline.shared_bytes_per_block.into()),
+        ("limits.shared_bytes_per_block", spec.shared_bytes_per_block.into()),
         ("shared.bytes", (*shared_bytes_per_sm).into()),
         ("shared.reserved_bytes", measurements.reserved_shared_bytes.into()),
         ("shared.carve_outs", carve_outs.into()),
-        ("l2.bytes", outline.l2_bytes.into()),
+        ("l2.bytes", spec.l2_bytes.into()),
         ("memory.partitions", partitions.into()),
         ("dram.clock_mhz", measurements.dram_clock_mhz.into()),
     ];
@@ -218,16 +228,16 @@ fn next_try(tried: &[(f64, f64)]) -> Option<f64> {
 }
 
 /// The number in a key's value, and the way back from another number to a value.
-struct Dial {
+struct Tunable {
     number: f64,
     is_whole: bool,
-    /// A recipe up to its latency.
-    recipe: Option<String>,
+    /// A sequence of micro-ops, up to its latency.
+    micro_ops: Option<String>,
 }
 
-impl Dial {
+impl Tunable {
     fn new(value: &Value) -> Option<Self> {
-        let (number, recipe) = match value {
+        let (number, micro_ops) = match value {
             Value::Integer(number) => (*number as f64, None),
             Value::Float(number) => (*number, None),
             Value::String(text) => {
@@ -235,7 +245,7 @@ impl Dial {
             }
             _ => return None,
         };
-        (number > 0.0).then_some(Self { number, is_whole: !value.is_float(), recipe })
+        (number > 0.0).then_some(Self { number, is_whole: !value.is_float(), micro_ops })
     }
 
     /// A whole number moves by at least one from the last try.
@@ -249,8 +259,8 @@ impl Dial {
     }
 
     fn value(&self, number: f64) -> Value {
-        match &self.recipe {
-            Some(recipe) => format!("{recipe} {number}").into(),
+        match &self.micro_ops {
+            Some(micro_ops) => format!("{micro_ops} {number}").into(),
             None if self.is_whole => (number as i64).into(),
             None => number.into(),
         }

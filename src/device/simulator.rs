@@ -1,0 +1,354 @@
+//! The simulated device: the emulator, with or without the timing model.
+
+use std::{
+    collections::{BTreeMap, VecDeque},
+    sync::{Arc, atomic::Ordering::Relaxed},
+};
+
+use super::{
+    interface::{Device, KernelLaunch, StreamId, not_loaded},
+    limits::{self, LaunchError, LaunchPart},
+    timer::{Completion, InFlight, Timer, TimerOptions},
+};
+use crate::{
+    asm,
+    diagnostic::{Diagnostic, Error, Result, SourceFile},
+    emu::{self, Controls, Execution, HostBuffer, Machine, Memory, ModuleId},
+    gpu::Gpu,
+    isa::{Kernel, LaunchShape, Program, Type},
+    report::{Counter, LaunchReport},
+    trace::{Recorder, StepSource, Steps},
+};
+
+/// The most launches that are timed side by side. Those of further streams wait for one to end.
+const MAX_RESIDENT_LAUNCHES: usize = 128;
+
+pub enum SimulatorMode {
+    /// Launches run one after another, in the order of submission.
+    Untimed {
+        /// Whether reports get their metrics, which holds the emulator to one thread.
+        counts: bool,
+    },
+    Timed(TimerOptions),
+}
+
+pub struct Simulator {
+    gpu: Arc<Gpu>,
+    /// Whether a load out of bounds gives zero and a warning, rather than a fault.
+    pub allows_stray_reads: bool,
+    counts: bool,
+    timer: Option<Timer>,
+    memory: Memory,
+    /// By module; none once it is unloaded.
+    programs: Vec<Option<Arc<Program>>>,
+    submissions: usize,
+    /// The launches that have not started, by stream. No queue is empty.
+    queues: BTreeMap<StreamId, VecDeque<Submission>>,
+    /// Oldest first.
+    resident: Vec<Resident>,
+}
+
+/// A launch that has passed its checks.
+struct Submission {
+    launch: KernelLaunch,
+    program: Arc<Program>,
+    /// Its position in the program.
+    kernel: usize,
+    machine: Machine,
+    index: usize,
+}
+
+/// A timed launch under way.
+struct Resident {
+    submission: Submission,
+    execution: Execution,
+    timing: InFlight,
+}
+
+impl Submission {
+    fn for_emulator(&self) -> emu::Launch<'_> {
+        emu::Launch {
+            module: self.launch.module,
+            program: &self.program,
+            kernel: &self.program.kernels[self.kernel],
+            shape: self.launch.shape,
+            parameters: &self.launch.parameters,
+            host_writes: &self.launch.host_writes,
+            index: self.index,
+        }
+    }
+}
+
+impl Simulator {
+    pub fn new(gpu: &Gpu, mode: SimulatorMode) -> Self {
+        let gpu = Arc::new(gpu.clone());
+        let (counts, timer) = match mode {
+            SimulatorMode::Untimed { counts } => (counts, None),
+            SimulatorMode::Timed(options) => (true, Some(Timer::new(gpu.clone(), options))),
+        };
+        Self {
+            gpu,
+            allows_stray_reads: false,
+            counts,
+            timer,
+            memory: Memory::default(),
+            programs: Vec::new(),
+            submissions: 0,
+            queues: BTreeMap::new(),
+            resident: Vec::new(),
+        }
+    }
+
+    pub fn gpu(&self) -> &Arc<Gpu> {
+        &self.gpu
+    }
+
+    pub fn program(&self, module: ModuleId) -> Result<&Arc<Program>, Diagnostic> {
+        self.programs.get(module.0).and_then(Option::as_ref).ok_or_else(not_loaded)
+    }
+
+    /// The simulated cycles since the device was made, or since its last cold launch or fault.
+    pub fn now(&self) -> u64 {
+        self.timer.as_ref().map_or(0, Timer::now)
+    }
+
+    /// [`Device::wait`], but it stops when the clock reaches `until`. Where it stops changes no result and no cycle.
+    pub fn advance(&mut self, until: u64, controls: &Controls, sink: &mut dyn FnMut(Completion)) -> Result<()> {
+        loop {
+            let next = if self.timer.is_some() { self.time_next(until, controls) } else { self.emulate_next(controls) };
+            match next.inspect_err(|_| self.drop_launches())? {
+                Some(completion) => sink(completion),
+                None => return Ok(()),
+            }
+        }
+    }
+
+    /// Runs a launch at once and untimed, with its steps going to `recorder`.
+    pub fn record(
+        &mut self,
+        launch: &KernelLaunch,
+        controls: &Controls,
+        recorder: &mut dyn Recorder,
+    ) -> Result<Completion> {
+        let submission = self.accept(launch)?;
+        self.emulate(&submission, controls, Some(recorder))
+    }
+
+    /// Hands a launch and the memory to a tool that runs the emulator itself, as the checker and the debugger do.
+    pub fn inspect<T>(
+        &mut self,
+        launch: &KernelLaunch,
+        tool: impl FnOnce(&emu::Launch, &Machine, &mut Memory) -> Result<T>,
+    ) -> Result<T> {
+        let submission = self.accept(launch)?;
+        tool(&submission.for_emulator(), &submission.machine, &mut self.memory)
+    }
+
+    fn accept(&mut self, launch: &KernelLaunch) -> Result<Submission> {
+        self.check(launch.module, &launch.kernel, &launch.shape)?;
+        let program = self.program(launch.module)?.clone();
+        let kernel = limits::kernel_index(&program, &launch.kernel)?;
+        let machine = self.machine(&program.kernels[kernel], &launch.shape);
+        self.submissions += 1;
+        Ok(Submission { launch: launch.clone(), program, kernel, machine, index: self.submissions - 1 })
+    }
+
+    fn machine(&self, kernel: &Kernel, shape: &LaunchShape) -> Machine {
+        let sm = &self.gpu.sm;
+        let blocks_per_sm = self.gpu.occupancy(kernel, shape).blocks_per_sm.max(1);
+        Machine {
+            warp_width: sm.warp_width,
+            divergence: sm.divergence,
+            sm_count: sm.count,
+            warps_per_sm: sm.warps,
+            resident_blocks: u64::from(blocks_per_sm) * u64::from(sm.count),
+            total_shared_bytes: self.gpu.total_shared_bytes(kernel, shape),
+            reserved_shared_bytes: self.gpu.shared.reserved_bytes,
+            clock_mhz: sm.clock_mhz.into(),
+            caches_global_loads: self.gpu.caches_global_loads(),
+            allows_stray_reads: self.allows_stray_reads,
+        }
+    }
+
+    /// Takes the oldest launch whose stream is idle, if it can start.
+    fn take_ready(&mut self) -> Option<Submission> {
+        if self.resident.len() == MAX_RESIDENT_LAUNCHES {
+            return None;
+        }
+        let is_idle = |stream| self.resident.iter().all(|resident| resident.submission.launch.stream != stream);
+        let idle = self.queues.iter_mut().filter(|&(&stream, _)| is_idle(stream));
+        let (&stream, queue) = idle.min_by_key(|(_, queue)| queue[0].index)?;
+        if queue[0].launch.is_cold && !self.resident.is_empty() {
+            return None;
+        }
+        let submission = queue.pop_front();
+        if queue.is_empty() {
+            self.queues.remove(&stream);
+        }
+        submission
+    }
+
+    fn drop_launches(&mut self) {
+        self.queues.clear();
+        self.resident.clear();
+        if let Some(timer) = &mut self.timer {
+            timer.reset();
+        }
+    }
+
+    fn emulate_next(&mut self, controls: &Controls) -> Result<Option<Completion>> {
+        self.take_ready().map(|submission| self.emulate(&submission, controls, None)).transpose()
+    }
+
+    fn emulate(
+        &self,
+        submission: &Submission,
+        controls: &Controls,
+        trace: Option<&mut dyn Recorder>,
+    ) -> Result<Completion> {
+        // A short launch is over before the emulator looks.
+        if controls.interrupted.load(Relaxed) {
+            let message = format!("interrupted before launch {}", submission.index + 1);
+            return Err(Error::faulted(vec![Diagnostic::error(message)]));
+        }
+        let launch = submission.for_emulator();
+        let mut tap = Tap { counter: self.counts.then(|| Counter::new(&self.gpu, launch.kernel)), trace };
+        let is_tapped = tap.counter.is_some() || tap.trace.is_some();
+        let recorder = is_tapped.then_some(&mut tap as &mut dyn Recorder);
+        let warnings = emu::run(&launch, &submission.machine, controls, &self.memory, recorder)?;
+        let mut report = match tap.counter {
+            Some(counter) => counter.report(&launch.shape),
+            None => LaunchReport::uncounted(&self.gpu, launch.kernel, &launch.shape),
+        };
+        report.quote(launch.program, launch.kernel);
+        Ok(Completion { index: launch.index, report, timeline: None, warnings })
+    }
+
+    /// Runs until a launch ends, the clock reaches `until`, or none is left.
+    fn time_next(&mut self, until: u64, controls: &Controls) -> Result<Option<Completion>> {
+        while let Some(submission) = self.take_ready() {
+            self.start(submission)?;
+        }
+        let (Some(timer), false) = (&mut self.timer, self.resident.is_empty()) else { return Ok(None) };
+        let mut resumed = Vec::new();
+        for Resident { submission, execution, timing } in &mut self.resident {
+            resumed.push((
+                timing,
+                execution.resume(submission.for_emulator(), submission.machine, *controls, &self.memory),
+            ));
+        }
+        let mut launches: Vec<_> =
+            resumed.iter_mut().map(|(timing, source)| (&mut **timing, source as &mut dyn StepSource)).collect();
+        let Some((position, measured)) = timer.advance(until, controls, &mut launches)? else { return Ok(None) };
+        drop(resumed);
+
+        let Resident { submission, execution, timing } = self.resident.remove(position);
+        let mut completion = timing.complete(submission.index, &self.gpu, &measured);
+        completion.warnings.extend(execution.finish(&self.memory));
+        Ok(Some(completion))
+    }
+
+    fn start(&mut self, submission: Submission) -> Result<()> {
+        let timer = self.timer.as_mut().expect("only timed launches become resident");
+        if submission.launch.is_cold {
+            timer.reset();
+        }
+        let launch = submission.for_emulator();
+        let execution = Execution::new(&launch, &submission.machine, &self.memory)?;
+        let timing = timer.submit(launch.module, &submission.program, submission.kernel, launch.shape)?;
+        self.resident.push(Resident { submission, execution, timing });
+        Ok(())
+    }
+}
+
+impl Device for Simulator {
+    type Completion = Completion;
+
+    fn load(&mut self, program: &Arc<Program>) -> Result<ModuleId> {
+        let module = self.memory.load(program)?;
+        self.programs.resize(module.0, None);
+        self.programs.push(Some(program.clone()));
+        Ok(module)
+    }
+
+    fn load_ptx(&mut self, ptx: &Arc<SourceFile>) -> Result<ModuleId> {
+        let (program, _) = asm::ptx::lower_at(ptx, self.memory.next_module_address())?;
+        self.load(&Arc::new(asm::finish(program, &asm::AsmOptions::new(&self.gpu))?.program))
+    }
+
+    fn unload(&mut self, module: ModuleId) -> Result<()> {
+        self.program(module)?;
+        let mut unfinished = self.queues.values().flatten().chain(self.resident.iter().map(|it| &it.submission));
+        if unfinished.any(|submission| submission.launch.module == module) {
+            return Err(Diagnostic::error("a module cannot be unloaded until its launches have ended").into());
+        }
+        self.memory.unload(module);
+        self.programs[module.0] = None;
+        Ok(())
+    }
+
+    fn variable(&self, module: ModuleId, name: &str) -> Result<u64> {
+        let variables = &self.program(module)?.variables;
+        let variable = variables.iter().find(|variable| variable.name == name).ok_or_else(|| {
+            Diagnostic::error(format!("there is no `.const` or `.global` variable `{name}`"))
+                .suggest(name, variables.iter().map(|variable| &variable.name))
+        })?;
+        Ok(Memory::address_of(module, variable))
+    }
+
+    fn allocate(&mut self, name: &str, element: Option<Type>, contents: HostBuffer) -> Result<u64> {
+        // Whatever is assembled for this GPU later will have its addresses.
+        if self.programs.is_empty() && self.gpu.memory.address_bits == 32 {
+            self.memory.use_32_bit_addresses()?;
+        }
+        Ok(self.memory.allocate(name, element, contents)?)
+    }
+
+    fn free(&mut self, address: u64) -> Result<HostBuffer> {
+        Ok(self.memory.free(address)?)
+    }
+
+    fn read(&self, address: u64, out: &mut [u8]) -> Result<()> {
+        Ok(self.memory.read(address, out)?)
+    }
+
+    fn write(&mut self, address: u64, bytes: &[u8]) -> Result<()> {
+        Ok(self.memory.write(address, bytes)?)
+    }
+
+    fn check(&self, module: ModuleId, kernel: &str, shape: &LaunchShape) -> Result<(), LaunchError> {
+        let program = self.program(module).map_err(|diagnostic| LaunchPart::Kernel.refuses(diagnostic))?;
+        let kernel = &program.kernels[limits::kernel_index(program, kernel)?];
+        limits::check_shape(&self.gpu, kernel, shape)?;
+        if self.timer.is_some() { limits::check_residency(&self.gpu, kernel, shape) } else { Ok(()) }
+    }
+
+    fn launch(&mut self, launch: &KernelLaunch) -> Result<()> {
+        let submission = self.accept(launch)?;
+        self.queues.entry(launch.stream).or_default().push_back(submission);
+        Ok(())
+    }
+
+    fn wait(&mut self, controls: &Controls, sink: &mut dyn FnMut(Completion)) -> Result<()> {
+        self.advance(u64::MAX, controls, sink)
+    }
+}
+
+/// Passes an untimed launch's steps on.
+struct Tap<'a, 'b> {
+    counter: Option<Counter<'a>>,
+    trace: Option<&'b mut dyn Recorder>,
+}
+
+impl Recorder for Tap<'_, '_> {
+    fn record(&mut self, block: u64, warp: u32, steps: &Steps) -> Result<()> {
+        if let Some(counter) = &mut self.counter {
+            counter.count(steps);
+        }
+        self.trace.as_mut().map_or(Ok(()), |trace| trace.record(block, warp, steps))
+    }
+
+    fn end_block(&mut self, block: u64) -> Result<()> {
+        self.trace.as_mut().map_or(Ok(()), |trace| trace.end_block(block))
+    }
+}

@@ -1,0 +1,180 @@
+//! Drives the timing model, whatever the source of the steps, and makes a report of each launch.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering::Relaxed},
+};
+
+use indexmap::IndexMap;
+
+use crate::{
+    diagnostic::{Diagnostic, Error, Result},
+    emu::{Controls, ModuleId},
+    gpu::Gpu,
+    isa::{LaunchShape, Program},
+    report::{LaunchReport, Profile, TimelineRecorder, Window},
+    timing::{Chip, Client, LaunchId, TimedLaunch, Timing},
+    trace::{CodeTable, Next, StepSource, Steps, Trace, warn_of_estimates},
+};
+
+/// Cycles between looks at whether the user has interrupted.
+const INTERRUPT_INTERVAL: u64 = 4096;
+
+#[derive(Clone, Default)]
+pub struct TimerOptions {
+    /// For each launch.
+    pub max_cycles: Option<u64>,
+    /// What to record of each launch for its timeline.
+    pub timeline: Option<Window>,
+}
+
+/// A launch that has ended on a simulator.
+pub struct Completion {
+    /// How many launches were submitted before it.
+    pub index: usize,
+    pub report: LaunchReport,
+    pub timeline: Option<TimelineRecorder>,
+    pub warnings: Vec<Diagnostic>,
+}
+
+pub struct Timer {
+    gpu: Arc<Gpu>,
+    options: TimerOptions,
+    chip: Chip,
+    /// By module and kernel.
+    tables: IndexMap<(ModuleId, usize), Arc<CodeTable>>,
+    has_warned_of_estimates: bool,
+}
+
+/// Timing's side of a launch in flight.
+pub struct InFlight {
+    id: LaunchId,
+    submitted: u64,
+    program: Arc<Program>,
+    /// Its position in the program.
+    kernel: usize,
+    shape: LaunchShape,
+    observer: (Profile, Option<TimelineRecorder>),
+    warning: Option<Diagnostic>,
+}
+
+impl Timer {
+    pub fn new(gpu: Arc<Gpu>, options: TimerOptions) -> Self {
+        Self { chip: Chip::new(gpu.clone()), gpu, options, tables: IndexMap::new(), has_warned_of_estimates: false }
+    }
+
+    pub fn now(&self) -> u64 {
+        self.chip.now()
+    }
+
+    /// Drops the launches in flight, empties every cache and restarts the clock.
+    pub fn reset(&mut self) {
+        self.chip.reset();
+    }
+
+    pub fn submit(
+        &mut self,
+        module: ModuleId,
+        program: &Arc<Program>,
+        index: usize,
+        shape: LaunchShape,
+    ) -> Result<InFlight> {
+        let kernel = &program.kernels[index];
+        let occupancy = self.gpu.check_launch(kernel, &shape)?;
+        let mut warning = None;
+        if !self.tables.contains_key(&(module, index)) {
+            self.tables.insert((module, index), Arc::new(CodeTable::new(&self.gpu, kernel)?));
+            warning = warn_of_estimates(&self.gpu, program, kernel).filter(|_| !self.has_warned_of_estimates);
+            self.has_warned_of_estimates |= warning.is_some();
+        }
+        let (code_id, _, code) = self.tables.get_full(&(module, index)).expect("it has just been made");
+        let max_cycles = self.options.max_cycles;
+        let launch = TimedLaunch { code: code.clone(), code_id: code_id as u32, shape, occupancy, max_cycles };
+        let observer = (Profile::new(&self.gpu, kernel), self.options.timeline.as_ref().map(TimelineRecorder::of));
+        let submitted = self.chip.now();
+        let id = self.chip.submit(launch);
+        Ok(InFlight { id, submitted, program: program.clone(), kernel: index, shape, observer, warning })
+    }
+
+    /// Runs until one of the launches ends, and gives its position; or until the clock reaches `until`.
+    pub fn advance(
+        &mut self,
+        until: u64,
+        controls: &Controls,
+        launches: &mut [(&mut InFlight, &mut dyn StepSource)],
+    ) -> Result<Option<(usize, Timing)>> {
+        let ids: Vec<_> = launches.iter().map(|(launch, _)| launch.id).collect();
+        let submitted = launches[0].0.submitted;
+        let mut clients = Vec::new();
+        for (launch, source) in launches {
+            clients.push(Client { launch: launch.id, source: &mut **source, observer: &mut launch.observer });
+        }
+        while self.chip.now() < until {
+            if controls.interrupted.load(Relaxed) {
+                let headline = format!("interrupted at cycle {}", self.chip.now() - submitted);
+                return Err(clients[0].source.explain_stop(&headline));
+            }
+            let pause = until.min(self.chip.now() + INTERRUPT_INTERVAL);
+            if let Some((ended, timing)) = self.chip.advance(pause, &mut clients)? {
+                return Ok(ids.iter().position(|&id| id == ended).map(|position| (position, timing)));
+            }
+        }
+        Ok(None)
+    }
+}
+
+impl InFlight {
+    pub fn complete(self, index: usize, gpu: &Gpu, timing: &Timing) -> Completion {
+        let (profile, timeline) = self.observer;
+        let kernel = &self.program.kernels[self.kernel];
+        let mut report = profile.report(gpu, kernel, &self.shape, Some(timing));
+        report.quote(&self.program, kernel);
+        Completion { index, report, timeline, warnings: self.warning.into_iter().collect() }
+    }
+}
+
+/// Times a trace's launches one after another, each with empty caches if `is_cold`.
+pub fn replay(
+    trace: &mut Trace,
+    gpu: &Gpu,
+    options: TimerOptions,
+    is_cold: bool,
+    controls: &Controls,
+    sink: &mut dyn FnMut(Completion),
+) -> Result<()> {
+    let program = trace.program.clone();
+    let mut timer = Timer::new(Arc::new(gpu.clone()), options);
+    for (index, header) in trace.launches().into_iter().enumerate() {
+        if is_cold {
+            timer.reset();
+        }
+        let mut source =
+            CountingBlocks { source: trace.replay(index, gpu.sm.warp_width)?, blocks: controls.blocks_done };
+        let mut launch = timer.submit(ModuleId(0), &program, header.kernel, header.shape)?;
+        let ended = timer.advance(u64::MAX, controls, &mut [(&mut launch, &mut source)])?;
+        let (_, timing) = ended.expect("a launch ends before the clock does");
+        sink(launch.complete(index, gpu, &timing));
+    }
+    Ok(())
+}
+
+/// Counts the blocks that a source starts, for a progress bar.
+struct CountingBlocks<'a, S> {
+    source: S,
+    blocks: &'a AtomicU64,
+}
+
+impl<S: StepSource> StepSource for CountingBlocks<'_, S> {
+    fn start_block(&mut self, slot: usize, block: u64, sm: u32) -> Result<()> {
+        self.blocks.fetch_add(1, Relaxed);
+        self.source.start_block(slot, block, sm)
+    }
+
+    fn pull(&mut self, slot: usize, warp: u32, now: u64, steps: &mut Steps) -> Result<Next> {
+        self.source.pull(slot, warp, now, steps)
+    }
+
+    fn explain_stop(&self, headline: &str) -> Error {
+        self.source.explain_stop(headline)
+    }
+}
