@@ -56,6 +56,12 @@ fn too_few_chains_are_latency_although_the_pipeline_is_nearly_full() {
 }
 
 #[test]
+fn a_warp_with_enough_chains_is_not_told_to_add_more() {
+    let verdict = verdict_in(&looping(&TWO_CHAINS.repeat(30), 1, 64), "--set sm.count=1 --set sm.warp_interval=12");
+    assert_says(&verdict, &["more chains cannot help"]);
+}
+
+#[test]
 fn an_odd_number_of_warps_is_an_uneven_split() {
     let verdict = verdict_in(&looping(&TWO_CHAINS.repeat(60), 1, 288), "--set sm.count=1");
     assert_says(&verdict, &["an uneven split", "9 warps split 5 to 4", "320 threads"]);

@@ -174,7 +174,10 @@ impl<'a> Body<'a> {
         let (held, loads) = self.overlap();
         if held >= facts.gpu.sm.scoreboard_entries as usize {
             return Some(Obstacle::Scoreboard);
-        } else if held == loads && self.report.unrolled > 1 || held == loads && loads > 1 && load.is_ordered() {
+        }
+        // The copies that unrolling made, here or in the compiler, are all in flight together.
+        let is_unrolled = self.report.unrolled > 1 || loads > 1 && load.is_ordered();
+        if is_unrolled && held == loads {
             return None;
         }
         let instructions = || self.code.iter().map(|&(_, instruction)| instruction);

@@ -53,10 +53,15 @@ fn named_busy(facts: &Facts, utilisation: Utilisation) -> String {
 }
 
 fn busy(facts: &Facts, utilisation: Utilisation) -> String {
-    let Utilisation { resource, mean, busiest } = utilisation;
-    let mut text = format!("busy for {} of the time", percent(measure_for(utilisation)(&utilisation)));
-    if measure_for(utilisation)(&utilisation) > mean && busiest > mean {
-        let place = if resource.is_in_partitions() { "partition of the moment" } else { "SM" };
+    let Utilisation { resource, mean, .. } = utilisation;
+    let busy = measure_for(utilisation)(&utilisation);
+    let mut text = format!("busy for {} of the time", percent(busy));
+    if busy > mean {
+        let place = match resource {
+            Resource::Unit(Unit::Issue) => "scheduler",
+            _ if resource.is_in_partitions() => "partition of the moment",
+            _ => "SM",
+        };
         text += &format!(" in the busiest {place} ({} on average)", percent(mean));
     }
     match work_done(facts, resource) {

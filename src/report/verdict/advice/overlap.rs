@@ -3,6 +3,7 @@
 use super::tip::{Flag, Tip};
 use crate::{
     report::{
+        model::Blame,
         resources::Utilisation,
         verdict::{
             dependences::{AwaitedLoad, Obstacle},
@@ -58,20 +59,32 @@ pub fn overlap_loads(facts: &Facts, _: Option<Utilisation>) -> Option<Tip> {
 
 /// Instructions that each wait for the one before.
 pub fn chains(facts: &Facts, _: Option<Utilisation>) -> Option<Tip> {
-    if !matches!(Latencies::of(facts).greatest(), Latency::Instruction | Latency::Shared) {
+    let latencies = Latencies::of(facts);
+    if !matches!(latencies.greatest(), Latency::Instruction | Latency::Shared) {
         return None;
     }
-    let mut waits = facts.waits().filter_map(|wait| Some((wait.line, wait.cause.as_ref()?)));
-    let (consumer, producer) = waits.find(|(_, cause)| matches!(cause.level, Level::Pipeline | Level::Shared))?;
-    let mut text = format!("give each thread another independent chain, to fill line {consumer}'s wait for ");
-    text += &if producer.line == consumer { "its last result".into() } else { format!("line {}", producer.line) };
     let work = WorkInFlight::instructions(facts);
-    let warps =
-        ((work.needed / work.per_warp).round() as u32).min(u16::MAX.into()).next_multiple_of(facts.gpu.sm.schedulers);
-    if warps > facts.resident_warps() && warps <= facts.gpu.sm.warps {
-        text += &format!(", or run {warps} warps an SM");
+    let schedulers = facts.gpu.sm.schedulers;
+    let warps = ((work.needed / work.per_warp).round().min(1e6) as u32).next_multiple_of(schedulers);
+    let more_warps = (facts.resident_warps() + 1..=facts.gpu.sm.warps).contains(&warps);
+
+    let is_for_result =
+        |wait: &&Blame| wait.cause.as_ref().is_some_and(|it| matches!(it.level, Level::Pipeline | Level::Shared));
+    let for_results: u64 = facts.waits().filter(is_for_result).map(|wait| wait.cycles).sum();
+    if 2 * for_results < latencies.warp_cycles(latencies.greatest()) {
+        let text =
+            format!("a warp already issues as fast as it can, so more chains cannot help: run {warps} warps an SM");
+        return more_warps.then(|| Tip::new(text));
     }
-    Some(Tip::new(text).at(producer.line).at(consumer))
+    let wait = facts.waits().find(is_for_result)?;
+    let producer = wait.cause.as_ref()?.line;
+    let awaited = if producer == wait.line { "its last result".into() } else { format!("line {producer}") };
+    let alternative = if more_warps { format!(", or run {warps} warps an SM") } else { String::new() };
+    let text = format!(
+        "give each thread another independent chain, to fill line {}'s wait for {awaited}{alternative}",
+        wait.line
+    );
+    Some(Tip::new(text).at(producer).at(wait.line))
 }
 
 pub fn second_chain(facts: &Facts, _: Option<Utilisation>) -> Option<Tip> {
