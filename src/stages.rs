@@ -26,7 +26,7 @@ use crate::{
         launch::LaunchFile,
         simulation::{Assembly, Module, Recording, Simulation, TimingOptions},
     },
-    report::Style,
+    report::TextStyle,
     trace::{Detail, Next, StepSource, Steps, Trace},
 };
 
@@ -144,7 +144,7 @@ fn snapshot(path: &str, gpu: &str, launch: &str) {
         ("flow graph", flow_graph(&source, &gpu)),
         ("allocated", simulation.program.to_string()),
         ("steps: pc, opcode, active lanes, enabled lanes", steps(&simulation, &controls)),
-        ("report", simulation.run(&controls, TimingOptions::default()).unwrap().report.text(Style::default())),
+        ("report", simulation.run(&controls, TimingOptions::default()).unwrap().report.text(TextStyle::default())),
     ];
     let text = stages.map(|(stage, text)| format!("==== {stage}\n{text}\n")).concat();
     insta::assert_snapshot!(simulation.program.kernels[0].name.clone(), text);

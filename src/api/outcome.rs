@@ -6,7 +6,7 @@ use crate::{
     diagnostic::{Diagnostic, Error, Result},
     host::launch::Element,
     host::simulation::{Buffers, Finished},
-    report::{self, Style, metrics::Metric},
+    report::{self, TextStyle, metrics::Metric},
 };
 
 /// The buffers and the report of a simulation in which no kernel faulted.
@@ -93,7 +93,7 @@ impl Report {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.0.text(Style::default()))
+        f.write_str(&self.0.text(TextStyle::default()))
     }
 }
 

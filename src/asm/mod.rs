@@ -13,7 +13,7 @@ pub mod sass;
 mod verify;
 
 pub use options::{AsmOptions, LoopName, OptLevel, Unroll};
-pub use outline::{Piece, outline};
+pub use outline::outline;
 
 use self::context::PassContext;
 use crate::{

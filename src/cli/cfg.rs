@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::{disasm::CodeFlags, output::Output};
 use crate::{
+    asm::outline,
     diagnostic::{Diagnostic, Error, Result},
     files::has_extension,
     report::FlowGraph,
@@ -40,7 +41,8 @@ impl Arguments {
             errors.extend(program.unsupported.into_iter().map(|(_, why)| why));
             return Err(Error::refused(errors));
         }
-        let graph = FlowGraph::of(&program.kernels, self.lines);
+        let outlines: Vec<_> = program.kernels.iter().map(outline).collect();
+        let graph = FlowGraph::of(program.kernels.iter().zip(&outlines), self.lines);
         let is_dot = has_extension(&self.output, &["dot", "gv"]);
         let too_large = |why| Diagnostic::error(why).help("choose one `--kernel`, or `--format dot`");
         output.write_all(match self.format.unwrap_or(if is_dot { Format::Dot } else { Format::Svg }) {

@@ -7,7 +7,7 @@ use crate::{
     diagnostic::Result,
     host::simulation::Collector,
     isa::Program,
-    report::{LaunchReport, Listing, Report, Style, Timelines, annotate},
+    report::{LaunchReport, ListingKind, Report, TextStyle, Timelines, annotate},
 };
 
 pub const OUTPUT: &str = "Output";
@@ -24,7 +24,7 @@ pub struct ReportFlags {
     csv: Option<PathBuf>,
     /// List the code with what happened at each line
     #[arg(long, value_name = "LISTING", num_args = 0..=1, default_missing_value = "source", help_heading = OUTPUT)]
-    annotate: Vec<Listing>,
+    annotate: Vec<ListingKind>,
     /// Show every metric
     #[arg(long, help_heading = OUTPUT)]
     metrics: bool,
@@ -80,7 +80,7 @@ impl ReportOutputs<'_> {
         let ReportFlags { metrics, all_launches, ref annotate, .. } = *self.flags;
         if !terminal::stdout_is_claimed() {
             let colour = terminal::wants_colour(&io::stdout());
-            terminal::show(report.text(Style { colour, every_launch: all_launches, metrics }))?;
+            terminal::show(report.text(TextStyle { colour, every_launch: all_launches, metrics }))?;
             let is_plain = |launch: &LaunchReport| launch.timing.as_ref().is_some_and(|it| it.what_if.is_empty());
             if annotate.is_empty() && !metrics && report.launches.iter().all(is_plain) {
                 terminal::show(FURTHER)?;

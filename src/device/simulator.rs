@@ -16,7 +16,7 @@ use crate::{
     emu::{self, Controls, Execution, HostBuffer, Machine, Memory, ModuleId},
     gpu::Gpu,
     isa::{Kernel, LaunchShape, Program, Type},
-    report::{Counter, LaunchReport},
+    report::{LaunchReport, StepCounter},
     trace::{Recorder, StepSource, Steps},
 };
 
@@ -212,7 +212,7 @@ impl Simulator {
             return Err(Error::faulted(vec![Diagnostic::error(message)]));
         }
         let launch = submission.for_emulator();
-        let mut tap = Tap { counter: self.counts.then(|| Counter::new(&self.gpu, launch.kernel)), trace };
+        let mut tap = Tap { counter: self.counts.then(|| StepCounter::new(&self.gpu, launch.kernel)), trace };
         let is_tapped = tap.counter.is_some() || tap.trace.is_some();
         let recorder = is_tapped.then_some(&mut tap as &mut dyn Recorder);
         let warnings = emu::run(&launch, &submission.machine, controls, &self.memory, recorder)?;
@@ -336,7 +336,7 @@ impl Device for Simulator {
 
 /// Passes an untimed launch's steps on.
 struct Tap<'a, 'b> {
-    counter: Option<Counter<'a>>,
+    counter: Option<StepCounter<'a>>,
     trace: Option<&'b mut dyn Recorder>,
 }
 

@@ -8,10 +8,11 @@ use std::sync::{
 use indexmap::IndexMap;
 
 use crate::{
+    asm::outline,
     diagnostic::{Diagnostic, Error, Result},
     emu::{Controls, ModuleId},
     gpu::Gpu,
-    isa::{LaunchShape, Program},
+    isa::{KernelOutline, LaunchShape, Program},
     report::{LaunchReport, Profile, TimelineRecorder, Window},
     timing::{Chip, Client, LaunchId, TimedLaunch, Timing},
     trace::{CodeTable, Next, StepSource, Steps, Trace, warn_of_estimates},
@@ -42,7 +43,7 @@ pub struct Timer {
     options: TimerOptions,
     chip: Chip,
     /// By module and kernel.
-    tables: IndexMap<(ModuleId, usize), Arc<CodeTable>>,
+    tables: IndexMap<(ModuleId, usize), (Arc<CodeTable>, Arc<KernelOutline>)>,
     has_warned_of_estimates: bool,
 }
 
@@ -53,6 +54,7 @@ pub struct InFlight {
     program: Arc<Program>,
     /// Its position in the program.
     kernel: usize,
+    outline: Arc<KernelOutline>,
     shape: LaunchShape,
     observer: (Profile, Option<TimelineRecorder>),
     warning: Option<Diagnostic>,
@@ -83,17 +85,27 @@ impl Timer {
         let occupancy = self.gpu.check_launch(kernel, &shape)?;
         let mut warning = None;
         if !self.tables.contains_key(&(module, index)) {
-            self.tables.insert((module, index), Arc::new(CodeTable::new(&self.gpu, kernel)?));
+            let code = Arc::new(CodeTable::new(&self.gpu, kernel)?);
+            self.tables.insert((module, index), (code, Arc::new(outline(kernel))));
             warning = warn_of_estimates(&self.gpu, program, kernel).filter(|_| !self.has_warned_of_estimates);
             self.has_warned_of_estimates |= warning.is_some();
         }
-        let (code_id, _, code) = self.tables.get_full(&(module, index)).expect("it has just been made");
+        let (code_id, _, (code, outline)) = self.tables.get_full(&(module, index)).expect("it has just been made");
         let max_cycles = self.options.max_cycles;
         let launch = TimedLaunch { code: code.clone(), code_id: code_id as u32, shape, occupancy, max_cycles };
         let observer = (Profile::new(&self.gpu, kernel), self.options.timeline.as_ref().map(TimelineRecorder::of));
         let submitted = self.chip.now();
         let id = self.chip.submit(launch);
-        Ok(InFlight { id, submitted, program: program.clone(), kernel: index, shape, observer, warning })
+        Ok(InFlight {
+            id,
+            submitted,
+            program: program.clone(),
+            kernel: index,
+            outline: outline.clone(),
+            shape,
+            observer,
+            warning,
+        })
     }
 
     /// Runs until one of the launches ends, and gives its position; or until the clock reaches `until`.
@@ -127,7 +139,7 @@ impl InFlight {
     pub fn complete(self, index: usize, gpu: &Gpu, timing: &Timing) -> Completion {
         let (profile, timeline) = self.observer;
         let kernel = &self.program.kernels[self.kernel];
-        let mut report = profile.report(gpu, kernel, &self.shape, Some(timing));
+        let mut report = profile.timed_report(gpu, kernel, self.outline, &self.shape, timing);
         report.quote(&self.program, kernel);
         Completion { index, report, timeline, warnings: self.warning.into_iter().collect() }
     }

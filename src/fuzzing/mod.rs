@@ -18,7 +18,7 @@ use crate::{
     host::launch::LaunchFile,
     host::simulation::{self, Assembly, Choices, Module, Recording, Simulation, TimingOptions},
     isa::{Extent, Kernel, Program},
-    report::{Pictures, Report, Style, Timelines, Window},
+    report::{Pictures, Report, TextStyle, Timelines, Window},
     trace::Trace,
 };
 
@@ -178,7 +178,7 @@ fn show(pictures: &Pictures) {
             assert!(!pictures.page().contains(":NaN") && !pictures.pipeline_view().is_empty());
         }
     }
-    pictures.report.text(Style::default());
+    pictures.report.text(TextStyle::default());
 }
 
 #[cfg(test)]

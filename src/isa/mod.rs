@@ -8,6 +8,7 @@ pub mod names;
 mod object;
 mod opcode;
 mod operand;
+mod outline;
 mod program;
 #[cfg(test)]
 mod reference;
@@ -22,6 +23,7 @@ pub use instruction::{Guard, Instruction, Location, Origin};
 pub use listing::{is_reserved, printable};
 pub use opcode::{Effect, Formal, FormalKind, Modifier, Modifiers, Opcode, Rounding};
 pub use operand::{Address, Bank, Operand, Pc, Pred, Reg, Special, Value};
+pub use outline::{KernelOutline, OutlineBlock};
 pub use program::{Kernel, NamedRegister, Parameter, Program, Routine, SharedReference, Variable};
 pub use shape::{Extent, LaunchShape};
 pub use types::Type;

@@ -18,7 +18,7 @@ use crate::{
 const LONGEST_GAP: u32 = 6;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum Listing {
+pub enum ListingKind {
     /// The PTX or `.sass` that was assembled
     Source,
     /// The machine code
@@ -28,24 +28,24 @@ pub enum Listing {
 }
 
 /// A line of a listing.
-pub struct Row<'a> {
+pub struct ListingRow<'a> {
     pub place: String,
     pub site: Option<&'a Site>,
     pub text: String,
 }
 
-pub fn annotate(launch: &LaunchReport, program: &Program, listing: Listing) -> Result<String, Diagnostic> {
+pub fn annotate(launch: &LaunchReport, program: &Program, listing: ListingKind) -> Result<String, Diagnostic> {
     let name = plain_name(&launch.kernel);
     let kernel =
         program.kernels.iter().find(|kernel| kernel.name == launch.kernel).expect("the report is the program's");
     let titled = |title: &str, rows| format!("\n{name} in {title}\n{}", render(launch, rows));
     Ok(match listing {
-        Listing::Source => {
+        ListingKind::Source => {
             let sites = launch.lines.iter().map(|site| (site.line, site));
             titled(&program.source.name, source_rows(&program.source.text, sites))
         }
-        Listing::Machine => titled("machine code", machine_rows(kernel, &launch.instructions)),
-        Listing::Cuda => {
+        ListingKind::Machine => titled("machine code", machine_rows(kernel, &launch.instructions)),
+        ListingKind::Cuda => {
             let place = |site: &Site| kernel.code[site.pc as usize].origin.location.map(|it| (it.file, it.line));
             let sites = blame::group(kernel, &launch.instructions, place);
             let mut out = String::new();
@@ -79,18 +79,18 @@ pub fn compiled_source(path: &str, ptx: &str) -> (String, String) {
     }
 }
 
-pub fn source_rows<'a>(text: &str, sites: impl Iterator<Item = (u32, &'a Site)>) -> Vec<Row<'a>> {
+pub fn source_rows<'a>(text: &str, sites: impl Iterator<Item = (u32, &'a Site)>) -> Vec<ListingRow<'a>> {
     let lines: Vec<_> = text.lines().collect();
     let row = |line: u32, site| {
         let text = lines.get((line as usize).wrapping_sub(1)).copied().unwrap_or_default();
-        Row { place: line.to_string(), site, text: text.replace('\t', "    ").replace(char::is_control, "") }
+        ListingRow { place: line.to_string(), site, text: text.replace('\t', "    ").replace(char::is_control, "") }
     };
     let mut rows = Vec::new();
     let mut next = None;
     for (line, site) in sites {
         match next {
             Some(next) if line - next <= LONGEST_GAP => rows.extend((next..line).map(|line| row(line, None))),
-            Some(_) => rows.push(Row { place: "...".into(), site: None, text: String::new() }),
+            Some(_) => rows.push(ListingRow { place: "...".into(), site: None, text: String::new() }),
             None => {}
         }
         rows.push(row(line, Some(site)));
@@ -99,9 +99,9 @@ pub fn source_rows<'a>(text: &str, sites: impl Iterator<Item = (u32, &'a Site)>)
     rows
 }
 
-pub fn machine_rows<'a>(kernel: &Kernel, instructions: &'a [Site]) -> Vec<Row<'a>> {
+pub fn machine_rows<'a>(kernel: &Kernel, instructions: &'a [Site]) -> Vec<ListingRow<'a>> {
     let sites: BTreeMap<_, _> = instructions.iter().map(|site| (site.pc, site)).collect();
-    let rows = kernel.code.iter().zip(0..).map(|(instruction, pc)| Row {
+    let rows = kernel.code.iter().zip(0..).map(|(instruction, pc)| ListingRow {
         place: instruction.origin.line.to_string(),
         site: sites.get(&pc).copied(),
         text: format!("{pc:4}  {instruction}"),
@@ -134,12 +134,12 @@ fn passes(requests: &Requests) -> Option<String> {
 }
 
 /// Leaves out the columns that would be empty.
-fn render(launch: &LaunchReport, rows: Vec<Row>) -> String {
+fn render(launch: &LaunchReport, rows: Vec<ListingRow>) -> String {
     let all = launch.metrics.warp_cycles() as u64;
     let is_used = |(_, cell): &&Column| rows.iter().filter_map(|row| row.site).any(|site| cell(site, all).is_some());
     let columns: Vec<_> = COLUMNS.iter().filter(is_used).collect();
     let headings: Vec<_> = columns.iter().map(|&&(heading, _)| heading).chain([">line", ""]).collect();
-    let cells = rows.into_iter().map(|Row { place, site, text }| {
+    let cells = rows.into_iter().map(|ListingRow { place, site, text }| {
         columns
             .iter()
             .map(move |(_, cell)| site.and_then(|site| cell(site, all)).unwrap_or_default())

@@ -8,7 +8,7 @@ use crate::{
     trace::{MemoryOp, Step, Steps},
 };
 
-pub struct Counter<'a> {
+pub struct StepCounter<'a> {
     gpu: &'a Gpu,
     kernel: &'a Kernel,
     /// By pc: how many instructions the GPU runs for it.
@@ -17,7 +17,7 @@ pub struct Counter<'a> {
     profile: Profile,
 }
 
-impl<'a> Counter<'a> {
+impl<'a> StepCounter<'a> {
     pub fn new(gpu: &'a Gpu, kernel: &'a Kernel) -> Self {
         let slots = kernel.code.iter().map(|instruction| gpu.cost(instruction).micro_ops.slots()).collect();
         let ops = kernel.code.iter().map(|instruction| MemoryOp::of(gpu, instruction)).collect();
@@ -36,6 +36,6 @@ impl<'a> Counter<'a> {
     }
 
     pub fn report(&self, shape: &LaunchShape) -> LaunchReport {
-        self.profile.report(self.gpu, self.kernel, shape, None)
+        self.profile.report(self.gpu, self.kernel, shape)
     }
 }

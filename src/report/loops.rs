@@ -6,21 +6,12 @@ use super::{
     counts::ratio,
     model::{LoopReport, Site},
 };
-use crate::{
-    asm::outline,
-    isa::{Kernel, Opcode, Pc},
-};
+use crate::isa::{Kernel, KernelOutline, Pc};
 
 /// The loops that ran, the one with the most warp cycles first.
-pub fn loops(kernel: &Kernel, instructions: &[Site]) -> Vec<LoopReport> {
-    let goes_back = |site: &&Site| {
-        let instruction = &kernel.code[site.pc as usize];
-        instruction.opcode == Opcode::Bra && instruction.target().is_some_and(|target| target <= site.pc)
-    };
-    let mut routines: Vec<_> = instructions.iter().filter(goes_back).map(|site| kernel.routine_at(site.pc)).collect();
-    routines.dedup();
+pub fn loops(kernel: &Kernel, outline: &KernelOutline, instructions: &[Site]) -> Vec<LoopReport> {
     let mut bodies = BTreeMap::<Pc, Vec<Range<Pc>>>::new();
-    for block in routines.into_iter().flat_map(|routine| outline(kernel, routine)) {
+    for block in outline.routines.iter().flatten() {
         for &header in &block.loops {
             bodies.entry(header).or_default().push(block.code.clone());
         }

@@ -21,15 +21,15 @@ mod verdict;
 mod waits;
 pub mod words;
 
-pub use annotate::{Listing, annotate, compiled_source};
-pub use counter::Counter;
+pub use annotate::{ListingKind, annotate, compiled_source};
+pub use counter::StepCounter;
 pub use counts::Requests;
 pub use flow::FlowGraph;
 pub use json::{JsonWriter, launch_json};
 pub use model::*;
 pub use picture::{Pictures, TimelineRecorder, Timelines, Window};
 pub use profile::Profile;
-pub use text::Style;
+pub use text::TextStyle;
 pub use trials::{Change, TrialOptions, run_trials};
 pub use verdict::Flag;
 pub use waits::Wait;

@@ -1,6 +1,6 @@
 //! The report, as `--json` writes it. Within a schema, keys are only ever added.
 
-use std::ops::Range;
+use std::{ops::Range, sync::Arc};
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::{counts::Requests, metrics::Metrics, resources::Utilisation};
 use crate::{
     gpu::{Gpu, Limiter},
-    isa::{Extent, Pc},
+    isa::{Extent, KernelOutline, Pc},
     timing::{Level, Reason},
 };
 
@@ -25,12 +25,12 @@ pub struct Report {
     pub gpu_title: String,
     /// Whether there is timing, from a description that has not been calibrated.
     pub provisional: bool,
-    pub expectations: Vec<Check>,
+    pub expectations: Vec<ExpectationReport>,
     pub launches: Vec<LaunchReport>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Check {
+pub struct ExpectationReport {
     pub buffer: String,
     pub met: bool,
 }
@@ -84,6 +84,8 @@ pub struct TimingReport {
     pub blame: Vec<Blame>,
     /// The one with the most warp cycles first.
     pub loops: Vec<LoopReport>,
+    #[serde(skip)]
+    pub outline: Arc<KernelOutline>,
     /// Global loads by latency: each bucket's least latency, and its count.
     pub load_latencies: Vec<(u64, u64)>,
     pub sms: Vec<Metrics>,

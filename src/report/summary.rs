@@ -1,6 +1,6 @@
 //! From a [`Profile`]'s counts to a launch's report.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
 use super::{
     blame,
@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     gpu::{Class, Gpu},
-    isa::{Kernel, LaunchShape, Modifier, Opcode, Program},
+    isa::{Kernel, KernelOutline, LaunchShape, Modifier, Opcode, Program},
     timing::{Timing, Unit},
 };
 
@@ -67,20 +67,30 @@ impl LaunchReport {
 }
 
 impl Profile {
-    /// The report of a launch that was timed, or else only emulated.
-    pub fn report(&self, gpu: &Gpu, kernel: &Kernel, shape: &LaunchShape, timing: Option<&Timing>) -> LaunchReport {
-        let cycles = timing.map_or(0, |timing| timing.cycles);
-        let simulated = if timing.is_some() { Needs::Timing } else { Needs::Steps };
-        let metrics = |counts: &Counts, sms| Metrics::of(&Scope { gpu, counts, sms, cycles }, simulated);
-        let totals = self.totals();
+    /// The report of a launch that was only emulated.
+    pub fn report(&self, gpu: &Gpu, kernel: &Kernel, shape: &LaunchShape) -> LaunchReport {
         let instructions = blame::instructions(self, kernel);
-        let launch = LaunchReport {
-            metrics: metrics(&totals, gpu.sm.count.into()),
+        let scope = Scope { gpu, counts: &self.totals(), sms: gpu.sm.count.into(), cycles: 0 };
+        LaunchReport {
+            metrics: Metrics::of(&scope, Needs::Steps),
             lines: blame::group(kernel, &instructions, |site| Some(site.line)).into_values().collect(),
             instructions,
             ..LaunchReport::uncounted(gpu, kernel, shape)
-        };
-        let Some(timing) = timing else { return launch };
+        }
+    }
+
+    pub fn timed_report(
+        &self,
+        gpu: &Gpu,
+        kernel: &Kernel,
+        outline: Arc<KernelOutline>,
+        shape: &LaunchShape,
+        timing: &Timing,
+    ) -> LaunchReport {
+        let cycles = timing.cycles;
+        let metrics = |counts: &Counts, sms| Metrics::of(&Scope { gpu, counts, sms, cycles }, Needs::Timing);
+        let totals = self.totals();
+        let launch = LaunchReport { metrics: metrics(&totals, gpu.sm.count.into()), ..self.report(gpu, kernel, shape) };
         let sms: Vec<&Counts> = self.sms.iter().map(|sm| &sm.counts).collect();
         // Thousands of small launches would otherwise fill memory with the zeros of idle SMs.
         let idle = metrics(&Counts::default(), 1);
@@ -96,7 +106,8 @@ impl Profile {
             utilisations,
             stalls: blame::stalls(&launch.lines),
             blame: blame::waits(self, kernel, &launch.lines),
-            loops: loops::loops(kernel, &launch.instructions),
+            loops: loops::loops(kernel, &outline, &launch.instructions),
+            outline,
             load_latencies: totals.latencies.buckets().collect(),
             sms: sms.iter().map(of_sm).collect(),
             timed_as_fused: timed_as_fused(kernel),

@@ -19,7 +19,7 @@ const MOST_LISTED: usize = 3;
 const QUOTED: usize = 64;
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Style {
+pub struct TextStyle {
     pub colour: bool,
     /// Shows every launch, where otherwise each kernel's longest stands for the rest.
     pub every_launch: bool,
@@ -27,7 +27,7 @@ pub struct Style {
     pub metrics: bool,
 }
 
-impl Style {
+impl TextStyle {
     fn bold(self, text: &str) -> String {
         if self.colour { format!("\x1b[1m{text}\x1b[0m") } else { text.to_owned() }
     }
@@ -42,7 +42,7 @@ impl Style {
 }
 
 impl Report {
-    pub fn text(&self, style: Style) -> String {
+    pub fn text(&self, style: TextStyle) -> String {
         let mut out = String::new();
         let provisional = if self.provisional { "; not calibrated, so the timing is provisional" } else { "" };
         style.section(&mut out, "GPU", [printable(&format!("{} ({}){provisional}", self.gpu_title, self.gpu))]);
@@ -115,7 +115,7 @@ impl Report {
 }
 
 impl LaunchReport {
-    fn describe(&self, out: &mut String, style: Style) {
+    fn describe(&self, out: &mut String, style: TextStyle) {
         match &self.timing {
             Some(timing) => self.describe_timing(timing, out, style),
             None => style.section(out, "Occupancy", self.occupancy_lines()),
@@ -129,7 +129,7 @@ impl LaunchReport {
         }
     }
 
-    fn describe_timing(&self, timing: &TimingReport, out: &mut String, style: Style) {
+    fn describe_timing(&self, timing: &TimingReport, out: &mut String, style: TextStyle) {
         let TimingReport { cycles, seconds, overhead_cycles, verdict, .. } = timing;
         let time = duration(*seconds);
         let overhead = percent(ratio(*overhead_cycles, *cycles));

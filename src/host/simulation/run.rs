@@ -12,7 +12,7 @@ use super::{
 use crate::{
     device::{Controls, Simulator, SimulatorMode, TimerOptions},
     diagnostic::{Diagnostic, Error, Result},
-    report::{Check, Report},
+    report::{ExpectationReport, Report},
     trace::{self, LaunchHeader},
 };
 
@@ -92,7 +92,7 @@ impl Simulation {
         let mut unmet = Vec::new();
         for name in self.file.expectations.keys() {
             let miss = self.file.unmet(name, buffers.get(name)?.1)?;
-            report.expectations.push(Check { buffer: name.clone(), met: miss.is_none() });
+            report.expectations.push(ExpectationReport { buffer: name.clone(), met: miss.is_none() });
             unmet.extend(miss);
         }
         Ok(Finished { report, buffers, warnings, unmet })

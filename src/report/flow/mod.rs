@@ -11,10 +11,7 @@ use std::{
 
 use layout::Link;
 
-use crate::{
-    asm::{Piece, outline},
-    isa::{Kernel, Opcode, Pc, printable},
-};
+use crate::isa::{Kernel, KernelOutline, Opcode, OutlineBlock, Pc, printable};
 
 const DIVERGES: &str = "#c2410c";
 const RECONVERGES: &str = "#1d4ed8";
@@ -54,15 +51,14 @@ struct Edge {
 
 impl FlowGraph {
     /// Shows at most `lines` instructions of each block.
-    pub fn of<'a>(kernels: impl IntoIterator<Item = &'a Kernel>, lines: usize) -> Self {
+    pub fn of<'a>(kernels: impl IntoIterator<Item = (&'a Kernel, &'a KernelOutline)>, lines: usize) -> Self {
         let mut graph = Self::default();
-        for kernel in kernels {
+        for (kernel, outline) in kernels {
             let labels = kernel.label_names();
-            for routine in 0..kernel.routines.len() {
-                let pieces = outline(kernel, routine);
+            for blocks in &outline.routines {
                 let reconvergence_points =
-                    pieces.iter().filter_map(|piece| piece.join.filter(|_| piece.diverges)).collect();
-                graph.add(&Routine { kernel, labels: &labels, reconvergence_points }, &pieces, lines);
+                    blocks.iter().filter_map(|block| block.join.filter(|_| block.diverges)).collect();
+                graph.add(&Routine { kernel, labels: &labels, reconvergence_points }, blocks, lines);
             }
         }
         graph
@@ -76,23 +72,23 @@ impl FlowGraph {
         self
     }
 
-    fn add(&mut self, routine: &Routine, pieces: &[Piece], lines: usize) {
+    fn add(&mut self, routine: &Routine, blocks: &[OutlineBlock], lines: usize) {
         let first = self.nodes.len();
-        let node_at = |pc: Pc| first + pieces.partition_point(|piece| piece.code.start < pc);
-        for piece in pieces {
-            let guard = routine.kernel.code[piece.code.end as usize - 1].guard.filter(|_| routine.branches(piece));
-            let taken = piece.taken.filter(|&taken| Some(taken) != piece.next);
-            for (target, inverted) in [(piece.next, true), (taken, false)] {
+        let node_at = |pc: Pc| first + blocks.partition_point(|block| block.code.start < pc);
+        for block in blocks {
+            let guard = routine.kernel.code[block.code.end as usize - 1].guard.filter(|_| routine.branches(block));
+            let taken = block.taken.filter(|&taken| Some(taken) != block.next);
+            for (target, inverted) in [(block.next, true), (taken, false)] {
                 let Some(target) = target else { continue };
                 let label = guard.map(|it| format!("{}{}", if it.negated == inverted { "" } else { "!" }, it.pred));
                 self.edges.push(Edge {
                     link: Link { from: self.nodes.len(), to: node_at(target) },
                     label: label.unwrap_or_default(),
-                    colour: if piece.diverges { DIVERGES } else { PLAIN },
-                    is_back: piece.loops.contains(&target),
+                    colour: if block.diverges { DIVERGES } else { PLAIN },
+                    is_back: block.loops.contains(&target),
                 });
             }
-            self.nodes.push(routine.node(piece, lines));
+            self.nodes.push(routine.node(block, lines));
         }
     }
 }
@@ -113,32 +109,32 @@ impl Routine<'_> {
         }
     }
 
-    fn branches(&self, piece: &Piece) -> bool {
-        let last = &self.kernel.code[piece.code.end as usize - 1];
+    fn branches(&self, block: &OutlineBlock) -> bool {
+        let last = &self.kernel.code[block.code.end as usize - 1];
         last.guard.is_some() && matches!(last.opcode, Opcode::Bra | Opcode::Exit | Opcode::Ret | Opcode::Trap)
     }
 
-    fn node(&self, piece: &Piece, lines: usize) -> Node {
-        let start = piece.code.start;
-        let heads_loop = piece.loops.first() == Some(&start);
+    fn node(&self, block: &OutlineBlock, lines: usize) -> Node {
+        let start = block.code.start;
+        let heads_loop = block.loops.first() == Some(&start);
         let reconverges = self.reconvergence_points.contains(&start);
         let arrival = [
-            heads_loop.then(|| (format!("loop header, depth {}", piece.loops.len()), PLAIN)),
+            heads_loop.then(|| (format!("loop header, depth {}", block.loops.len()), PLAIN)),
             reconverges.then(|| ("lanes reconverge here".to_owned(), RECONVERGES)),
         ];
-        let departure = self.branches(piece).then(|| match (piece.diverges, piece.join) {
+        let departure = self.branches(block).then(|| match (block.diverges, block.join) {
             (false, _) => ("uniform: all lanes agree".to_owned(), PLAIN),
             (true, Some(join)) => (format!("can diverge; reconverges at {}", self.name(join)), DIVERGES),
             (true, None) => ("can diverge; some lanes leave".to_owned(), DIVERGES),
         });
         Node {
-            instructions: piece.code.clone(),
-            title: format!("{} ({})", self.name(start), self.source_lines(piece)),
+            instructions: block.code.clone(),
+            title: format!("{} ({})", self.name(start), self.source_lines(block)),
             arrival: arrival.into_iter().flatten().collect(),
             departure,
-            code: self.code(piece, lines),
-            shade: SHADES[piece.loops.len().min(SHADES.len() - 1)],
-            border: if piece.diverges {
+            code: self.code(block, lines),
+            shade: SHADES[block.loops.len().min(SHADES.len() - 1)],
+            border: if block.diverges {
                 DIVERGES
             } else if reconverges {
                 RECONVERGES
@@ -148,23 +144,23 @@ impl Routine<'_> {
         }
     }
 
-    fn source_lines(&self, piece: &Piece) -> String {
-        let lines = piece.code.clone().map(|pc| self.kernel.code[pc as usize].origin.line);
+    fn source_lines(&self, block: &OutlineBlock) -> String {
+        let lines = block.code.clone().map(|pc| self.kernel.code[pc as usize].origin.line);
         let first = lines.clone().min().unwrap_or(0);
         let last = lines.max().unwrap_or(0);
         if first == last { format!("line {first}") } else { format!("lines {first}-{last}") }
     }
 
     /// Its first and last instructions.
-    fn code(&self, piece: &Piece, lines: usize) -> Vec<String> {
+    fn code(&self, block: &OutlineBlock, lines: usize) -> Vec<String> {
         let text = |pc: Pc| {
             let instruction = &self.kernel.code[pc as usize];
             let label = instruction.target().map(|target| self.name(target));
             shortened(instruction.with_label(label.as_deref()).to_string().trim_end_matches(" ;"))
         };
-        let hidden = piece.code.len().saturating_sub(lines);
-        let head = piece.code.clone().take(lines / 2);
-        let tail = piece.code.clone().skip(lines / 2 + hidden);
+        let hidden = block.code.len().saturating_sub(lines);
+        let head = block.code.clone().take(lines / 2);
+        let tail = block.code.clone().skip(lines / 2 + hidden);
         let gap = (hidden != 0).then(|| format!("… {hidden} more …"));
         head.map(text).chain(gap).chain(tail.map(text)).collect()
     }

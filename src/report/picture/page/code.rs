@@ -7,7 +7,7 @@ use crate::{
     isa::{Location, Program},
     report::{
         Site,
-        annotate::{COLUMNS, Row, compiled_source, machine_rows, source_rows},
+        annotate::{COLUMNS, ListingRow, compiled_source, machine_rows, source_rows},
         blame,
         counts::ratio,
     },
@@ -85,7 +85,7 @@ fn hottest<'a>(sites: impl IntoIterator<Item = &'a Site>) -> u64 {
     sites.into_iter().map(Site::warp_cycles).max().unwrap_or(0)
 }
 
-fn pane(scene: &Scene, class: &str, title: &str, rows: Vec<(Keys, Row)>, hottest: u64) -> Markup {
+fn pane(scene: &Scene, class: &str, title: &str, rows: Vec<(Keys, ListingRow)>, hottest: u64) -> Markup {
     let all = scene.warp_cycles();
     let written = COLUMNS.iter().filter(|(heading, _)| !DRAWN.contains(heading));
     let written: Vec<_> = written.map(|(heading, cell)| (heading.trim_start_matches('>'), cell)).collect();
@@ -96,7 +96,7 @@ fn pane(scene: &Scene, class: &str, title: &str, rows: Vec<(Keys, Row)>, hottest
                 th.number colspan="2" { "time" } th.number { "line" } th.text { (title) }
                 @for (heading, _) in columns { th.number { (heading) } }
             } }
-            tbody { @for (keys, Row { place, site, text }) in &rows {
+            tbody { @for (keys, ListingRow { place, site, text }) in &rows {
                 @let cycles = site.map_or(0, Site::warp_cycles);
                 tr.idle[site.is_none()].hottest[cycles == hottest] data-pc=[keys.pc] data-line=[keys.line]
                     data-place=[keys.place.map(|(file, line)| format!("{file}:{line}"))]

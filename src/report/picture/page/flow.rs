@@ -13,7 +13,8 @@ use crate::{
 const INSTRUCTIONS_A_BLOCK: usize = 12;
 
 pub fn graph(scene: &Scene, program: &Program) -> Markup {
-    let graph = FlowGraph::of([scene.kernel], INSTRUCTIONS_A_BLOCK).with_notes(|block| heat(scene, program, block));
+    let graph = FlowGraph::of([(scene.kernel, &*scene.timing.outline)], INSTRUCTIONS_A_BLOCK)
+        .with_notes(|block| heat(scene, program, block));
     let picture = match graph.svg() {
         Ok(svg) => html! { .flow tabindex="0" { (svg) } },
         Err(why) => html! { p.muted { "Not drawn: " (why) "." } },

@@ -10,7 +10,6 @@ use super::{
     share,
 };
 use crate::{
-    asm::outline,
     isa::{Pc, Program},
     report::{
         Site, blame,
@@ -98,9 +97,9 @@ fn link(scene: &Scene, program: &Program, pc: Pc) -> Markup {
 
 /// The loops around an instruction, from the inside out. Each is named by its branch back, which is on a `for`'s line.
 fn loops_around(scene: &Scene, program: &Program, pc: Pc) -> Markup {
-    let blocks = outline(scene.kernel, scene.kernel.routine_at(pc));
+    let blocks = &scene.timing.outline.routines[scene.kernel.routine_at(pc)];
     let mut latches = BTreeMap::new();
-    for block in &blocks {
+    for block in blocks {
         for header in [block.next, block.taken].into_iter().flatten().filter(|to| block.loops.contains(to)) {
             latches.insert(header, block.code.end - 1);
         }
