@@ -2,7 +2,7 @@
 
 use super::{CacheSpec, Class, Gpu, Pipeline, SECTOR_BYTES, Sharing};
 
-/// A rule that a description breaks, and the keys that could mend it.
+/// A rule that a description breaks, and the keys that could fix it.
 pub struct Broken {
     pub keys: Vec<String>,
     pub rule: String,

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use super::observer::Observer;
 use crate::{
     gpu::Occupancy,
     isa::LaunchShape,
@@ -38,7 +37,7 @@ pub struct Client<'a, O> {
     pub observer: &'a mut O,
 }
 
-impl<O: Observer> Client<'_, O> {
+impl<O> Client<'_, O> {
     #[inline]
     pub(super) fn of(clients: &mut [Self], launch: LaunchId) -> &mut Self {
         clients.iter_mut().find(|client| client.launch == launch).expect("each launch in flight has a client")

@@ -161,6 +161,14 @@ pub trait Observer {
 
     fn spent(&mut self, _interval: Interval) {}
 
+    /// The three intervals that end in an issue come in one call, which is quicker. There is no need to override it.
+    #[inline(always)]
+    fn spent_issuing(&mut self, throttled: Interval, not_selected: Interval, selected: Interval) {
+        self.spent(throttled);
+        self.spent(not_selected);
+        self.spent(selected);
+    }
+
     fn issued(&mut self, _issue: Issue) {}
 
     fn accessed(&mut self, _access: Access) {}
@@ -171,6 +179,13 @@ pub trait Observer {
     fn l2_accessed(&mut self, _traffic: Traffic) {}
 
     fn dram_accessed(&mut self, _traffic: Traffic) {}
+}
+
+/// Keeps an optional observer's code, and the building of its arguments, out of the SM's loop.
+#[cold]
+#[inline(never)]
+fn out_of_line(call: impl FnOnce()) {
+    call();
 }
 
 macro_rules! forward {
@@ -188,7 +203,7 @@ macro_rules! forward {
             #[inline(always)]
             fn $method(&mut self, $($name: $ty),*) {
                 if let Some(observer) = self {
-                    observer.$method($($name),*);
+                    out_of_line(move || observer.$method($($name),*));
                 }
             }
         )*}
@@ -199,6 +214,7 @@ forward! {
     warp_started(warp: WarpId, block: u64, warp_in_block: u32, cycle: u64);
     warp_ended(warp: WarpId, cycle: u64);
     spent(interval: Interval);
+    spent_issuing(throttled: Interval, not_selected: Interval, selected: Interval);
     issued(issue: Issue);
     accessed(access: Access);
     loaded(load: Load);

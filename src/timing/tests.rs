@@ -46,7 +46,7 @@ fn kernel() -> Kernel {
     Kernel { name: "everything".into(), code, registers: 8, ..Kernel::default() }
 }
 
-/// Gives each warp's steps `batch` at a time.
+/// Yields each warp's steps `batch` at a time.
 struct Script {
     kernel: Kernel,
     batch: usize,
@@ -274,6 +274,20 @@ fn a_block_waits_for_the_shared_memory_of_another_launch() {
     let (_, first) = bench.next_to_end();
     let (_, second) = bench.next_to_end();
     assert!(second.starts[0].1 > first.last_end);
+}
+
+#[test]
+fn each_launch_gets_its_own_answers_from_a_shared_l1() {
+    let settings = ["sm.count=2", "l1.mshrs=2", "interconnect.write_credits=1", "l1.global_writes=back"];
+    let mut bench = Bench::new("gtx480", &settings.map(String::from));
+    let blocks = [5, 1, 2];
+    blocks.into_iter().for_each(|blocks| bench.submit(Trial { blocks, ..PLAIN }));
+    let mut ended = blocks.map(|_| bench.next_to_end());
+    assert_eq!(bench.chip.now(), ended[2].0.cycles);
+    assert!(ended.is_sorted_by_key(|(timing, _)| timing.cycles));
+    assert!(ended.iter().all(|(timing, audit)| audit.last_end <= timing.cycles));
+    ended.sort_by_key(|(_, audit)| audit.warps);
+    assert_eq!(ended.map(|(_, audit)| audit.loads), [1, 2, 5].map(|blocks| blocks * 6 * 15));
 }
 
 #[test]

@@ -26,7 +26,7 @@ section! { Dram {
     row_bytes: u32 [256..=MIB] = "bytes",
     /// Consecutive bytes of a channel that go to one bank group.
     group_interleave_bytes: u32 [64..=MIB] = "bytes",
-    /// Whether the row's number stirs the choice of bank.
+    /// Whether the row's number is hashed into the choice of bank.
     hashed: bool,
     /// Requests among which the controller picks, row hits first.
     queue: u32 [1..=1024],
@@ -39,40 +39,40 @@ section! { Dram {
 section! { DramTiming {
     /// The clock for which this table holds. At another, the times stay and are rounded up, but for tCCD.
     clock_mhz: u32 [MEGAHERTZ] = "MHz",
-    /// Read to its data.
+    /// CL: read to its data.
     cl: u32 [CLOCKS] = "tCK",
-    /// Write to its data.
+    /// WL: write to its data.
     wl: u32 [CLOCKS] = "tCK",
-    /// Activate to read.
+    /// tRCDRD: activate to read.
     rcd_read: u32 [CLOCKS] = "tCK",
-    /// Activate to write.
+    /// tRCDWR: activate to write.
     rcd_write: u32 [CLOCKS] = "tCK",
-    /// Precharge to activate.
+    /// tRP: precharge to activate.
     rp: u32 [CLOCKS] = "tCK",
-    /// Activate to precharge.
+    /// tRAS: activate to precharge.
     ras: u32 [CLOCKS] = "tCK",
-    /// Activate to activate in one bank.
+    /// tRC: activate to activate in one bank.
     rc: u32 [CLOCKS] = "tCK",
-    /// Activate to activate in a channel.
+    /// tRRD_S: activate to activate in a channel.
     rrd: u32 [CLOCKS] = "tCK",
-    /// Activate to activate in a bank group.
+    /// tRRD_L: activate to activate in a bank group.
     rrd_group: u32 [CLOCKS] = "tCK",
-    /// The window that holds at most four activates.
+    /// tFAW: the window that holds at most four activates.
     faw: u32 [CLOCKS] = "tCK",
-    /// Read to read, or write to write, in a channel.
+    /// tCCD_S: read to read, or write to write, in a channel.
     ccd: u32 [CLOCKS] = "tCK",
-    /// The same in a bank group.
+    /// tCCD_L: the same in a bank group.
     ccd_group: u32 [CLOCKS] = "tCK",
-    /// The end of write data to precharge.
+    /// tWR: the end of write data to precharge.
     wr: u32 [CLOCKS] = "tCK",
-    /// The end of write data to read.
+    /// tWTR: the end of write data to read.
     wtr: u32 [CLOCKS] = "tCK",
-    /// Read to precharge.
+    /// tRTP: read to precharge.
     rtp: u32 [CLOCKS] = "tCK",
     /// The bus's rest between read data and write data.
     turnaround: u32 [0..=10_000] = "tCK",
-    /// Refresh to refresh; 0 for none.
+    /// tREFI: refresh to refresh; 0 for none.
     refi: u32 [0..=10_000_000] = "tCK",
-    /// Refresh to activate.
+    /// tRFC: refresh to activate.
     rfc: u32 [CLOCKS] = "tCK",
 }}

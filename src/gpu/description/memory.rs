@@ -12,7 +12,7 @@ policy! { BankRule {
     SingleBroadcast "single_broadcast",
     /// Only different words of one bank conflict; 128-bit accesses take a pass more.
     Multicast "multicast",
-    /// As multicast, and neighbouring lanes that read the same wide value share its place in a pass.
+    /// As multicast, and neighbouring lanes that read the same wide value count as one lane in a pass.
     MergingMulticast "merging_multicast",
 }}
 
@@ -77,15 +77,18 @@ section! { Memory {
     partitions: u32 [1..=512],
     /// Consecutive bytes that go to one partition.
     interleave_bytes: u32 [64..=MIB] = "bytes",
-    /// Whether higher address bits stir the choice of partition.
+    /// Whether higher address bits are hashed into the choice of partition.
     hashed: bool,
 }}
 
-policy! { Replacement {
-    LeastRecentlyUsed "lru",
-    FirstInFirstOut "fifo",
-    Random "random",
-}}
+policy! {
+    /// Each has a file in src/timing/cache/replacement.
+    Replacement {
+        LeastRecentlyUsed "lru",
+        FirstInFirstOut "fifo",
+        Random "random",
+    }
+}
 
 policy! { WritePolicy {
     /// The write goes on, and the line is dropped.
@@ -101,9 +104,9 @@ section! { CacheSpec {
     bytes: u32 [0..=512 * MIB] = "bytes",
     /// Lines in a set.
     ways: u32 [1..=256],
-    /// Which line of a set makes room.
+    /// Which line of a full set is evicted.
     replacement: Replacement,
-    /// Whether higher address bits stir the choice of set.
+    /// Whether higher address bits are hashed into the choice of set.
     hashed: bool,
 }}
 
@@ -200,7 +203,7 @@ section! { Interconnect {
 }}
 
 policy! { Sharing {
-    /// Each address has one place, in its partition.
+    /// Each address is cached only in its own partition.
     Shared "shared",
     /// Two halves, each near half of the SMs; a half keeps copies of what its SMs read from the other.
     Split "split",

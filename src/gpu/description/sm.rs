@@ -85,7 +85,7 @@ section! { Registers {
     unit: u32 [1..=65_536] = "registers",
     /// The counts of registers a thread at which that unit is twice as large.
     double_unit_at: Vec<u32> [1..=1024] = "registers",
-    /// Warps get registers in groups of so many.
+    /// Warps get registers in groups of this many.
     warp_granularity: u32 [1..=64] = "warps",
 }}
 
@@ -107,7 +107,7 @@ section! { Launch {
     overhead_ns: u32 [0..=1_000_000] = "ns",
     /// From the end of its last warp to its own end. Stores that are still under way finish meanwhile.
     closing_ns: u32 [0..=1_000_000] = "ns",
-    /// From a free place on an SM to the start of the next block there.
+    /// From the end of a block on an SM to the start of the next block there.
     block_latency: u32 [SOME_CYCLES] = "cycles",
     /// From one block to the next, over the whole GPU.
     block_interval: f64 [PART_CYCLES] = "cycles",

@@ -156,7 +156,6 @@ impl Observer for Recorder {
         self.ended.extend(self.resident.remove(&warp).filter(|stay| !stay.intervals.is_empty()));
     }
 
-    #[inline(never)]
     fn spent(&mut self, interval: Interval) {
         if interval.cycles == 0 {
             return;
@@ -175,7 +174,6 @@ impl Observer for Recorder {
         }
     }
 
-    #[inline(never)]
     fn issued(&mut self, issue: Issue) {
         if self.window.cycles.contains(&issue.cycle)
             && let Some(stay) = self.resident.get_mut(&issue.warp)

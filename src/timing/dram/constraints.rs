@@ -95,6 +95,7 @@ impl Earliest {
     }
 
     /// Applies the constraints that follow from a command issued at `clock`.
+    #[inline(always)]
     pub fn update(&mut self, constraints: &Constraints, scope: Scope, issued: Command, clock: u64) {
         for (earliest, delay) in self.0.iter_mut().zip(constraints.delays[scope as usize][issued as usize]) {
             *earliest = (clock + delay).max(*earliest);

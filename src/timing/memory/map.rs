@@ -20,7 +20,7 @@ impl SliceId {
     }
 }
 
-/// A line's place in DRAM.
+/// Where a line is in DRAM.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Home {
     pub partition: SliceId,
@@ -67,8 +67,7 @@ impl AddressMap {
     }
 
     /// The slice that a request from an SM goes to.
-    pub fn route(&self, request: &Request) -> SliceId {
-        let partition = self.home(request.line).partition;
+    pub fn route(&self, request: &Request, partition: SliceId) -> SliceId {
         let may_use_copy = request.kind == AccessKind::Load && !request.is_coherent;
         if may_use_copy { self.near_slice(request.sm, partition) } else { partition }
     }

@@ -2,7 +2,7 @@
 
 use std::ops::Index;
 
-use super::map::SliceId;
+use super::map::{Home, SliceId};
 use crate::timing::{
     launch::LaunchId,
     mailbox::{Request, RequestId},
@@ -28,6 +28,7 @@ pub enum Requester {
 #[derive(Clone, Copy, Debug)]
 pub struct InFlight {
     pub request: Request,
+    pub home: Home,
     pub requester: Requester,
 }
 
@@ -49,9 +50,9 @@ impl RequestTable {
         self.tallies.resize(self.tallies.len().max(launch.index() + 1), LaunchTally::default());
     }
 
-    pub fn insert(&mut self, request: Request, requester: Requester) -> InFlightId {
+    pub fn insert(&mut self, request: Request, home: Home, requester: Requester) -> InFlightId {
         self.tallies[request.launch.index()].in_flight += 1;
-        self.pool.insert(InFlight { request, requester })
+        self.pool.insert(InFlight { request, home, requester })
     }
 
     /// `done` is when the request's answer arrives.

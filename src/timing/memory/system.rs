@@ -93,9 +93,10 @@ impl MemorySystem {
 
     pub fn post(&mut self, SentRequest { cycle, id, request }: SentRequest) {
         let translated = self.tlbs.translate(request.sm, request.line * self.line_bytes, cycle);
-        let slice = self.map.route(&request);
+        let home = self.map.home(request.line);
+        let slice = self.map.route(&request, home.partition);
         let arrival = translated + self.latency_between(request.sm, slice);
-        let request = self.requests.insert(request, Requester::Sm(id));
+        let request = self.requests.insert(request, home, Requester::Sm(id));
         self.calendar.schedule(arrival, Event::Arrive { slice, request });
     }
 
@@ -184,8 +185,8 @@ impl MemorySystem {
             prefetch(&self.requests[id]);
         }
         if let Some((slice, id)) = subject(2) {
-            let line = self.requests[id].request.line;
-            self.slices[slice.index()].cache.prefetch(self.map.tag(line, self.map.home(line)));
+            let InFlight { request, home, .. } = &self.requests[id];
+            self.slices[slice.index()].cache.prefetch(self.map.tag(request.line, *home));
         }
     }
 
@@ -203,7 +204,7 @@ impl MemorySystem {
                 return;
             }
             slice.queue.pop_front();
-            let InFlight { request, requester } = self.requests[id];
+            let InFlight { request, requester, .. } = self.requests[id];
             let work = slice.accept(&request, now, &self.costs);
             if let Some(near) = self.map.slice_on_the_way(&request, at) {
                 self.slices[near.index()].banks.reserve(now, work);
@@ -218,12 +219,11 @@ impl MemorySystem {
 
     /// Answers a request or fetches what it needs. Returns the sectors that hit.
     fn look_up(&mut self, slice: SliceId, id: InFlightId, now: u64) -> Sectors {
-        let request = self.requests[id].request;
+        let InFlight { request, home, .. } = self.requests[id];
         if request.kind == AccessKind::Store {
             self.answer(slice, id, Level::L2, now);
             return if self.slices[slice.index()].cache.exists() { request.sectors } else { 0 };
         }
-        let home = self.map.home(request.line);
         let tag = self.map.tag(request.line, home);
         match self.slices[slice.index()].cache.read(tag, request.sectors, self.fill_bytes, id) {
             ReadOutcome::Hit => {
@@ -250,17 +250,17 @@ impl MemorySystem {
         if slice == home.partition {
             self.send_to_dram(home, read, requester, now);
         } else {
-            let request = self.requests.insert(read, requester);
+            let request = self.requests.insert(read, home, requester);
             self.calendar.schedule(now + self.far_latency, Event::Arrive { slice: home.partition, request });
         }
     }
 
     /// Acts on the answer to a request that a slice made.
     fn finish_fetch(&mut self, id: InFlightId, level: Level, now: u64) {
-        let InFlight { request, requester } = self.requests.remove(id, now);
+        let InFlight { request, home, requester } = self.requests.remove(id, now);
         match requester {
             Requester::Fill(slice) => {
-                let tag = self.map.tag(request.line, self.map.home(request.line));
+                let tag = self.map.tag(request.line, home);
                 self.slices[slice.index()].cache.fill(tag, request.sectors, &mut self.served);
                 while let Some(waiting) = self.served.pop() {
                     self.answer(slice, waiting, level, now);
@@ -273,22 +273,21 @@ impl MemorySystem {
 
     /// Does the writing part of a request whose data, if it needs any, is in the slice, and sends the reply.
     fn answer(&mut self, slice: SliceId, id: InFlightId, level: Level, now: u64) {
-        let InFlight { request, requester } = self.requests[id];
+        let InFlight { request, home, requester } = self.requests[id];
         if request.kind != AccessKind::Load {
-            self.write(&request, now);
+            self.write(&request, home, now);
         }
         let leaves = self.slices[slice.index()].reply(&request, now, &self.costs);
-        if let Requester::Sm(sms_id) = requester {
+        if let Requester::Sm(request_id) = requester {
             let cycle = leaves + self.slice_latency + self.latency_between(request.sm, slice);
             self.requests.remove(id, cycle);
-            self.replies.push((request.sm, Reply { cycle, id: sms_id, level }));
+            self.replies.push((request.sm, Reply { cycle, id: request_id, level }));
         } else {
             self.calendar.schedule(leaves + self.far_latency, Event::FarReply { request: id, level });
         }
     }
 
-    fn write(&mut self, request: &Request, now: u64) {
-        let home = self.map.home(request.line);
+    fn write(&mut self, request: &Request, home: Home, now: u64) {
         let tag = self.map.tag(request.line, home);
         if request.kind == AccessKind::Store
             && let Some(near) = self.map.slice_on_the_way(request, home.partition)
@@ -330,7 +329,7 @@ impl MemorySystem {
 
     fn send_to_dram(&mut self, home: Home, request: Request, requester: Requester, now: u64) {
         let request = DramRequest {
-            id: self.requests.insert(request, requester),
+            id: self.requests.insert(request, home, requester),
             address: home.line * self.line_bytes,
             bursts: self.bursts(request.sectors),
             is_write: request.kind == AccessKind::Store,

@@ -1,7 +1,5 @@
 //! An SM's resident blocks, and their barriers.
 
-use std::ops::{Index, IndexMut};
-
 use crate::{
     timing::{
         mailbox::{BlockEnd, Placement},
@@ -91,6 +89,10 @@ impl Blocks {
         self.warps
     }
 
+    pub fn get(&mut self, id: ResidentBlockId) -> &mut ResidentBlock {
+        &mut self.pool[id]
+    }
+
     pub fn start(&mut self, placement: Placement) -> ResidentBlockId {
         self.by_age.push(placement.warps);
         self.warps |= placement.warps;
@@ -117,19 +119,5 @@ impl Blocks {
         self.by_age.retain(|&warps| warps != placement.warps);
         self.warps -= placement.warps;
         Some(BlockEnd { cycle: last_warp_end, placement })
-    }
-}
-
-impl Index<ResidentBlockId> for Blocks {
-    type Output = ResidentBlock;
-
-    fn index(&self, id: ResidentBlockId) -> &ResidentBlock {
-        &self.pool[id]
-    }
-}
-
-impl IndexMut<ResidentBlockId> for Blocks {
-    fn index_mut(&mut self, id: ResidentBlockId) -> &mut ResidentBlock {
-        &mut self.pool[id]
     }
 }

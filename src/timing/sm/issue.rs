@@ -152,7 +152,7 @@ impl Sm {
             }
             (Action::Barrier { waits }, Detail::Barrier { barrier, warps: expected }) => {
                 let waiting = if waits { WarpSet::only(slot) } else { WarpSet::EMPTY };
-                let released = self.blocks[warp.block].arrive(barrier, expected.into(), waiting);
+                let released = self.blocks.get(warp.block).arrive(barrier, expected.into(), waiting);
                 self.release_from_barrier(released, cx)?;
                 if waits && released.is_empty() {
                     return Ok(WarpState::AtBarrier);

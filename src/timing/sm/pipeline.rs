@@ -107,7 +107,7 @@ impl Pipelines {
     }
 
     /// Notes that a warp is ready to issue its micro-op.
-    #[inline]
+    #[inline(always)]
     pub fn join_queue(&mut self, warp: &mut Warp, now: u64) {
         self.select_unit(warp);
         let only = WarpSet::only(warp.slot);

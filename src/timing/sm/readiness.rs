@@ -110,7 +110,7 @@ impl Sm {
     fn exit<O: Observer>(&mut self, slot: WarpSlot, cx: &mut LaunchContext<O>) -> Result<()> {
         let warp = &mut self.warps[slot];
         warp.state = WarpState::Draining;
-        let released = self.blocks[warp.block].exit_warp();
+        let released = self.blocks.get(warp.block).exit_warp();
         self.release_from_barrier(released, cx)?;
         self.end_if_drained(slot, cx);
         Ok(())

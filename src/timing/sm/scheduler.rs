@@ -36,7 +36,7 @@ impl Scheduler {
     }
 
     /// There must be a candidate.
-    #[inline]
+    #[inline(always)]
     pub fn pick(&self, candidates: WarpSet, blocks_by_age: &[WarpSet]) -> WarpSlot {
         match self.policy {
             Scheduling::LooseRoundRobin => candidates.next_after(self.last),

@@ -1,4 +1,4 @@
-//! An SM's state.
+//! An SM's state: its mailboxes, its warps and its units.
 
 use super::{
     block::Blocks, fetch::Fetch, lsu::LoadStoreUnit, pipeline::Pipelines, scheduler::Scheduler, warp::Warp,

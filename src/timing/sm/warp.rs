@@ -16,7 +16,7 @@ use crate::{
     timing::{
         launch::LaunchId,
         mailbox::{Placement, SmId},
-        observer::{Cause, Interval, Observer, Reason, WarpId},
+        observer::{Interval, Observer, Reason, WarpId},
         pool::PoolId,
         warp_set::{WarpSet, WarpSlot},
     },
@@ -180,7 +180,8 @@ impl Warp {
     /// Gives a reason to the cycles before `until` that have none yet.
     #[inline(always)]
     pub fn stall_until<O: Observer>(&mut self, until: u64, reason: Reason, cx: &mut LaunchContext<O>) {
-        self.account(until.saturating_sub(self.accounted), reason, None, cx);
+        let interval = self.account(until.saturating_sub(self.accounted), reason, cx);
+        cx.observer.spent(interval);
     }
 
     #[inline(always)]
@@ -188,7 +189,8 @@ impl Warp {
         let cycles = completion.cycle().saturating_sub(cx.elapsed(self.accounted));
         if cycles > 0 {
             let (reason, cause) = completion.blame();
-            self.account(cycles, reason, Some(cause), cx);
+            let interval = self.account(cycles, reason, cx);
+            cx.observer.spent(Interval { cause: Some(cause), ..interval });
         }
     }
 
@@ -198,24 +200,27 @@ impl Warp {
         let is_unaccounted = self.accounted <= now;
         let waited = now.saturating_sub(self.accounted);
         let throttled = throttled.min(waited);
-        self.account(throttled, by, None, cx);
-        self.account(waited - throttled, Reason::NotSelected, None, cx);
-        self.account(is_unaccounted.into(), Reason::Selected, None, cx);
+        let throttled = self.account(throttled, by, cx);
+        let not_selected = self.account(waited - throttled.cycles, Reason::NotSelected, cx);
+        let selected = self.account(is_unaccounted.into(), Reason::Selected, cx);
+        cx.observer.spent_issuing(throttled, not_selected, selected);
     }
 
     #[inline(always)]
     pub fn sleep_until_turn<O: Observer>(&mut self, wheel: &mut Wheel, cx: &mut LaunchContext<O>) {
-        self.stall_until(self.next_turn, Reason::Wait, cx);
+        if self.next_turn > self.accounted {
+            self.stall_until(self.next_turn, Reason::Wait, cx);
+        }
         self.state = WarpState::Scheduled;
         wheel.insert(self.slot, self.accounted);
     }
 
+    /// Gives the next cycles a reason. The caller tells the observer.
     #[inline(always)]
-    fn account<O: Observer>(&mut self, cycles: u64, reason: Reason, cause: Option<Cause>, cx: &mut LaunchContext<O>) {
-        let interval =
-            Interval { warp: self.id, pc: self.pc, start: cx.elapsed(self.accounted), cycles, reason, cause };
+    fn account<O>(&mut self, cycles: u64, reason: Reason, cx: &LaunchContext<O>) -> Interval {
+        let start = cx.elapsed(self.accounted);
         self.accounted += cycles;
-        cx.observer.spent(interval);
+        Interval { warp: self.id, pc: self.pc, start, cycles, reason, cause: None }
     }
 }
 

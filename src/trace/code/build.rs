@@ -258,3 +258,30 @@ impl MemoryOp {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::isa::{Address, Operand, Type};
+
+    /// The kind of a shared atomic add with no result, after `MOV R1, 1`.
+    fn kind(addend: Operand) -> AtomicKind {
+        let address = Operand::from(Address { base: Some(Reg::new(0, 1)), offset: 0 });
+        let code = vec![
+            Instruction::new(Opcode::Mov, &[Type::B32], &[Reg::new(1, 1).into()], &[Operand::imm(1)]),
+            Instruction::new(Opcode::Atoms, &[Type::U32], &[Operand::DISCARD], &[address, addend]).with(Modifier::Add),
+        ];
+        let kernel = Kernel { code, registers: 3, ..Kernel::default() };
+        let table = CodeTable::new(&Gpu::load("h100", &[]).unwrap(), &kernel).unwrap();
+        let Action::Memory(op) = table.instructions[1].action else { panic!("an atomic accesses memory") };
+        op.atomic
+    }
+
+    #[test]
+    fn adding_one_is_a_count_from_an_immediate_or_a_register() {
+        assert_eq!(kind(Operand::imm(1)), AtomicKind::Count);
+        assert_eq!(kind(Reg::new(1, 1).into()), AtomicKind::Count);
+        assert_eq!(kind(Operand::imm(2)), AtomicKind::Integer);
+        assert_eq!(kind(Reg::new(2, 1).into()), AtomicKind::Integer);
+    }
+}
