@@ -76,6 +76,10 @@ fn form(opcode: &str, text: &str) -> String {
     let operands: Vec<_> = operands.map(|it| it.split('|').map(operand).collect::<Vec<_>>().join("|")).collect();
     let line = format!("{opcode}{spelling} {}", operands.join(", "));
     match dialects.rsplit_once(' ') {
+        // Every target is at least sm_10.
+        Some((bound, version)) if bound.ends_with("sm_10") => {
+            format!("{line};  // {}PTX {version}\n", bound.trim_end_matches("sm_10"))
+        }
         Some((target, version)) => format!("{line};  // {target} with PTX {version}\n"),
         None => format!("{};\n", line.trim_end()),
     }

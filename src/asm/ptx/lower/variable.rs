@@ -48,6 +48,10 @@ impl VariableType {
         if variable.dimensions.len() > MAX_DIMENSIONS {
             return source.refuse(name.span, format!("an array has at most {MAX_DIMENSIONS} dimensions"));
         }
+        if declaration.space.text == "param" && ty.vector_length > 1 && variable.dimensions.is_empty() {
+            let array = format!(".param .align {0} .b8 {1}[{0}]", ty.bytes, name.text);
+            return Err(source.error(name.span, "a `.param` cannot be a vector").help(format!("write `{array}`")));
+        }
         for (index, dimension) in variable.dimensions.iter().enumerate() {
             let size = match (dimension, variable.initialiser.as_ref().map(|it| &it.term)) {
                 (Some(size), _) => size.value,
