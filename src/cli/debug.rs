@@ -4,7 +4,7 @@ use std::{
     collections::VecDeque,
     io::{self, IsTerminal},
     path::{Path, PathBuf},
-    sync::atomic::AtomicU64,
+    sync::{Arc, atomic::AtomicU64},
 };
 
 use rustyline::{DefaultEditor, error::ReadlineError};
@@ -14,17 +14,17 @@ use super::{
     interrupt, terminal,
 };
 use crate::{
-    diagnostic::{Diagnostic, Error, ErrorKind, Result, SourceFile},
+    diagnostic::{Diagnostic, Error, ErrorKind, Result, SourceFile, Span},
     emu::Controls,
     files,
-    host::simulation::{Assembly, Purpose, Simulation},
+    host::simulation::{Assembly, Module, Purpose, Simulation, choose_gpu},
     tools::debug::{Console, Debugger, Ending},
 };
 
 /// Scripts that `source` one another stop here.
-const MOST_SCRIPTS: u32 = 1000;
+const MAX_SCRIPTS: u32 = 1000;
 
-/// Step through a launch, with breakpoints and registers by their PTX names
+/// Step through a launch by its CUDA or PTX lines, with breakpoints and variables
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
@@ -44,17 +44,21 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(self) -> Result<()> {
-        let simulation =
-            Simulation::new(self.launch.load()?, &self.gpu.with(Assembly::for_inspection()), Purpose::Results)?;
+        let file = self.launch.load()?;
+        let module = Module::read_with(&file.source.value, &["-G"]);
+        let module = module.map_err(|error| file.place_all(file.source.span, error))?;
+        let choices = self.gpu.with(Assembly::for_inspection());
+        let gpu = choose_gpu(&file, &choices, None)?;
+        let mut simulation = Simulation::assemble(file, module, gpu, &choices.assembly)?;
+        let mut debugger = Debugger::new(&simulation.program, &mut simulation.warnings);
         terminal::explain(&simulation.warnings);
         let (plan, mut device) = simulation.set_up_for_inspection()?;
         let mut prompt = Prompt::new(self.commands, self.batch)?;
         self.script.iter().rev().try_for_each(|script| prompt.source(script))?;
         // The prompt's own writes report a broken standard output.
         let print = |bytes: &[u8]| drop(terminal::print(bytes));
-        let (interrupted, blocks_done) = (interrupt::flag(), &AtomicU64::new(0));
-        let controls = Controls { jobs: 1, max_instructions: None, interrupted, blocks_done, print: &print };
-        let mut debugger = Debugger::default();
+        let interrupted = interrupt::flag();
+        let controls = Controls { jobs: 1, max_instructions: None, interrupted, blocks_done: &AtomicU64::new(0), print: &print };
         for launch in plan.launches() {
             let ending = device.inspect(launch, |launch, machine, memory| {
                 debugger.debug(launch, machine, &controls, memory, &mut prompt)
@@ -71,18 +75,23 @@ impl Arguments {
 
 /// Scripts first, and then the keyboard.
 struct Prompt {
-    /// Each with the place in a script that it came from.
-    queued: VecDeque<(String, Option<Diagnostic>)>,
-    place: Option<Diagnostic>,
+    queued: VecDeque<(String, Option<ScriptLine>)>,
+    /// Where the last command came from.
+    current: Option<ScriptLine>,
     scripts: u32,
     /// None in a batch.
     editor: Option<DefaultEditor>,
     history: Option<PathBuf>,
 }
 
+struct ScriptLine {
+    script: Arc<SourceFile>,
+    span: Span,
+}
+
 impl Prompt {
     fn new(commands: Vec<String>, is_batch: bool) -> Result<Self> {
-        let mut editor = (!is_batch).then(DefaultEditor::new).transpose().map_err(cannot_read)?;
+        let mut editor = if is_batch { None } else { Some(DefaultEditor::new().map_err(cannot_read)?) };
         let history =
             std::env::home_dir().filter(|_| io::stdin().is_terminal()).map(|home| home.join(".warpsim_history"));
         if let (Some(editor), Some(history)) = (&mut editor, &history) {
@@ -91,7 +100,7 @@ impl Prompt {
         }
         Ok(Self {
             queued: commands.into_iter().map(|command| (command, None)).collect(),
-            place: None,
+            current: None,
             scripts: 0,
             editor,
             history,
@@ -100,16 +109,16 @@ impl Prompt {
 
     fn source(&mut self, path: &Path) -> Result<()> {
         self.scripts += 1;
-        if self.scripts > MOST_SCRIPTS {
+        if self.scripts > MAX_SCRIPTS {
             return Err(
-                Diagnostic::error(format!("more than {MOST_SCRIPTS} scripts: does one `source` itself?")).into()
+                Diagnostic::error(format!("more than {MAX_SCRIPTS} scripts: does one `source` itself?")).into()
             );
         }
         let script = SourceFile::new(path.display().to_string(), files::read_text(path)?);
         for line in script.text.split(['\n', '\r']).rev().filter(|line| !line.trim().is_empty()) {
             let start = line.as_ptr().addr() - script.text.as_ptr().addr();
-            let place = Diagnostic::error("").at(&script, (start..start + line.len()).into(), "in this command");
-            self.queued.push_front((line.into(), Some(place)));
+            let origin = ScriptLine { script: Arc::clone(&script), span: (start..start + line.len()).into() };
+            self.queued.push_front((line.into(), Some(origin)));
         }
         Ok(())
     }
@@ -135,13 +144,11 @@ impl Prompt {
 impl Console for Prompt {
     fn read(&mut self) -> Result<Option<String>> {
         loop {
-            let line;
-            (line, self.place) = match self.queued.pop_front() {
-                Some((line, place)) => (Some(line), place),
-                None => (self.read_typed()?, None),
-            };
+            let (queued, origin) = self.queued.pop_front().unzip();
+            self.current = origin.flatten();
+            let line = if queued.is_some() { queued } else { self.read_typed()? };
             match line.as_ref().and_then(|line| line.trim().strip_prefix("source ")) {
-                Some(path) => self.source(Path::new(path.trim())).or_else(|error| self.complain(error))?,
+                Some(path) => self.source(Path::new(path.trim())).or_else(|error| self.report(error))?,
                 None => return Ok(line),
             }
         }
@@ -152,10 +159,11 @@ impl Console for Prompt {
     }
 
     /// A command that fails ends its script, as in gdb; a kernel's fault does not.
-    fn complain(&mut self, mut error: Error) -> Result<()> {
+    fn report(&mut self, mut error: Error) -> Result<()> {
         if error.kind() == ErrorKind::Refused {
-            for (diagnostic, place) in error.diagnostics.iter_mut().zip(self.place.take()) {
-                (diagnostic.file, diagnostic.labels) = (place.file, place.labels);
+            if let (Some(diagnostic), Some(line)) = (error.diagnostics.first_mut(), self.current.take()) {
+                diagnostic.file = Some(line.script);
+                diagnostic.labels = vec![(line.span, "in this command".into())];
             }
             if self.editor.is_none() {
                 return Err(error);

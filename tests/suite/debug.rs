@@ -83,3 +83,67 @@ fn machine_code_has_registers_by_number() {
         warpsim(&[&["debug", "examples/sass/collatz.toml", "--batch"], commands.as_flattened()].concat()).success();
     assert!(shown.contains("R2 = 111\n") && shown.contains("  P1 "), "{shown}");
 }
+
+/// Debugs a kernel that nvcc compiled with `-G`.
+fn debug_cuda(script: &str) -> Finished {
+    let commands = script.split("; ").flat_map(|command| ["--ex", command]);
+    warpsim(&["debug", "tests/debug/sums.toml", "--batch"].into_iter().chain(commands).collect::<Vec<_>>())
+}
+
+#[test]
+fn cuda_is_stepped_by_its_lines_and_functions() {
+    let script = "break rowsum; run; info args; next 3; display acc; step; bt; print p[i]; up; print c; next; next; \
+                  undisplay; list; delete; tbreak scale; c; bt; print s; print v; up; info locals; finish; stepi; \
+                  set language ptx";
+    insta::assert_snapshot!(debug_cuda(script).success());
+}
+
+#[test]
+fn cuda_variables_are_watched_and_set() {
+    let script = "watch part[0]; watch acc; run; delete 2; c; print part; delete; break sums.cu:19 if t == 0; c; \
+                  cuda thread 1; set part[t] = acc * 10; set var t = 0; lane all; print t; delete; watch sums[0]; c; \
+                  print calls; x/2 out";
+    insta::assert_snapshot!(debug_cuda(script).success());
+}
+
+#[test]
+fn expressions_follow_c() {
+    for (expression, value) in [
+        ("cols - t * 2", "2"),
+        ("acc / 4", "2.5"),
+        ("t % 2 == 1 && !(cols < 0)", "1"),
+        ("threadIdx.x - 4", "4294967295"),
+        ("-cols >> 1 | 1", "-3"),
+        ("(int)2.9f + 1e-1", "2.1"),
+        ("*(in + t)@2", "{3.0, 4.0}"),
+        ("&in[t] - in", "3"),
+        ("in + 1", "0x700000004 <x+4>"),
+        ("*(int *)&in[2] == 0x40000000", "1"),
+        ("blockDim", "{4, 1, 1}"),
+    ] {
+        let shown = debug_cuda(&format!("break 17; run; lane 3; print {expression}")).success();
+        assert!(shown.ends_with(&format!("{expression} = {value}\n")), "{shown}");
+    }
+    for (command, says) in [
+        ("print ac", "did you mean `acc`"),
+        ("print sum", "`sum` in scope"),
+        ("print part[4]", "no element 4"),
+        ("print t / 0", "division by zero"),
+        ("print (t", "expected `)`"),
+        ("set cols = 1", "read-only"),
+        ("break 24 if summ > 0", "did you mean `sum`"),
+    ] {
+        let refused = debug_cuda(&format!("break 17; run; {command}")).failure(2);
+        assert!(refused.contains(says), "{command}: {refused}");
+    }
+}
+
+#[test]
+fn damaged_debug_information_leaves_the_ptx_to_debug() {
+    let ptx = include_str!("../debug/sums.ptx");
+    let cut = format!("{}}}\n", &ptx[..ptx.rfind(".b64").unwrap()]);
+    let scratch = Scratch::with(&[("sums.ptx", &cut), ("sums.toml", include_str!("../debug/sums.toml"))]);
+    let finished = scratch.warpsim(&["debug", "sums.toml", "--batch", "--ex", "run"]);
+    assert!(finished.stderr.contains("cannot read the DWARF"), "{}", finished.stderr);
+    assert!(finished.success().contains("ld.param"));
+}

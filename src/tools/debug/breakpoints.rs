@@ -1,200 +1,246 @@
-//! Breakpoints on lines, conditions and writes.
+//! Breakpoints on places, on conditions and on writes.
 
-use std::{collections::BTreeMap, ops::Range};
+use std::collections::BTreeMap;
 
-use super::{condition::Condition, inspect::one_lane, names};
+use super::{
+    evaluate::{check_names, evaluate, number},
+    expression::Expression,
+    scalar::Format,
+    scope::Scope,
+    source::SourceMap,
+    value::{Object, Place, Thread},
+};
 use crate::{
     diagnostic::Diagnostic,
-    emu::{Launch, WarpView},
-    isa::{Effect, Instruction, Opcode, Pc, address::Space},
-    trace::{LaneMask, Steps},
+    emu::WarpView,
+    isa::{Effect, Instruction, Opcode, Pc, address::Space, names},
+    trace::{LaneMask, Steps, lanes_of},
 };
 
 enum Trigger {
     /// Before the instructions of a place, as it was written.
-    At(String, Option<Condition>),
-    /// After any instruction that makes the condition hold in a lane.
-    When(Condition),
-    /// After a write to these generic addresses.
-    Write(String, Range<u64>),
+    Place { place: String, condition: Option<Expression>, is_temporary: bool },
+    /// After an instruction that makes the condition hold in a lane.
+    Condition(Expression),
+    /// After a write to the memory that the expression named.
+    Write(Expression, Object),
+    /// After an instruction that changes, in a lane, a value that is not in memory.
+    Change(Expression),
 }
 
 #[derive(Default)]
 pub struct Breakpoints {
     triggers: BTreeMap<usize, Trigger>,
     last_number: usize,
-    /// The `At` breakpoints, in the launch that is running.
-    at: BTreeMap<Pc, Vec<usize>>,
+    /// The numbers of those on places, in the kernel that is running.
+    by_pc: BTreeMap<Pc, Vec<usize>>,
 }
 
-/// A breakpoint that has been hit, and by which lanes.
-pub type Hit = (String, LaneMask);
+pub struct Hit {
+    number: usize,
+    pub lanes: LaneMask,
+    /// The instruction that set off a breakpoint which has no place.
+    cause: Option<Pc>,
+}
+
+/// For each breakpoint, its expression's bits in each lane where they are known.
+pub struct Samples(Vec<Vec<Option<u128>>>);
 
 impl Breakpoints {
-    pub fn add_line(
+    /// With no place, it is on the condition alone.
+    pub fn add(
         &mut self,
-        view: &WarpView,
+        scope: &Scope,
         place: &str,
-        condition: Option<Condition>,
+        condition: Option<Expression>,
+        is_temporary: bool,
     ) -> Result<String, Diagnostic> {
-        let launch = view.launch();
-        if let Some(condition) = condition.as_ref().filter(|_| place.is_empty() || !pcs_at(&launch, place).is_empty()) {
-            condition.check(view)?;
-        }
-        let is_anywhere = |kernel| !pcs_at(&Launch { kernel, ..launch }, place).is_empty();
-        match condition {
-            Some(condition) if place.is_empty() => Ok(self.add(Trigger::When(condition))),
-            condition if launch.program.kernels.iter().any(is_anywhere) => {
-                Ok(self.add(Trigger::At(place.into(), condition)))
+        let source = scope.source;
+        let condition = match condition {
+            Some(condition) if place.is_empty() => {
+                check_names(scope, &condition.root)?;
+                return Ok(self.insert(Trigger::Condition(condition)));
             }
-            _ => {
-                let unknown = Diagnostic::error(format!("there is no instruction at `{place}`"));
-                Err(unknown.suggest(place, launch.kernel.labels.iter().map(|(label, _)| label)))
-            }
+            condition => condition,
+        };
+        if source.program.kernels.iter().all(|kernel| SourceMap { kernel, ..source }.resolve(place).is_empty()) {
+            let labels = source.kernel.labels.iter().map(|(label, _)| label.clone());
+            let functions = source.kernel.routines.iter().map(|routine| names::short_name(&routine.name));
+            let error = Diagnostic::error(format!("there is no instruction at `{place}` in the kernels that are launched"));
+            return Err(error.suggest(place, labels.chain(functions)));
         }
+        if let (Some(condition), Some(&pc)) = (&condition, source.resolve(place).first()) {
+            check_names(&Scope { frame: source.frame_at(pc), ..*scope }, &condition.root)?;
+        }
+        Ok(self.insert(Trigger::Place { place: place.to_owned(), condition, is_temporary }))
     }
 
-    pub fn add_watch(&mut self, view: &WarpView, what: &str) -> Result<String, Diagnostic> {
-        let place = names::place(view, what, one_lane(view, None))?;
-        let start = place.address.wrapping_add(place.space.window());
-        Ok(self.add(Trigger::Write(what.into(), start..start.saturating_add(place.bytes))))
+    pub fn watch(&mut self, scope: &Scope, expression: Expression) -> Result<String, Diagnostic> {
+        check_names(scope, &expression.root)?;
+        Ok(match evaluate(scope, &expression.root) {
+            Ok(object @ Object { place: Place::Memory { .. }, .. }) => self.insert(Trigger::Write(expression, object)),
+            // A variable may have no register yet.
+            Err(error) if scope.variables().all(|variable| variable.name != expression.to_string()) => return Err(error),
+            _ => self.insert(Trigger::Change(expression)),
+        })
     }
 
-    fn add(&mut self, trigger: Trigger) -> String {
+    fn insert(&mut self, trigger: Trigger) -> String {
         self.last_number += 1;
-        let text = describe(self.last_number, &trigger) + "\n";
         self.triggers.insert(self.last_number, trigger);
-        text
+        self.describe(self.last_number) + "\n"
     }
 
-    pub fn delete(&mut self, number: Option<usize>) -> Result<String, Diagnostic> {
+    /// One of them, or all.
+    pub fn delete(&mut self, number: Option<usize>) -> Result<(), Diagnostic> {
         match number {
-            Some(number) => drop(
-                self.triggers
-                    .remove(&number)
-                    .ok_or_else(|| Diagnostic::error(format!("there is no breakpoint {number}")))?,
-            ),
             None => self.triggers.clear(),
+            Some(number) if self.triggers.contains_key(&number) => drop(self.triggers.remove(&number)),
+            Some(number) => return Err(Diagnostic::error(format!("there is no breakpoint {number}"))),
         }
-        Ok(String::new())
+        Ok(())
     }
 
     pub fn list(&self) -> String {
-        let all: String = self.triggers.iter().map(|(&number, trigger)| describe(number, trigger) + "\n").collect();
+        let all: String = self.triggers.keys().map(|&number| self.describe(number) + "\n").collect();
         if all.is_empty() { "No breakpoints\n".into() } else { all }
     }
 
-    /// Finds the breakpoints' instructions in a launch's kernel.
-    pub fn place(&mut self, launch: &Launch) {
-        self.at.clear();
+    fn describe(&self, number: usize) -> String {
+        match &self.triggers[&number] {
+            Trigger::Place { place, condition, .. } => {
+                let line = if place.parse::<u32>().is_ok() { "line " } else { "" };
+                let condition = condition.as_ref().map(|condition| format!(" if {condition}")).unwrap_or_default();
+                format!("Breakpoint {number} at {line}{place}{condition}")
+            }
+            Trigger::Condition(condition) => format!("Breakpoint {number} when {condition}"),
+            Trigger::Write(expression, _) => format!("Watchpoint {number} on a write to {expression}"),
+            Trigger::Change(expression) => format!("Watchpoint {number} on a change of {expression}"),
+        }
+    }
+
+    /// Says which was hit, by what and to what effect, and deletes it if it is temporary.
+    pub fn report(&mut self, hit: &Hit, source: SourceMap, warp: WarpView, lanes: &str) -> String {
+        let mut text = self.describe(hit.number);
+        if let Some(pc) = hit.cause {
+            text += &format!(", by {}", source.describe(source.line(pc)));
+        }
+        text += &format!(", in {lanes}\n");
+        let scope = innermost_scope(source, warp, hit.lanes.trailing_zeros() as usize);
+        let watched = match &self.triggers[&hit.number] {
+            Trigger::Write(expression, object) if object.ty.scalar().is_some() => Some((expression, Ok(object.clone()))),
+            Trigger::Change(expression) => Some((expression, evaluate(&scope, &expression.root))),
+            _ => None,
+        };
+        if let Some((expression, Ok(object))) = watched
+            && let Ok(value) = scope.thread.show(&object, Format::Natural, source.debug_info)
+        {
+            text += &format!("{expression} = {value}\n");
+        }
+        if matches!(self.triggers[&hit.number], Trigger::Place { is_temporary: true, .. }) {
+            self.triggers.remove(&hit.number);
+        }
+        text
+    }
+
+    /// Finds the breakpoints' instructions in the kernel that is about to run.
+    pub fn resolve(&mut self, source: SourceMap) {
+        self.by_pc.clear();
         for (&number, trigger) in &self.triggers {
-            if let Trigger::At(place, _) = trigger {
-                pcs_at(launch, place).into_iter().for_each(|pc| self.at.entry(pc).or_default().push(number));
+            if let Trigger::Place { place, .. } = trigger {
+                source.resolve(place).into_iter().for_each(|pc| self.by_pc.entry(pc).or_default().push(number));
             }
         }
     }
 
-    pub fn is_at(&self, pc: Pc) -> bool {
-        self.at.contains_key(&pc)
+    pub fn is_before(&self, pc: Pc) -> bool {
+        self.by_pc.contains_key(&pc)
     }
 
     /// Whether the warp must be looked at right after this instruction.
     pub fn is_after(&self, instruction: &Instruction) -> bool {
         self.triggers.values().any(|trigger| match trigger {
-            Trigger::At(..) => false,
-            Trigger::When(_) => true,
+            Trigger::Place { .. } => false,
+            Trigger::Condition(_) | Trigger::Change(_) => true,
             Trigger::Write(..) => writes(instruction),
         })
     }
 
-    pub fn hit_before(&self, view: &WarpView) -> Option<Hit> {
-        self.at.get(&view.pc())?.iter().find_map(|&number| {
-            let trigger @ Trigger::At(_, condition) = &self.triggers[&number] else { return None };
-            let lanes = condition.as_ref().map_or(view.active(), |condition| condition.lanes(view));
-            (lanes != 0).then(|| (describe(number, trigger), lanes))
+    pub fn hit_before(&self, source: SourceMap, warp: WarpView) -> Option<Hit> {
+        self.by_pc.get(&warp.pc())?.iter().find_map(|&number| {
+            let lanes = match self.triggers.get(&number)? {
+                Trigger::Place { condition: Some(condition), .. } => {
+                    lanes_where(warp.active(), |lane| holds(condition, &innermost_scope(source, warp, lane)))
+                }
+                _ => warp.active(),
+            };
+            (lanes != 0).then_some(Hit { number, lanes, cause: None })
         })
     }
 
-    /// For each breakpoint, the lanes in which its free-standing condition holds.
-    pub fn conditions(&self, view: &WarpView) -> Vec<LaneMask> {
-        let lanes = |trigger: &Trigger| if let Trigger::When(condition) = trigger { condition.lanes(view) } else { 0 };
-        self.triggers.values().map(lanes).collect()
+    /// Evaluates the conditions and the watched values in the active lanes.
+    pub fn sample(&self, source: SourceMap, warp: WarpView) -> Samples {
+        let sample = |trigger: &Trigger, lane: usize| {
+            if warp.active() >> lane & 1 == 0 {
+                return None;
+            }
+            let scope = || innermost_scope(source, warp, lane);
+            match trigger {
+                Trigger::Condition(condition) => Some(holds(condition, &scope()).into()),
+                Trigger::Change(expression) => Some(number(&scope(), &expression.root).ok()?.bits),
+                _ => None,
+            }
+        };
+        Samples(self.triggers.values().map(|it| (0..warp.width()).map(|lane| sample(it, lane)).collect()).collect())
     }
 
-    /// After one instruction, before which the lanes `before` were as [`Self::conditions`] gave them.
-    pub fn hit_after(&self, view: &WarpView, steps: &Steps, before: &[LaneMask]) -> Option<Hit> {
+    /// After the one instruction in `steps`.
+    pub fn hit_after(&self, source: SourceMap, warp: WarpView, steps: &Steps, before: &Samples) -> Option<Hit> {
         let step = steps.steps.first()?;
-        let instruction = &view.launch().kernel.code[step.pc as usize];
-        self.triggers.iter().zip(before).find_map(|((&number, trigger), held)| {
+        let instruction = &source.kernel.code[step.pc as usize];
+        let after = self.sample(source, warp);
+        self.triggers.iter().zip(before.0.iter().zip(&after.0)).find_map(|((&number, trigger), (before, after))| {
             let lanes = match trigger {
-                Trigger::When(condition) => condition.lanes(view) & step.active & !held,
-                Trigger::Write(_, watched) if writes(instruction) => writers(view, instruction, steps, watched),
+                Trigger::Condition(_) => lanes_where(step.active, |lane| before[lane] != Some(1) && after[lane] == Some(1)),
+                Trigger::Change(_) => {
+                    lanes_where(step.active, |lane| before[lane].zip(after[lane]).is_some_and(|(old, new)| old != new))
+                }
+                Trigger::Write(_, watched) if writes(instruction) => writers(warp, instruction, steps, watched),
                 _ => 0,
             };
-            (lanes != 0).then(|| (format!("{}, by line {}", describe(number, trigger), instruction.origin.line), lanes))
+            (lanes != 0).then_some(Hit { number, lanes, cause: Some(step.pc) })
         })
     }
 }
 
-fn describe(number: usize, trigger: &Trigger) -> String {
-    match trigger {
-        Trigger::At(place, condition) => {
-            let line = if place.parse::<u32>().is_ok() { "line " } else { "" };
-            let condition = condition.as_ref().map(|condition| format!(" if {condition}")).unwrap_or_default();
-            format!("Breakpoint {number} at {line}{place}{condition}")
-        }
-        Trigger::When(condition) => format!("Breakpoint {number} when {condition}"),
-        Trigger::Write(what, _) => format!("Watchpoint {number} on a write to {what}"),
-    }
+fn innermost_scope<'a>(source: SourceMap<'a>, warp: WarpView<'a>, lane: usize) -> Scope<'a> {
+    Scope { source, frame: source.frame_at(warp.pc()), thread: Thread { warp, lane } }
+}
+
+/// A condition that cannot be evaluated does not hold.
+fn holds(condition: &Expression, scope: &Scope) -> bool {
+    number(scope, &condition.root).is_ok_and(|value| value.is_true())
+}
+
+fn lanes_where(lanes: LaneMask, is_chosen: impl Fn(usize) -> bool) -> LaneMask {
+    lanes_of(lanes).filter(|&lane| is_chosen(lane)).fold(0, |chosen, lane| chosen | 1 << lane)
 }
 
 fn writes(instruction: &Instruction) -> bool {
     matches!(instruction.opcode.effect(), Effect::Store | Effect::Atomic)
 }
 
-fn writers(view: &WarpView, instruction: &Instruction, steps: &Steps, watched: &Range<u64>) -> LaneMask {
+/// The lanes whose write overlaps `watched`.
+fn writers(warp: WarpView, instruction: &Instruction, steps: &Steps, watched: &Object) -> LaneMask {
+    let Ok(watched_start) = watched.generic_address() else { return 0 };
+    let watched_end = watched_start.saturating_add(watched.ty.bytes());
     let bytes = if instruction.opcode == Opcode::Stsm { 16 } else { instruction.ty().bytes() };
-    let written = steps.accesses(&steps.steps[0]).filter(|&(lane, address)| {
+    let overlapping = steps.accesses(&steps.steps[0]).filter(|&(lane, address)| {
         let start = match instruction.opcode {
-            Opcode::Ldgsts => Space::Shared.window() + u64::from(view.word(instruction.sources[0].value, 0, lane)),
+            Opcode::Ldgsts => Space::Shared.window() + u64::from(warp.word(instruction.sources[0].value, 0, lane)),
             _ => instruction.space().map_or(0, Space::window) + address,
         };
-        start < watched.end && watched.start < start + u64::from(bytes)
+        start < watched_end && watched_start < start + u64::from(bytes)
     });
-    written.fold(0, |lanes, (lane, _)| lanes | 1 << lane)
-}
-
-/// Whether the assembler added an instruction that is no place in the source: reconvergence, or a function's loading of
-/// its arguments.
-pub fn is_scaffolding(launch: &Launch, pc: Pc) -> bool {
-    let (instruction, kernel) = (&launch.kernel.code[pc as usize], launch.kernel);
-    let text = launch.program.source.text.get(instruction.origin.span.range());
-    matches!(instruction.opcode, Opcode::Bssy | Opcode::Bsync)
-        || instruction.opcode == Opcode::Ldl && text == Some(&kernel.routines[kernel.routine_at(pc)].name)
-}
-
-fn pcs_at(launch: &Launch, place: &str) -> Vec<Pc> {
-    let past_scaffolding = |pc| (pc..launch.kernel.code.len() as Pc).find(|&pc| !is_scaffolding(launch, pc));
-    first_pcs(launch, place).into_iter().filter_map(past_scaffolding).collect()
-}
-
-/// The first instructions of `LINE` (or of the next line that has any), `LABEL`, `FUNCTION` or `FILE:LINE`.
-fn first_pcs(launch: &Launch, place: &str) -> Vec<Pc> {
-    let (program, kernel) = (launch.program, launch.kernel);
-    let (file, line) = place.rsplit_once(':').unwrap_or(("", place));
-    let Ok(line) = line.parse::<u32>() else {
-        let routines = kernel.routines.iter().map(|routine| (&routine.name, routine.start));
-        let named = kernel.labels.iter().map(|(label, pc)| (label, *pc)).chain(routines);
-        return named.filter(|(name, _)| *name == place).map(|(_, pc)| pc).collect();
-    };
-    let line_of = |instruction: &Instruction| match instruction.origin.location {
-        _ if program.source.name.ends_with(file) => Some(instruction.origin.line),
-        location => {
-            location.filter(|at| program.files.get(&at.file).is_some_and(|name| name.ends_with(file))).map(|at| at.line)
-        }
-    };
-    let lines = program.kernels.iter().flat_map(|kernel| &kernel.code).filter_map(line_of);
-    let Some(line) = lines.filter(|&other| other >= line).min() else { return Vec::new() };
-    let is_there = |pc: usize| line_of(&kernel.code[pc]) == Some(line);
-    (0..kernel.code.len()).filter(|&pc| is_there(pc) && (pc == 0 || !is_there(pc - 1))).map(|pc| pc as Pc).collect()
+    overlapping.fold(0, |lanes, (lane, _)| lanes | 1 << lane)
 }

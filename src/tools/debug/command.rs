@@ -2,124 +2,195 @@
 
 use std::str::FromStr;
 
-use super::{condition::Condition, format::Style, motion::Motion};
-use crate::diagnostic::Diagnostic;
+use super::{expression::Expression, scalar::Format, scope::SPACES, source::Language, target::Motion};
+use crate::{diagnostic::Diagnostic, isa::address::Space};
 
 pub const HELP: &str = "\
 run, continue (r, c)     run until a breakpoint, a fault or the end
-step (s) [N]             run this warp for one source instruction; next (n) goes over calls, finish out of one
+step (s) [N]             run this warp to its next line; next (n) goes over calls, finish out of one
 stepi (si) [N]           run this warp for one machine instruction
-break (b) PLACE [if C]   stop at LINE, LABEL, FUNCTION or FILE:LINE of a .loc, where C holds in an active lane
-break if C               stop wherever C comes to hold; C is like `%r1 > 5 && %tid.x == 3`
-watch NAME[INDEX]        stop after a write to that element, or with no index to any of it
+break (b) PLACE [if E]   stop at LINE, FILE:LINE, FUNCTION or LABEL, where E holds in an active lane; tbreak stops once
+break if E               stop wherever E comes to hold
+watch E                  stop after a write to E, or if it is not in memory, after it changes
 delete (d) [N]           remove one breakpoint, or all
-block N | X,Y,Z          choose a block; also warp N, and lane N or lane all
-print (p)[/STYLE] NAME   a register, %tid.x, %ctaid.x, a parameter or NAME[INDEX]; STYLE is x, d, u, f or a type like f16
-x[/COUNT][STYLE] PLACE   memory at NAME, NAME[INDEX], a register's address or a number; `shared:PLACE` names the space
-info (i) TOPIC           breakpoints, registers, warps, divergence (or mask)
-backtrace (bt), frame (f), list (l) [LINE], source FILE, help (h), quit (q)
+block N | X,Y,Z          choose a block; also thread N | X,Y,Z, warp N, and lane N or lane all
+print (p)[/FORMAT] E     a C expression such as `a[i] - b.x`, `*p@4` or `%r1 > 5`; FORMAT is x, d, u, f or a type like f16
+display[/FORMAT] E       print E at every stop, until undisplay [N]
+set E = E                assign in the chosen lane, or in all active ones
+set language cuda | ptx  choose whose lines to step through and list
+x[/COUNT][FORMAT] E      memory at an array, an element, a pointer or an address; `shared:E` names the address's space
+info (i) TOPIC           locals, args, registers, breakpoints, warps, divergence (or mask)
+backtrace (bt), frame (f) [N], up, down, list (l) [PLACE], source FILE, help (h), quit (q)
 An empty line repeats the last step.
 ";
 
-const NAMES: &str = "run continue step next finish stepi break watch delete block warp lane print x info backtrace where frame list help quit";
+const NAMES: &str = "run continue step next finish stepi break tbreak watch delete block thread warp lane print display \
+                     undisplay set x info backtrace where frame up down list help quit";
 
 pub enum Command {
     Move(Motion, u32),
-    Break { place: String, condition: Option<Condition> },
-    Watch(String),
+    Break { place: String, condition: Option<Expression>, is_temporary: bool },
+    Watch(Expression),
     Delete(Option<usize>),
-    Block(Vec<u64>),
-    Warp(usize),
-    Lane(Option<usize>),
-    Print { style: Option<Style>, name: String },
-    Examine { style: Option<Style>, count: u32, place: String },
-    Breakpoints,
-    Registers,
-    Warps,
-    Divergence,
+    Focus(Vec<Focus>),
+    Print(Expression, Format),
+    Display(Expression, Format),
+    Undisplay(Option<usize>),
+    Assign { target: Expression, value: Expression },
+    Language(Language),
+    Examine { space: Space, start: Expression, count: u32, format: Format },
+    Info(Topic),
     Backtrace,
-    Frame,
-    List(Option<u32>),
+    /// The current one if none.
+    Frame(Option<usize>),
+    /// By this many frames toward the kernel's own.
+    Up(isize),
+    List(String),
     Help,
     Quit,
+}
+
+pub enum Focus {
+    Block(Vec<u64>),
+    Thread(Vec<u64>),
+    Warp(usize),
+    /// All of them if none.
+    Lane(Option<usize>),
+}
+
+#[derive(Clone, Copy)]
+pub enum Topic {
+    Breakpoints,
+    Registers,
+    Locals,
+    Arguments,
+    Warps,
+    Divergence,
 }
 
 impl Command {
     /// None for a blank line or a comment.
     pub fn parse(line: &str) -> Result<Option<Self>, Diagnostic> {
         let line = line.split('#').next().unwrap_or_default().trim();
-        let (word, rest) = line.split_at(line.find(|c: char| !c.is_alphanumeric()).unwrap_or(line.len()));
-        let (style, rest) = match rest.trim_start().strip_prefix('/') {
-            Some(rest) => rest.split_once(char::is_whitespace).unwrap_or((rest, "")),
+        let (word, rest) = first_word(line);
+        let (format, rest) = match rest.strip_prefix('/').filter(|_| ["print", "p", "display", "x"].contains(&word)) {
+            Some(rest) => first_word(rest),
             None => ("", rest),
         };
-        let rest = rest.trim();
-        let moving = |motion| Ok(Self::Move(motion, optional(rest)?.unwrap_or(1)));
-        let command = match word {
+        let moving = |motion| optional(rest).map(|count| Self::Move(motion, count.unwrap_or(1)));
+        Ok(Some(match word {
             "" if rest.is_empty() => return Ok(None),
-            "run" | "r" | "continue" | "c" => moving(Motion::Continue),
-            "step" | "s" => moving(Motion::Step),
-            "next" | "n" => moving(Motion::Next),
-            "stepi" | "si" => moving(Motion::Instruction),
-            "finish" => moving(Motion::Finish),
-            "break" | "b" => {
-                let padded = format!(" {rest} ");
-                let (place, condition) =
-                    padded.split_once(" if ").map_or((rest, None), |(place, condition)| (place, Some(condition)));
-                Ok(Self::Break { place: place.trim().into(), condition: condition.map(str::parse).transpose()? })
+            "run" | "r" | "continue" | "c" => moving(Motion::Continue)?,
+            "step" | "s" => moving(Motion::Step)?,
+            "next" | "n" => moving(Motion::Next)?,
+            "stepi" | "si" => moving(Motion::Instruction)?,
+            "finish" => moving(Motion::Finish)?,
+            "break" | "b" | "tbreak" => breakpoint(rest, word == "tbreak")?,
+            "watch" | "print" | "p" | "display" | "set" | "x" if rest.is_empty() => {
+                return Err(Diagnostic::error(format!("`{word}` needs an expression")).help("try `help`"));
             }
-            "watch" | "print" | "p" | "x" if rest.is_empty() => {
-                Err(Diagnostic::error(format!("`{word}` needs a name")).help("try `help`"))
+            "watch" => Self::Watch(rest.parse()?),
+            "delete" | "d" => Self::Delete(optional(rest)?),
+            "block" | "thread" | "warp" | "lane" => Self::Focus(focus(line)?),
+            // cuda-gdb's spelling.
+            "cuda" => Self::Focus(focus(rest)?),
+            "print" | "p" => Self::Print(rest.parse()?, format.parse()?),
+            "display" => Self::Display(rest.parse()?, format.parse()?),
+            "undisplay" => Self::Undisplay(optional(rest)?),
+            "set" => set(rest)?,
+            "x" => examine(format, rest)?,
+            "info" | "i" => Self::Info(topic(rest.trim_start_matches("cuda "))?),
+            "backtrace" | "bt" | "where" => Self::Backtrace,
+            "frame" | "f" => Self::Frame(optional(rest)?),
+            "up" => Self::Up(optional(rest)?.unwrap_or(1)),
+            "down" => Self::Up(optional::<isize>(rest)?.unwrap_or(1).saturating_neg()),
+            "list" | "l" => Self::List(rest.to_owned()),
+            "help" | "h" => Self::Help,
+            "quit" | "q" => Self::Quit,
+            _ => {
+                let error = Diagnostic::error(format!("unknown command `{line}`")).help("try `help`");
+                return Err(error.suggest(word, NAMES.split(' ')));
             }
-            "watch" => Ok(Self::Watch(rest.into())),
-            "delete" | "d" => optional(rest).map(Self::Delete),
-            "block" => {
-                rest.trim_matches(['(', ')']).splitn(3, ',').map(number).collect::<Result<_, _>>().map(Self::Block)
-            }
-            "warp" => number(rest).map(Self::Warp),
-            "lane" if rest == "all" => Ok(Self::Lane(None)),
-            "lane" => number(rest).map(Some).map(Self::Lane),
-            "print" | "p" => Ok(Self::Print { style: Style::parse(style)?, name: rest.into() }),
-            "x" => {
-                let (count, style) = style.split_at(style.find(|c: char| !c.is_ascii_digit()).unwrap_or(style.len()));
-                Ok(Self::Examine {
-                    style: Style::parse(style)?,
-                    count: optional(count)?.unwrap_or(8),
-                    place: rest.into(),
-                })
-            }
-            "info" | "i" => topic(rest),
-            "backtrace" | "bt" | "where" => Ok(Self::Backtrace),
-            "frame" | "f" => Ok(Self::Frame),
-            "list" | "l" => optional(rest).map(Self::List),
-            "help" | "h" => Ok(Self::Help),
-            "quit" | "q" => Ok(Self::Quit),
-            _ => Err(Diagnostic::error(format!("unknown command `{line}`"))
-                .help("try `help`")
-                .suggest(word, NAMES.split(' '))),
-        };
-        command.map(Some)
+        }))
     }
 }
 
-fn topic(written: &str) -> Result<Command, Diagnostic> {
-    let topics = [
-        ("breakpoints", Command::Breakpoints),
-        ("registers", Command::Registers),
-        ("warps", Command::Warps),
-        ("divergence", Command::Divergence),
-        ("mask", Command::Divergence),
-    ];
-    let topic = topics.into_iter().find(|(name, _)| !written.is_empty() && name.starts_with(written));
-    topic
-        .map(|(_, command)| command)
-        .ok_or_else(|| Diagnostic::error("`info` takes breakpoints, registers, warps, divergence or mask"))
+fn first_word(text: &str) -> (&str, &str) {
+    let end = text.find(|character: char| !character.is_alphanumeric() && character != '_');
+    let (word, rest) = text.split_at(end.unwrap_or(text.len()));
+    (word, rest.trim_start())
 }
 
-pub fn number<T: FromStr>(text: &str) -> Result<T, Diagnostic> {
+fn breakpoint(text: &str, is_temporary: bool) -> Result<Command, Diagnostic> {
+    let padded = format!(" {text} ");
+    let (place, condition) = match padded.split_once(" if ") {
+        Some((place, condition)) => (place, Some(condition.parse()?)),
+        None => (text, None),
+    };
+    Ok(Command::Break { place: place.trim().to_owned(), condition, is_temporary })
+}
+
+/// One or more of `block 1,2`, `thread (3, 0, 0)`, `warp 1` and `lane all`.
+fn focus(mut text: &str) -> Result<Vec<Focus>, Diagnostic> {
+    let mut choices = Vec::new();
+    while !text.is_empty() {
+        let (word, rest) = first_word(text);
+        let end = if rest == "all" { None } else { rest.find(char::is_alphabetic) };
+        let (value, rest) = rest.split_at(end.unwrap_or(rest.len()));
+        let position = || value.trim().trim_matches(['(', ')']).splitn(3, ',').map(number).collect::<Result<_, _>>();
+        choices.push(match word {
+            "block" => Focus::Block(position()?),
+            "thread" => Focus::Thread(position()?),
+            "warp" => Focus::Warp(number(value)?),
+            "lane" if value == "all" => Focus::Lane(None),
+            "lane" => Focus::Lane(Some(number(value)?)),
+            _ => return Err(Diagnostic::error(format!("expected block, thread, warp or lane at `{text}`"))),
+        });
+        text = rest;
+    }
+    Ok(choices)
+}
+
+fn set(text: &str) -> Result<Command, Diagnostic> {
+    let assignment = match first_word(text) {
+        ("language", "cuda") => return Ok(Command::Language(Language::Cuda)),
+        ("language", "ptx") => return Ok(Command::Language(Language::Ptx)),
+        ("var" | "variable", rest) if !rest.starts_with(['=', '[', '.']) => rest,
+        _ => text,
+    };
+    let Some((target, value)) = assignment.split_once('=') else {
+        return Err(Diagnostic::error("`set` takes `NAME = VALUE`, `language cuda` or `language ptx`"));
+    };
+    Ok(Command::Assign { target: target.parse()?, value: value.parse()? })
+}
+
+fn examine(format: &str, text: &str) -> Result<Command, Diagnostic> {
+    let (count, format) = format.split_at(format.find(|letter: char| !letter.is_ascii_digit()).unwrap_or(format.len()));
+    let in_space = |space: Space| Some((space, text.strip_prefix(space.name())?.strip_prefix(':')?));
+    let (space, start) = SPACES.into_iter().find_map(in_space).unwrap_or((Space::Generic, text));
+    Ok(Command::Examine { space, start: start.parse()?, count: optional(count)?.unwrap_or(8), format: format.parse()? })
+}
+
+fn topic(written: &str) -> Result<Topic, Diagnostic> {
+    let topics = [
+        ("locals", Topic::Locals),
+        ("args", Topic::Arguments),
+        ("registers", Topic::Registers),
+        ("breakpoints", Topic::Breakpoints),
+        ("warps", Topic::Warps),
+        ("divergence", Topic::Divergence),
+        ("mask", Topic::Divergence),
+    ];
+    match topics.iter().find(|(name, _)| !written.is_empty() && name.starts_with(written)) {
+        Some(&(_, topic)) => Ok(topic),
+        None => Err(Diagnostic::error(format!("`info` takes {}", topics.map(|(name, _)| name).join(", ")))),
+    }
+}
+
+fn number<T: FromStr>(text: &str) -> Result<T, Diagnostic> {
     text.trim().parse().map_err(|_| Diagnostic::error(format!("expected a whole number, not `{}`", text.trim())))
 }
 
 fn optional<T: FromStr>(text: &str) -> Result<Option<T>, Diagnostic> {
-    (!text.is_empty()).then(|| number(text)).transpose()
+    if text.is_empty() { Ok(None) } else { number(text).map(Some) }
 }

@@ -2,29 +2,32 @@
 
 mod breakpoints;
 mod command;
-mod condition;
-mod format;
+mod dwarf;
+mod evaluate;
+mod expression;
 mod inspect;
-mod motion;
-mod names;
+mod interpreter;
+mod scalar;
+mod scope;
+mod source;
+mod target;
+mod types;
+mod value;
 
-use self::{breakpoints::Breakpoints, command::Command, motion::Motion};
-use crate::{
-    diagnostic::{Diagnostic, Error, Result},
-    emu::{Controls, Launch, Machine, Memory, Session, WarpId, WarpView},
-    trace::Steps,
+pub use self::interpreter::Console;
+use self::{
+    breakpoints::Breakpoints,
+    command::Command,
+    dwarf::DebugInfo,
+    interpreter::{Displays, Interpreter},
+    source::{Language, SourceMap},
+    target::{Motion, Target},
 };
-
-/// Where commands come from and answers go.
-pub trait Console {
-    /// The next line, or none at the end of the input.
-    fn read(&mut self) -> Result<Option<String>>;
-
-    fn write(&mut self, text: &str) -> Result<()>;
-
-    /// Tells of a command that failed, or of a kernel's fault. An error from here ends the debugger, as a script's does.
-    fn complain(&mut self, error: Error) -> Result<()>;
-}
+use crate::{
+    diagnostic::{Diagnostic, Result},
+    emu::{Controls, Launch, Machine, Memory, Session},
+    isa::{Program, names},
+};
 
 /// How the debugger left a launch.
 pub enum Ending {
@@ -35,30 +38,37 @@ pub enum Ending {
     Faulted,
 }
 
-/// What lasts from one launch to the next. Launches must be assembled without register allocation.
-#[derive(Default)]
+/// What lasts from one launch to the next. The program must be assembled without register allocation.
 pub struct Debugger {
+    debug_info: DebugInfo,
+    language: Language,
     breakpoints: Breakpoints,
+    displays: Displays,
     /// What an empty line repeats.
     last_motion: Option<String>,
-    /// Whether the last launch ended while running freely, which the next then goes on doing.
+    /// Whether the last launch ended under `continue`, which then goes on into the next.
     is_running: bool,
 }
 
-/// One launch under the debugger.
-struct Target<'a, 'b> {
-    session: Session<'a>,
-    controls: Controls<'a>,
-    breakpoints: &'b mut Breakpoints,
-    console: &'b mut dyn Console,
-    focus: WarpId,
-    /// The lane that `print` shows; all of them if none.
-    lane: Option<usize>,
-    has_faulted: bool,
-    steps: Steps,
-}
-
 impl Debugger {
+    /// Damaged debug information gives a warning, and leaves only the PTX to debug.
+    pub fn new(program: &Program, warnings: &mut Vec<Diagnostic>) -> Self {
+        // DWARF names PTX registers, which an object no longer has.
+        let is_ptx = program.kernels.iter().any(|kernel| !kernel.named_registers.is_empty());
+        let debug_info = dwarf::read(if is_ptx { &program.source.text } else { "" }).unwrap_or_else(|error| {
+            warnings.push(Diagnostic::warning(format!("cannot read the DWARF of `{}`: {error}", program.source.name)));
+            DebugInfo::default()
+        });
+        Self {
+            language: if debug_info.is_full { Language::Cuda } else { Language::Ptx },
+            debug_info,
+            breakpoints: Breakpoints::default(),
+            displays: Displays::new(),
+            last_motion: None,
+            is_running: false,
+        }
+    }
+
     pub fn debug(
         &mut self,
         launch: &Launch,
@@ -67,34 +77,35 @@ impl Debugger {
         memory: &mut Memory,
         console: &mut dyn Console,
     ) -> Result<Ending> {
-        let mut session = Session::new(launch, machine, controls, memory)?;
-        let Some(focus) = session.next_warp()? else { return Ok(Ending::Finished) };
-        let shape = launch.shape;
-        console.write(&format!(
-            "Launch {}: `{}`, grid {}, block {}\n",
-            launch.index + 1,
-            launch.kernel.name,
-            shape.grid,
-            shape.block
-        ))?;
-        let (breakpoints, steps) = (&mut self.breakpoints, Steps::default());
-        let mut target =
-            Target { session, controls: *controls, breakpoints, console, focus, lane: None, has_faulted: false, steps };
-        let mut command = if self.is_running { Command::Move(Motion::Enter, 1) } else { Command::Frame };
-        loop {
-            self.is_running = matches!(command, Command::Move(Motion::Continue | Motion::Enter, _));
-            match command {
-                Command::Quit => return Ok(if target.has_faulted { Ending::Faulted } else { Ending::Quit }),
-                command => match target.obey(command) {
-                    Ok(Progress::Finished) => break,
-                    Ok(Progress::Stopped) => {}
-                    Err(error) => target.console.complain(error)?,
-                },
+        let Launch { program, kernel, shape, index, .. } = *launch;
+        let name = names::short_name(&kernel.name);
+        console.write(&format!("Launch {}: `{name}`, grid {}, block {}\n", index + 1, shape.grid, shape.block))?;
+        let session = Session::new(launch, machine, controls, memory)?;
+        let source = SourceMap { program, kernel, debug_info: &self.debug_info, language: self.language };
+        let Some(target) = Target::new(session, source, &mut self.breakpoints)? else { return Ok(Ending::Finished) };
+        let mut interpreter = Interpreter {
+            target,
+            console,
+            displays: &mut self.displays,
+            interrupted: controls.interrupted,
+            depth: 0,
+            has_faulted: false,
+            has_finished: false,
+        };
+        let mut command = if self.is_running { Command::Move(Motion::Continue, 1) } else { Command::Frame(None) };
+        while !matches!(command, Command::Quit) {
+            self.is_running = matches!(command, Command::Move(Motion::Continue, _));
+            if let Err(error) = interpreter.execute(command) {
+                interpreter.console.report(error)?;
             }
-            command = next_command(target.console, &mut self.last_motion)?;
+            if interpreter.has_finished {
+                self.language = interpreter.target.source.language;
+                interpreter.target.session.finish();
+                return Ok(Ending::Finished);
+            }
+            command = next_command(interpreter.console, &mut self.last_motion)?;
         }
-        target.session.finish();
-        Ok(Ending::Finished)
+        Ok(if interpreter.has_faulted { Ending::Faulted } else { Ending::Quit })
     }
 }
 
@@ -107,92 +118,8 @@ fn next_command(console: &mut dyn Console, last_motion: &mut Option<String>) -> 
                 return Ok(command);
             }
             Ok(None) => {}
-            Err(mistake) => console.complain(mistake.into())?,
+            Err(mistake) => console.report(mistake.into())?,
         }
     }
     Ok(Command::Quit)
-}
-
-enum Progress {
-    Stopped,
-    Finished,
-}
-
-impl Target<'_, '_> {
-    fn view(&self) -> WarpView<'_> {
-        self.session.view(self.focus)
-    }
-
-    fn obey(&mut self, command: Command) -> Result<Progress> {
-        let view = self.session.view(self.focus);
-        let text = match command {
-            Command::Move(motion, count) => return self.advance(motion, count),
-            Command::Break { place, condition } => self.breakpoints.add_line(&view, &place, condition)?,
-            Command::Watch(what) => self.breakpoints.add_watch(&view, &what)?,
-            Command::Delete(number) => self.breakpoints.delete(number)?,
-            Command::Breakpoints => self.breakpoints.list(),
-            Command::Block(position) => self.choose_block(&position)?,
-            Command::Warp(warp) => self.choose_warp(warp)?,
-            Command::Lane(lane) => self.choose_lane(lane)?,
-            Command::Print { style, name } => inspect::print(&view, self.lane, &name, style)?,
-            Command::Examine { style, count, place } => inspect::examine(&view, self.lane, &place, count, style)?,
-            Command::Registers => inspect::registers(&view, self.lane),
-            Command::Divergence => inspect::divergence(&view),
-            Command::Warps => (0..self.warps())
-                .map(|warp| inspect::warp(&self.session.view(WarpId { warp, ..self.focus }), warp))
-                .collect(),
-            Command::Backtrace => inspect::backtrace(&view),
-            Command::List(line) => inspect::list(&view, line),
-            Command::Frame => self.describe_stop(""),
-            Command::Help => command::HELP.into(),
-            Command::Quit => String::new(),
-        };
-        self.console.write(&text).map(|()| Progress::Stopped)
-    }
-
-    fn warps(&self) -> usize {
-        self.view().launch().shape.warps_per_block(self.view().width() as u32) as usize
-    }
-
-    fn describe_stop(&self, reason: &str) -> String {
-        format!("{reason}{}", inspect::frame(&self.view(), self.focus.warp))
-    }
-
-    /// By its index, or its x, y and z. A block that has not started is started.
-    fn choose_block(&mut self, position: &[u64]) -> Result<String> {
-        let grid = self.view().launch().shape.grid;
-        let index = match position {
-            &[index] => Some(index).filter(|&index| index < grid.count()),
-            _ => position
-                .iter()
-                .zip(grid.0)
-                .rev()
-                .try_fold(0, |index, (&at, size)| (at < size.into()).then(|| index * u64::from(size) + at)),
-        };
-        let index = index.ok_or_else(|| Diagnostic::error(format!("there is no such block in a grid of {grid}")))?;
-        let slot = self.session.slot_of(index)?.ok_or_else(|| Diagnostic::error("that block has finished"))?;
-        self.focus = WarpId { slot, warp: 0 };
-        Ok(self.describe_stop(""))
-    }
-
-    fn choose_warp(&mut self, warp: usize) -> Result<String> {
-        if warp >= self.warps() {
-            return Err(Diagnostic::error(format!("a block has warps 0 to {}", self.warps() - 1)).into());
-        }
-        self.focus.warp = warp;
-        Ok(self.describe_stop(""))
-    }
-
-    fn choose_lane(&mut self, lane: Option<usize>) -> Result<String> {
-        let view = self.view();
-        let text = match lane {
-            Some(lane) if lane >= view.width() => {
-                return Err(Diagnostic::error(format!("a warp has lanes 0 to {}", view.width() - 1)).into());
-            }
-            Some(lane) => format!("Lane {lane}, thread {}\n", view.thread_position(lane)),
-            None => "All lanes\n".into(),
-        };
-        self.lane = lane;
-        Ok(text)
-    }
 }
