@@ -6,7 +6,8 @@ use super::{Gpu, Outcome, Program, Scalar};
 use crate::{
     diagnostic::{Diagnostic, Result, SourceFile, Span},
     emu::Controls,
-    host::launch::{Array, Element, LaunchFile, Located},
+    files::Located,
+    host::launch::{Array, Element, LaunchFile},
     host::simulation::{self, Choices, Finished, Module, Purpose, Recording, TimingOptions, choose_gpu},
     isa::names,
 };

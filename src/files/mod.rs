@@ -1,20 +1,22 @@
 //! Reading the user's files, with errors that name them.
 
+mod document;
 mod kind;
 mod ledger;
+mod number;
 
 use std::{
     fs::File,
     io::{self, Read},
     path::Path,
-    sync::Arc,
 };
 
+pub use document::{Located, TomlNode, TomlValue};
 pub use kind::{FileKind, has_extension};
 pub use ledger::{is_input, note_input, note_temporary, remove_temporaries};
-use toml::de::DeTable;
+pub use number::Number;
 
-use crate::diagnostic::{Diagnostic, SourceFile};
+use crate::diagnostic::Diagnostic;
 
 /// The size of the largest source or object. A million instructions of PTX take a fifth of it.
 const MAX_FILE_BYTES: u64 = 256 << 20;
@@ -73,20 +75,6 @@ pub fn unescape_path(quoted: &str) -> String {
         path.push(byte);
         rest = after;
     }
-}
-
-/// TOML whose values know their places.
-pub fn parse_toml(file: &Arc<SourceFile>) -> Result<DeTable<'_>, Diagnostic> {
-    DeTable::parse(&file.text).map(toml::Spanned::into_inner).map_err(|error| {
-        let span = error.span().unwrap_or_default();
-        // Text that was copied from a page has spaces and quotes that only look like TOML's.
-        let mut near = file.text.get(span.start..).unwrap_or_default().chars().take(span.len() + 1);
-        let stranger = near.find(|character| !character.is_ascii());
-        let help = stranger
-            .map(|it| format!("`{it}` is U+{:04X}; outside strings and comments, only ASCII will do", u32::from(it)));
-        let error = Diagnostic::error(format!("this is not valid TOML: {}", error.message()));
-        Diagnostic { help, ..error.at(file, span.into(), "here") }
-    })
 }
 
 pub fn cannot_read(path: &Path, reason: impl std::fmt::Display) -> Diagnostic {

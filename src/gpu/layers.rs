@@ -1,19 +1,17 @@
 //! The layers of a description (defaults, the files that it extends, its own file, `--set`), merged key by key.
 
 use std::{
-    fmt,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
 use indexmap::IndexMap;
-use serde::Deserialize;
-use toml::de::{DeTable, DeValue, ValueDeserializer};
+use toml::de::DeValue;
 
 use super::catalogue;
 use crate::{
-    diagnostic::{Diagnostic, Result, SourceFile, Span},
-    files::{self, FileKind},
+    diagnostic::{Diagnostic, Result, SourceFile},
+    files::{self, FileKind, Number, TomlNode, TomlValue},
 };
 
 /// The version of the file format.
@@ -53,17 +51,16 @@ impl Origin {
 
 /// One key's value, and the line that gave it.
 pub struct Setting {
-    pub value: toml::Value,
+    /// With its whole dotted key.
+    pub node: TomlNode,
     pub origin: Origin,
-    pub file: Arc<SourceFile>,
-    pub span: Span,
     /// Rises from the defaults to the last `--set`.
     pub layer: usize,
 }
 
-impl Setting {
-    pub fn error(&self, message: String, label: impl fmt::Display) -> Diagnostic {
-        Diagnostic::error(message).at(&self.file, self.span, label.to_string())
+impl From<TomlNode> for Setting {
+    fn from(node: TomlNode) -> Self {
+        Self { node, origin: Origin::Given, layer: 0 }
     }
 }
 
@@ -82,7 +79,8 @@ pub fn merge(document: Document, overrides: &[String]) -> Result<(Settings, Vec<
     let mut next = Some(document);
     while let Some(document) = next {
         let mut settings = parse(&document.file)?;
-        next = settings.shift_remove("extends").map(|base| open_base(&base, &document, layers.len())).transpose()?;
+        next =
+            settings.shift_remove("extends").map(|base| open_base(&base.node, &document, layers.len())).transpose()?;
         if let Some(path) = &document.path {
             add_own_about(&mut settings, path, &document.file);
         }
@@ -104,9 +102,8 @@ pub fn merge(document: Document, overrides: &[String]) -> Result<(Settings, Vec<
 /// A user's file inherits neither the name nor the calibration of the GPU that it extends.
 fn add_own_about(settings: &mut Settings, path: &Path, file: &Arc<SourceFile>) {
     let title = path.file_name().unwrap_or_default().display().to_string();
-    for (key, value) in [("about.title", title.into()), ("about.provisional", true.into())] {
-        let setting = Setting { value, origin: Origin::Given, file: file.clone(), span: Span::default(), layer: 0 };
-        settings.entry(key.into()).or_insert(setting);
+    for (key, value) in [("about.title", TomlValue::String(title)), ("about.provisional", TomlValue::Boolean(true))] {
+        settings.entry(key.into()).or_insert(TomlNode::new(file, key, value).into());
     }
 }
 
@@ -126,67 +123,67 @@ pub fn open(name_or_path: &str, folder: &Path) -> Result<Document, Diagnostic> {
     Ok(Document { file: SourceFile::new(path.display().to_string(), text), path: Some(path) })
 }
 
-fn open_base(base: &Setting, from: &Document, depth: usize) -> Result<Document, Diagnostic> {
-    let Some(name) = base.value.as_str() else {
-        return Err(base.error("`extends` takes a GPU's name or a path".into(), "not a string"));
-    };
+fn open_base(base: &TomlNode, from: &Document, depth: usize) -> Result<Document, Diagnostic> {
+    let name = base.string()?;
     if depth >= MAX_EXTENDS_DEPTH {
         let message = format!("`extends` goes more than {MAX_EXTENDS_DEPTH} files deep");
-        return Err(base.error(message, "does this description extend itself?"));
+        return Err(base.error(message).help("does this description extend itself?"));
     }
     let folder = from.path.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
     open(name, folder).map_err(|error| error.at(&base.file, base.span, "named here"))
 }
 
 fn parse(file: &Arc<SourceFile>) -> Result<Settings, Diagnostic> {
-    let table = files::parse_toml(file)?;
-    if table.is_empty() {
+    let table = TomlNode::parse(file)?;
+    if table.entries()?.is_empty() {
         return Err(Diagnostic::error(format!("`{}` is empty, so it describes no GPU", file.name)));
     }
-    if table.contains_key("source") {
+    if table.get("source").is_some() {
         return Err(FileKind::Description.mismatch(Path::new(&file.name), "a launch file"));
     }
     let mut settings = Settings::default();
-    flatten(table, "", file, &mut settings)?;
+    flatten(table, "", &mut settings)?;
     match settings.shift_remove("format") {
-        Some(format) if format.value.as_integer() != Some(FORMAT) => {
-            Err(format.error(format!("this version reads GPU descriptions of `format = {FORMAT}`"), "another format"))
+        Some(format) if format.node.number().ok() != Some(Number::Integer(FORMAT.into())) => {
+            Err(format.node.error(format!("this version reads GPU descriptions of `format = {FORMAT}`")))
         }
         _ => Ok(settings),
     }
 }
 
-fn flatten(table: DeTable, prefix: &str, file: &Arc<SourceFile>, settings: &mut Settings) -> Result<(), Diagnostic> {
-    for (name, value) in table {
-        let (origin, value_span) = (Origin::named(name.get_ref()).filter(|_| !prefix.is_empty()), value.span());
-        let key = match origin {
-            Some(_) => prefix.to_owned(),
-            None if prefix.is_empty() => name.get_ref().to_string(),
-            None => format!("{prefix}.{}", name.get_ref()),
-        };
-        let value = match value.into_inner() {
-            DeValue::Table(inner) => {
-                flatten(inner, &key, file, settings)?;
-                continue;
+/// Adds the values under `node`, whose own key is `key`.
+fn flatten(node: TomlNode, key: &str, settings: &mut Settings) -> Result<(), Diagnostic> {
+    let TomlValue::Table(entries) = node.value else {
+        let origin = Origin::named(&node.key).filter(|_| *node.key != *key).unwrap_or(Origin::Given);
+        let span = (node.key_span.range().start..node.span.range().end).into();
+        let setting = Setting { node: TomlNode { key: key.into(), span, ..node }, origin, layer: 0 };
+        return match settings.insert(key.to_owned(), setting) {
+            Some(Setting { node: first, .. }) => {
+                Err(first.error(format!("`{key}` is given twice")).at(&first.file, span, "and here"))
             }
-            leaf => toml::Value::deserialize(ValueDeserializer::from(toml::Spanned::new(value_span.clone(), leaf))),
+            None => Ok(()),
         };
-        let span = Span::from(name.span().start..value_span.end);
-        let value = value.map_err(|error| Diagnostic::error(error.message().to_owned()).at(file, span, "here"))?;
-        let setting = Setting { value, origin: origin.unwrap_or(Origin::Given), file: file.clone(), span, layer: 0 };
-        if let Some(first) = settings.insert(key.clone(), setting) {
-            return Err(first.error(format!("`{key}` is given twice"), "here").at(file, span, "and here"));
-        }
+    };
+    for entry in entries {
+        let key = match Origin::named(&entry.key) {
+            _ if key.is_empty() => entry.key.to_string(),
+            Some(_) => key.to_owned(),
+            None => format!("{key}.{}", entry.key),
+        };
+        flatten(entry, &key, settings)?;
     }
     Ok(())
 }
 
 /// A value that is not TOML is a string, so that names and micro-op sequences need no quotes.
 fn parse_override(text: &str) -> Result<Settings, Diagnostic> {
-    let (file, span) = (SourceFile::new("--set", text), Span::from(0..text.len()));
+    let file = SourceFile::new("--set", text);
     let Some((key, value)) = text.split_once('=') else {
-        return Err(Diagnostic::error("`--set` takes KEY=VALUE").at(&file, span, "no `=` here"));
+        return Err(Diagnostic::error("`--set` takes KEY=VALUE").at(&file, (0..text.len()).into(), "no `=` here"));
     };
-    let value = value.trim().parse().unwrap_or_else(|_| toml::Value::from(value.trim()));
-    Ok(Settings::from_iter([(key.trim().to_owned(), Setting { value, origin: Origin::Given, file, span, layer: 0 })]))
+    let mut node = TomlNode::new(&file, key.trim(), TomlValue::String(value.trim().to_owned()));
+    if let Ok(parsed) = DeValue::parse(value.trim()) {
+        node.value = node.child(parsed)?.value;
+    }
+    Ok(Settings::from_iter([(node.key.to_string(), node.into())]))
 }

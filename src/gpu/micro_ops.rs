@@ -3,9 +3,9 @@
 //! `[emulated] GROUP [+ GROUP]... [latency N | serial N]`, where a group is `[COUNT] PIPELINE[/SLOWDOWN]`; or `free`.
 
 use smallvec::SmallVec;
-use toml::Value;
 
 use super::{Pipeline, reader::Parse};
+use crate::{diagnostic::Diagnostic, files::TomlNode};
 
 const MAX_SLOTS: u32 = 1000;
 const MAX_LATENCY: u32 = 100_000;
@@ -74,12 +74,12 @@ impl MicroOpGroup {
 impl Parse for MicroOpSequence {
     type Bounds = ();
 
-    fn parse(value: &Value, (): &()) -> Result<Self, String> {
-        value.as_str().and_then(Self::from_text).ok_or_else(|| {
+    fn parse(node: &TomlNode, (): ()) -> Result<Self, Diagnostic> {
+        node.string().ok().and_then(Self::from_text).ok_or_else(|| {
             let pipelines = Pipeline::NAMES.join(", ");
-            format!(
-                "a micro-op sequence such as \"3 alu + sfu/2 latency 96\", of at most {MAX_SLOTS} slots on {pipelines}"
-            )
+            node.invalid(format!(
+                "expected a micro-op sequence such as \"3 alu + sfu/2 latency 96\", of at most {MAX_SLOTS} slots on {pipelines}"
+            ))
         })
     }
 }

@@ -1,6 +1,6 @@
 //! Reads typed sections from merged settings, and refuses what is unknown or impossible.
 
-use std::{fmt::Display, ops::RangeInclusive};
+use std::ops::RangeInclusive;
 
 use toml::Value;
 
@@ -9,7 +9,10 @@ use super::{
     parse_size,
     rules::Broken,
 };
-use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::{
+    diagnostic::{Diagnostic, Error, Result},
+    files::{Number, TomlNode, TomlValue},
+};
 
 /// One key of a loaded description, for showing.
 #[derive(Clone, Debug)]
@@ -23,25 +26,19 @@ pub struct Entry {
     pub meaning: &'static str,
 }
 
-/// A type that a key may have. An error says what would have been accepted.
+/// A type that a key may have.
 pub trait Parse: Default {
     type Bounds;
     const IS_WHOLE: bool = true;
 
-    fn parse(value: &Value, bounds: &Self::Bounds) -> Result<Self, String>;
-}
-
-fn within<T: PartialOrd + Display>(value: Option<T>, bounds: &RangeInclusive<T>, kind: &str) -> Result<T, String> {
-    value
-        .filter(|value| bounds.contains(value))
-        .ok_or_else(|| format!("{kind} from {} to {}", bounds.start(), bounds.end()))
+    fn parse(node: &TomlNode, bounds: Self::Bounds) -> Result<Self, Diagnostic>;
 }
 
 impl Parse for u32 {
     type Bounds = RangeInclusive<u32>;
 
-    fn parse(value: &Value, bounds: &Self::Bounds) -> Result<Self, String> {
-        within(value.as_integer().and_then(|whole| whole.try_into().ok()), bounds, "a whole number")
+    fn parse(node: &TomlNode, bounds: Self::Bounds) -> Result<Self, Diagnostic> {
+        node.integer(bounds)
     }
 }
 
@@ -49,53 +46,58 @@ impl Parse for f64 {
     type Bounds = RangeInclusive<f64>;
     const IS_WHOLE: bool = false;
 
-    fn parse(value: &Value, bounds: &Self::Bounds) -> Result<Self, String> {
-        within(value.as_float().or(value.as_integer().map(|whole| whole as f64)), bounds, "a number")
+    fn parse(node: &TomlNode, bounds: Self::Bounds) -> Result<Self, Diagnostic> {
+        node.float(bounds)
     }
 }
 
 impl Parse for bool {
     type Bounds = ();
 
-    fn parse(value: &Value, (): &()) -> Result<Self, String> {
-        value.as_bool().ok_or_else(|| "true or false".into())
+    fn parse(node: &TomlNode, (): ()) -> Result<Self, Diagnostic> {
+        node.boolean()
     }
 }
 
 impl Parse for String {
     type Bounds = ();
 
-    fn parse(value: &Value, (): &()) -> Result<Self, String> {
-        value.as_str().map(Into::into).ok_or_else(|| "a string".into())
+    fn parse(node: &TomlNode, (): ()) -> Result<Self, Diagnostic> {
+        node.string().map(Into::into)
     }
 }
 
 impl Parse for Vec<u32> {
     type Bounds = RangeInclusive<u32>;
 
-    fn parse(value: &Value, bounds: &Self::Bounds) -> Result<Self, String> {
-        let items = value.as_array().ok_or("a list of whole numbers")?;
-        items.iter().map(|item| u32::parse(item, bounds).map_err(|each| format!("a list, each item {each}"))).collect()
+    fn parse(node: &TomlNode, bounds: Self::Bounds) -> Result<Self, Diagnostic> {
+        // The whole list is blamed, since an item of a `--set` has no place of its own.
+        let items = node.items()?.iter().map(|item| TomlNode { value: item.value.clone(), ..node.clone() });
+        items.map(|item| item.integer(bounds.clone())).collect()
     }
 }
 
 impl Parse for [u32; 3] {
     type Bounds = RangeInclusive<u32>;
 
-    fn parse(value: &Value, bounds: &Self::Bounds) -> Result<Self, String> {
-        Vec::parse(value, bounds)?.try_into().map_err(|_| "three numbers, for x, y and z".into())
+    fn parse(node: &TomlNode, bounds: Self::Bounds) -> Result<Self, Diagnostic> {
+        Vec::parse(node, bounds)?.try_into().map_err(|_| node.invalid("expected three numbers, for x, y and z"))
     }
 }
 
 /// The units whose keys take sizes such as `"16K"`.
 const SIZE_UNITS: [&str; 2] = ["bytes", "registers"];
 
-fn with_sizes_expanded(value: &Value) -> Value {
-    if let Value::Array(items) = value {
-        return Value::Array(items.iter().map(with_sizes_expanded).collect());
+fn expand_sizes(node: &mut TomlNode) {
+    match &mut node.value {
+        TomlValue::Array(items) => items.iter_mut().for_each(expand_sizes),
+        TomlValue::String(text) => {
+            if let Some(size) = parse_size(text) {
+                node.value = TomlValue::Number(Number::Integer(size.into()));
+            }
+        }
+        _ => {}
     }
-    let size = value.as_str().and_then(parse_size).and_then(|size| i64::try_from(size).ok());
-    size.map_or_else(|| value.clone(), Value::Integer)
 }
 
 pub struct Reader {
@@ -112,21 +114,21 @@ impl Reader {
 
     /// Notes an error and gives the type's default where the value will not do, so that one run reports them all.
     pub fn read<T: Parse>(&mut self, key: String, bounds: T::Bounds, unit: &'static str, meaning: &'static str) -> T {
-        let Some((index, _, setting)) = self.settings.get_full(&key) else {
+        let Some((index, _, setting)) = self.settings.get_full_mut(&key) else {
             self.errors.push(Diagnostic::error(format!("the description lacks `{key}`")));
             return T::default();
         };
         self.is_read[index] = true;
-        let value =
-            if SIZE_UNITS.contains(&unit) { with_sizes_expanded(&setting.value) } else { setting.value.clone() };
-        let parsed = T::parse(&value, &bounds).unwrap_or_else(|wanted| {
-            self.errors
-                .push(setting.error(format!("`{key}` cannot be {}", setting.value), format!("expected {wanted}")));
+        if SIZE_UNITS.contains(&unit) {
+            expand_sizes(&mut setting.node);
+        }
+        let parsed = T::parse(&setting.node, bounds).unwrap_or_else(|error| {
+            self.errors.push(error);
             T::default()
         });
         self.entries.push(Entry {
             key,
-            value,
+            value: setting.node.to_toml(),
             is_whole: T::IS_WHOLE,
             unit,
             origin: setting.origin,
@@ -137,10 +139,9 @@ impl Reader {
 
     /// `rules` tie keys together, so they are asked only once each key is sound by itself.
     pub fn finish(mut self, rules: impl FnOnce() -> Vec<Broken>) -> Result<Vec<Entry>> {
-        for ((key, setting), _) in self.settings.iter().zip(&self.is_read).filter(|(_, is_read)| !**is_read) {
-            let unknown = setting.error(format!("unknown key `{key}`"), "not a key of a GPU description");
+        for (setting, _) in self.settings.values().zip(&self.is_read).filter(|(_, is_read)| !**is_read) {
             let known = self.entries.iter().map(|entry| &entry.key);
-            self.errors.push(unknown.help("`warpsim gpus NAME` lists every key").suggest(key, known));
+            self.errors.push(setting.node.unknown_key("`warpsim gpus NAME` lists every key".into(), known));
         }
         if self.errors.is_empty() {
             self.errors = rules().iter().map(|broken| self.blame(broken)).collect();
@@ -150,9 +151,8 @@ impl Reader {
 
     /// Points at whichever of the rule's keys was set last.
     fn blame(&self, broken: &Broken) -> Diagnostic {
-        let settings = broken.keys.iter().rev().filter_map(|key| self.settings.get_key_value(key));
-        let (key, setting) = settings.max_by_key(|(_, setting)| setting.layer).expect("rules name real keys");
-        setting.error(format!("`{key}` cannot be {}", setting.value), &broken.rule)
+        let settings = broken.keys.iter().rev().filter_map(|key| self.settings.get(key));
+        settings.max_by_key(|setting| setting.layer).expect("rules name real keys").node.invalid(&broken.rule)
     }
 }
 
@@ -212,9 +212,9 @@ macro_rules! policy {
         impl $crate::gpu::reader::Parse for $name {
             type Bounds = ();
 
-            fn parse(value: &toml::Value, (): &()) -> Result<Self, String> {
-                let index = Self::NAMES.iter().position(|&name| Some(name) == value.as_str());
-                index.map(|index| Self::ALL[index]).ok_or_else(|| format!("one of {}", Self::NAMES.join(", ")))
+            fn parse(node: &$crate::files::TomlNode, (): ()) -> Result<Self, $crate::diagnostic::Diagnostic> {
+                let index = Self::NAMES.iter().position(|&name| node.string().is_ok_and(|text| text == name));
+                index.map(|index| Self::ALL[index]).ok_or_else(|| node.invalid(format!("expected one of {}", Self::NAMES.join(", "))))
             }
         }
     };

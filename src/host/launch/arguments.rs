@@ -1,26 +1,14 @@
 //! Lays a launch's arguments out as the kernel's parameters.
 
-use super::{Element, Launch, LaunchFile, Located, Number};
+use super::{
+    element::Element,
+    file::{Argument, Launch, LaunchFile},
+};
 use crate::{
     diagnostic::{Diagnostic, Severity},
-    isa::{Kernel, Parameter, address::PARAMETERS},
+    files::{Located, Number},
+    isa::{Kernel, Parameter, address::PARAMETERS, names},
 };
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Argument {
-    /// A buffer's address plus a count of bytes.
-    Buffer {
-        name: String,
-        offset: i64,
-    },
-    /// A scalar of the parameter's declared type.
-    Number(Number),
-    Scalar {
-        element: Element,
-        bits: u64,
-    },
-    Struct(Vec<Located<Argument>>),
-}
 
 pub struct Packer<'a> {
     pub file: &'a LaunchFile,
@@ -33,11 +21,17 @@ pub struct Packer<'a> {
 impl Packer<'_> {
     /// The kernel's parameters, from [`PARAMETERS`] on.
     pub fn pack(&mut self, launch: &Launch, kernel: &Kernel) -> Result<Vec<u8>, Diagnostic> {
-        let (arguments, parameters) = (&launch.arguments.value, &kernel.parameters);
+        let arguments = &launch.arguments.value;
+        let parameters = &kernel.parameters;
         if arguments.len() != parameters.len() {
-            let (name, declared, given) = (&kernel.name, parameters.len(), arguments.len());
-            let message = format!("wrong number of arguments: kernel `{name}` takes {declared}, but is given {given}");
-            let list: Vec<_> = parameters.iter().map(declaration).collect();
+            let message = format!(
+                "wrong number of arguments: kernel `{}` takes {}, but is given {}",
+                names::plain_name(&kernel.name),
+                parameters.len(),
+                arguments.len()
+            );
+            let types = names::parameter_types(&kernel.name);
+            let list = types.unwrap_or_else(|| parameters.iter().map(declaration).collect());
             let help = format!("its parameters are ({})", list.join(", "));
             return Err(self.file.error(launch.arguments.span, message).help(help));
         }
@@ -53,7 +47,8 @@ impl Packer<'_> {
 
     /// The argument's bytes: no more than the parameter has.
     fn argument(&mut self, argument: &Located<Argument>, parameter: &Parameter) -> Result<Vec<u8>, Diagnostic> {
-        let (file, room) = (self.file, parameter.bytes as usize);
+        let file = self.file;
+        let room = parameter.bytes as usize;
         let complain = |problem: String| {
             Diagnostic::error(problem).at(&file.text, argument.span, format!("passed as `{}`", declaration(parameter)))
         };
@@ -134,9 +129,9 @@ fn scalar_type(parameter: &Parameter, number: Number) -> Option<Element> {
 
 /// A parameter as PTX declares it.
 pub fn declaration(parameter: &Parameter) -> String {
-    let (ty, name) = (parameter.ty.name(), &parameter.name);
+    let Parameter { name, ty, .. } = parameter;
     match parameter.bytes / parameter.ty.bytes() {
-        1 => format!(".{ty} {name}"),
-        count => format!(".{ty} {name}[{count}]"),
+        1 => format!(".{} {name}", ty.name()),
+        count => format!(".{} {name}[{count}]", ty.name()),
     }
 }

@@ -2,8 +2,15 @@
 
 use std::sync::Arc;
 
-use super::{Element, Number, npy::NpyFile};
-use crate::{diagnostic::Diagnostic, simd::with_widest};
+use super::{element::Element, npy::NpyFile};
+use crate::{
+    diagnostic::Diagnostic,
+    files::{Number, TomlNode},
+    simd::with_widest,
+};
+
+/// The most that a file's buffers may hold together.
+pub const MAX_BUFFER_BYTES: u64 = 16 << 30;
 
 /// A description of `count` elements.
 #[derive(Clone, Debug)]
@@ -28,7 +35,7 @@ pub enum Contents {
         min: f64,
         max: f64,
     },
-    /// `min` plus a draw from so many choices; `None` is 2^64.
+    /// `min` plus a draw below `choices`, which is 2^64 if none.
     RandomIntegers {
         seed: u64,
         min: u64,
@@ -40,6 +47,15 @@ pub enum Contents {
 impl Array {
     pub fn of(element: Element, bytes: Vec<u8>) -> Self {
         Self { element, count: (bytes.len() / element.bytes()) as u64, contents: Contents::Bytes(Arc::new(bytes)) }
+    }
+
+    /// From a launch file's list of numbers.
+    pub fn listed(element: Element, values: &TomlNode) -> Result<Self, Diagnostic> {
+        let mut bytes = Vec::new();
+        for item in values.items()? {
+            element.store(element.read(item)?, &mut bytes);
+        }
+        Ok(Self::of(element, bytes))
     }
 
     pub fn from_file(file: NpyFile) -> Self {
@@ -74,6 +90,10 @@ impl Array {
             }
         }
         Ok(())
+    }
+
+    pub fn file(&self) -> Option<&NpyFile> {
+        if let Contents::File(file) = &self.contents { Some(file) } else { None }
     }
 
     pub fn bytes(&self) -> u64 {
@@ -182,7 +202,8 @@ fn write_iota(out: &mut [u8], element: Element, start: Number, step: Number, mod
             write_integers(out, element, move |index| (start as u64).wrapping_add(index.wrapping_mul(step as u64)));
         }
         (Integer(start), Integer(step), Some(Integer(modulo))) => {
-            let (mut next, step) = (start.rem_euclid(modulo) as u64, step.rem_euclid(modulo) as u64);
+            let mut next = start.rem_euclid(modulo) as u64;
+            let step = step.rem_euclid(modulo) as u64;
             let until_wrap = modulo as u64 - step;
             write_integers(out, element, move |_| {
                 let after = if next >= until_wrap { next - until_wrap } else { next + step };

@@ -3,8 +3,8 @@
 use std::{fmt::Write, path::Path};
 
 use super::{
-    Element,
     arguments::declaration,
+    element::Element,
     flags::is_identifier,
     parameters::{ParameterKind, infer_parameters},
 };

@@ -1,76 +1,14 @@
-//! The types of buffers' elements, and the numbers that a launch file gives them.
+//! The types of buffers' elements.
 
 use std::{fmt, str::FromStr};
 
 use half::{bf16, f16};
-use toml::de::DeValue;
 
-use crate::isa::Type;
-
-/// A number as it is written: `2` and `2.0` differ.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Number {
-    Integer(i128),
-    Float(f64),
-}
-
-impl Number {
-    pub fn float(self) -> f64 {
-        match self {
-            Self::Integer(value) => value as f64,
-            Self::Float(value) => value,
-        }
-    }
-
-    pub fn whole(self) -> Option<i128> {
-        match self {
-            Self::Integer(value) => Some(value),
-            Self::Float(value) => (value.fract() == 0.0).then_some(value as i128),
-        }
-    }
-
-    /// Refuses what does not fit in 64 bits, which would otherwise wrap or become infinite.
-    pub fn from_toml(value: &DeValue) -> Option<Result<Self, String>> {
-        let number = match value {
-            DeValue::Integer(text) => {
-                let fits = |value: &i128| (i128::from(i64::MIN)..=u64::MAX.into()).contains(value);
-                i128::from_str_radix(text.as_str(), text.radix()).ok().filter(fits).map(Self::Integer)
-            }
-            DeValue::Float(text) => return Some(Self::float_from(text.as_str())),
-            _ => return None,
-        };
-        Some(number.ok_or_else(|| "this number does not fit in 64 bits".to_owned()))
-    }
-
-    fn float_from(text: &str) -> Result<Self, String> {
-        let value: f64 = text.parse().map_err(|_| format!("`{text}` is not a number"))?;
-        if value.is_infinite() && text.contains(|character: char| character.is_ascii_digit()) {
-            return Err("this number does not fit in 64 bits".to_owned());
-        }
-        Ok(Self::Float(value))
-    }
-}
-
-/// As TOML spells numbers, or as C does: `007`, `.5` and `2.` too.
-impl FromStr for Number {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        if let Some(number) = DeValue::parse(text).ok().and_then(|value| Self::from_toml(value.get_ref())) {
-            return number;
-        }
-        text.parse::<i64>().map_or_else(|_| Self::float_from(text), |value| Ok(Self::Integer(value.into())))
-    }
-}
-
-impl fmt::Display for Number {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Integer(value) => write!(f, "{value}"),
-            Self::Float(value) => write!(f, "{value:?}"),
-        }
-    }
-}
+use crate::{
+    diagnostic::Diagnostic,
+    files::{Number, TomlNode},
+    isa::Type,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Element {
@@ -145,6 +83,11 @@ impl Element {
             return Err(format!("{number} does not fit in `{self}`"));
         }
         Ok(value as u64 & u64::MAX >> (64 - bits))
+    }
+
+    /// The bits of a number in a launch file.
+    pub fn read(self, node: &TomlNode) -> Result<u64, Diagnostic> {
+        self.encode(node.number()?).map_err(|message| node.error(message))
     }
 
     /// The nearest float, by way of f32 for the narrow ones; an integer is cut toward zero.

@@ -1,9 +1,14 @@
-//! What a buffer must hold after the last launch, and how it fell short.
+//! What a buffer must hold after the last launch, and how it differs from that.
+
+use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 
-use super::{Array, Element, LaunchFile, Located, Number, npy::NpyFile};
-use crate::diagnostic::Diagnostic;
+use super::{contents::Array, element::Element, npy::NpyFile};
+use crate::{
+    diagnostic::Diagnostic,
+    files::{Number, TomlNode},
+};
 
 /// How many differing elements a message lists.
 const SHOWN: usize = 4;
@@ -19,7 +24,7 @@ pub enum Expectation {
 #[derive(Clone, Debug)]
 pub enum Listed {
     /// They take the buffer's type, which for a variable is not known until the module is read.
-    Numbers(Vec<Located<Number>>),
+    Values(Arc<TomlNode>),
     File(NpyFile),
 }
 
@@ -36,47 +41,40 @@ impl Tolerance {
     }
 }
 
-impl Expectation {
-    pub fn file(&self) -> Option<&NpyFile> {
+impl Listed {
+    /// For a buffer of `element`.
+    fn array(&self, element: Element) -> Result<Array, Diagnostic> {
         match self {
-            Self::Elements { listed: Listed::File(file), .. } => Some(file),
-            _ => None,
+            Self::Values(values) => Array::listed(element, values),
+            Self::File(file) if file.can_hold(element) => Ok(Array { element, ..Array::from_file(file.clone()) }),
+            Self::File(file) => Ok(Array::from_file(file.clone())),
         }
-    }
-
-    pub fn lists_floats(&self) -> bool {
-        matches!(self, Self::Elements { listed: Listed::Numbers(numbers), .. }
-            if numbers.iter().any(|number| matches!(number.value, Number::Float(_))))
     }
 }
 
-impl LaunchFile {
-    /// The listed values, for a buffer of `element`.
-    fn expected_array(&self, listed: &Listed, element: Element) -> Result<Array, Diagnostic> {
-        match listed {
-            Listed::Numbers(numbers) => {
-                let mut bytes = Vec::new();
-                for number in numbers {
-                    let bits = element.encode(number.value).map_err(|message| self.error(number.span, message))?;
-                    element.store(bits, &mut bytes);
-                }
-                Ok(Array::of(element, bytes))
+impl Expectation {
+    pub fn file(&self) -> Option<&NpyFile> {
+        if let Self::Elements { listed: Listed::File(file), .. } = self { Some(file) } else { None }
+    }
+
+    /// What is expected of an array of bytes says more of its type than the kernels' accesses do.
+    pub fn refine(&self, guess: Element) -> Element {
+        let is_float = |item: &TomlNode| matches!(item.number(), Ok(Number::Float(_)));
+        match self {
+            Self::Elements { listed: Listed::File(file), .. } if file.element.bytes() == guess.bytes() => file.element,
+            Self::Elements { listed: Listed::Values(values), .. }
+                if !guess.is_float() && values.items().is_ok_and(|items| items.iter().any(is_float)) =>
+            {
+                Element::named(&format!("f{}", 8 * guess.bytes())).unwrap_or(guess)
             }
-            Listed::File(file) => {
-                // NumPy has no bf16.
-                let element =
-                    if (element, file.element) == (Element::Bf16, Element::U16) { element } else { file.element };
-                Ok(Array { element, ..Array::from_file(file.clone()) })
-            }
+            _ => guess,
         }
     }
 
-    /// Checks that a buffer has the size and the type to meet its expectation.
-    pub(super) fn check_expectation(&self, name: &str) -> Result<(), Diagnostic> {
-        let expectation = &self.expectations[name];
-        let Expectation::Elements { listed, every, tolerance } = &expectation.value else { return Ok(()) };
-        let Some((element, count)) = self.layout(name) else { return Ok(()) };
-        let listed = self.expected_array(listed, element)?;
+    /// Checks that the buffer `name`, of `count` elements, has the size and the type to meet it.
+    pub fn check_fit(&self, name: &str, element: Element, count: u64) -> Result<(), Diagnostic> {
+        let Self::Elements { listed, every, tolerance } = self else { return Ok(()) };
+        let listed = listed.array(element)?;
         let compared = count.div_ceil(*every);
         let problem = if listed.count != compared {
             let which = if *every == 1 { String::new() } else { format!(" at `every = {every}`") };
@@ -89,33 +87,33 @@ impl LaunchFile {
         } else {
             return Ok(());
         };
-        let error = self.error(expectation.span, problem);
-        if self.buffers.contains_key(name) {
-            return Err(error);
-        }
-        Err(error.help(format!("the variable is read as `{element}`; `[symbols]` can give it another `type`")))
+        Err(Diagnostic::error(problem))
     }
 
-    /// Compares a buffer's final bytes with its expectation, and says how they miss it if they do.
-    pub fn unmet(&self, name: &str, got: &[u8]) -> Result<Option<Diagnostic>, Diagnostic> {
-        let expectation = &self.expectations[name];
-        let (element, _) = self.layout(name).expect("binding refuses unknown names");
-        let miss = match &expectation.value {
-            Expectation::Digest(want) => {
-                let digest = sha256(got);
-                (digest != *want).then(|| ("its digest differs".to_owned(), format!("it is {digest}")))
-            }
-            Expectation::Elements { listed, every, tolerance } => {
-                let listed = self.expected_array(listed, element)?;
-                let want = listed.to_vec().map_err(|error| self.place(expectation.span, error))?;
-                let (got, want) = ((element, got), (listed.element, want.as_slice()));
-                Comparison { got, want, every: *every as usize, tolerance: *tolerance }.describe(name)
+    /// How the final bytes of the buffer `name` differ from it, if they do.
+    pub fn difference(&self, name: &str, element: Element, bytes: &[u8]) -> Result<Option<Diagnostic>, Diagnostic> {
+        let unmet = |summary: &str| Diagnostic::error(format!("buffer `{name}` is not as expected: {summary}"));
+        let (listed, every, tolerance) = match self {
+            Self::Elements { listed, every, tolerance } => (listed.array(element)?, *every as usize, *tolerance),
+            Self::Digest(expected) => {
+                let digest = sha256(bytes);
+                return Ok((digest != *expected).then(|| unmet("its digest differs").help(format!("it is {digest}"))));
             }
         };
-        Ok(miss.map(|(summary, detail)| {
-            let message = format!("buffer `{name}` is not as expected: {summary}");
-            Diagnostic::error(message).at(&self.text, expectation.span, "not met").help(detail)
-        }))
+        let expected = listed.to_vec()?;
+        let pairs = (0..listed.count as usize).map(|nth| Pair {
+            index: nth * every,
+            got: (element, element.load(bytes, nth * every)),
+            want: (listed.element, listed.element.load(&expected, nth)),
+        });
+        let wrong = pairs.filter(|pair| !pair.agrees(tolerance));
+        let farther = |worst: Pair, pair: Pair| if pair.distance() > worst.distance() { pair } else { worst };
+        let Some(worst) = wrong.clone().reduce(farther) else { return Ok(None) };
+        let mut lines: Vec<_> = wrong.clone().take(SHOWN).map(|pair| pair.describe(name)).collect();
+        if !lines.contains(&worst.describe(name)) {
+            lines.push(format!("the worst: {}", worst.describe(name)));
+        }
+        Ok(Some(unmet(&format!("{} of {} elements differ", wrong.count(), listed.count)).help(lines.join("\n"))))
     }
 }
 
@@ -123,64 +121,39 @@ pub fn sha256(bytes: &[u8]) -> String {
     Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-struct Comparison<'a> {
-    got: (Element, &'a [u8]),
-    want: (Element, &'a [u8]),
-    every: usize,
-    tolerance: Option<Tolerance>,
+/// One element of a buffer and what is expected of it, each as a type and bits.
+struct Pair {
+    index: usize,
+    got: (Element, u64),
+    want: (Element, u64),
 }
 
-impl Comparison<'_> {
-    fn bits(&self, nth: usize) -> (u64, u64) {
-        (self.got.0.load(self.got.1, nth * self.every), self.want.0.load(self.want.1, nth))
-    }
+fn value((element, bits): (Element, u64)) -> f64 {
+    element.decode(bits).float()
+}
 
-    fn values(&self, nth: usize) -> (f64, f64) {
-        let (got, want) = self.bits(nth);
-        (self.got.0.decode(got).float(), self.want.0.decode(want).float())
-    }
-
-    fn differs(&self, nth: usize) -> bool {
-        match self.tolerance {
-            Some(tolerance) => {
-                let (got, want) = self.values(nth);
-                !tolerance.accepts(got, want)
-            }
-            None => self.bits(nth).0 != self.bits(nth).1,
+impl Pair {
+    fn agrees(&self, tolerance: Option<Tolerance>) -> bool {
+        match tolerance {
+            Some(tolerance) => tolerance.accepts(value(self.got), value(self.want)),
+            None => self.got.1 == self.want.1,
         }
     }
 
-    fn distance(&self, nth: usize) -> f64 {
-        let (got, want) = self.values(nth);
-        (got - want).abs()
+    fn distance(&self) -> f64 {
+        (value(self.got) - value(self.want)).abs()
     }
 
-    /// A summary and the first few differences, if there are any.
-    fn describe(&self, name: &str) -> Option<(String, String)> {
-        let compared = self.want.1.len() / self.want.0.bytes();
-        let wrong = || (0..compared).filter(|&nth| self.differs(nth));
-        let worst = wrong().reduce(|worst, nth| if self.distance(nth) > self.distance(worst) { nth } else { worst })?;
-        let mut lines: Vec<_> = wrong().take(SHOWN).map(|nth| self.difference(name, nth)).collect();
-        if wrong().take(SHOWN).all(|nth| nth != worst) {
-            lines.push(format!("the worst: {}", self.difference(name, worst)));
-        }
-        Some((format!("{} of {compared} elements differ", wrong().count()), lines.join("\n")))
-    }
-
-    fn difference(&self, name: &str, nth: usize) -> String {
-        let ((got, want), distance) = (self.bits(nth), self.distance(nth));
-        let detail = match self.values(nth).1.abs() {
+    fn describe(&self, name: &str) -> String {
+        let Self { index, got: (element, got), want: (expected_element, want) } = *self;
+        let distance = self.distance();
+        let detail = match value(self.want).abs() {
             _ if distance == 0.0 || distance.is_nan() => format!("bits {got:#x}, expected {want:#x}"),
-            size if size > 0.0 && self.got.0.is_float() => {
+            size if size > 0.0 && element.is_float() => {
                 format!("off by {distance:.2e}, relatively {:.2e}", distance / size)
             }
             _ => format!("off by {distance}"),
         };
-        format!(
-            "{name}[{}] is {}, expected {} ({detail})",
-            nth * self.every,
-            self.got.0.show(got),
-            self.want.0.show(want)
-        )
+        format!("{name}[{index}] is {}, expected {} ({detail})", element.show(got), expected_element.show(want))
     }
 }

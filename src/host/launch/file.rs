@@ -1,34 +1,24 @@
 //! What a launch file says.
 
 use std::{
+    mem,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
 use indexmap::IndexMap;
 
-use super::{Argument, Array, Contents, Expectation, VariableBuffers};
+use super::{
+    contents::{Array, MAX_BUFFER_BYTES},
+    element::Element,
+    expect::Expectation,
+    variables::VariableBuffers,
+};
 use crate::{
     diagnostic::{Diagnostic, Error, Result, SourceFile, Span},
-    files::{self, FileKind},
-    isa::{Extent, LaunchShape},
+    files::{Located, Number},
+    isa::{Extent, Kernel, LaunchShape, Program},
 };
-
-/// Parsing TOML takes many times its size. Long lists belong in `.npy` files.
-const MAX_FILE_BYTES: u64 = 16 << 20;
-
-/// The most that a file's buffers may hold together.
-pub const MAX_BUFFER_BYTES: u64 = 16 << 30;
-
-/// The most launches in a file, counting repeats.
-pub const MAX_LAUNCHES: u32 = 100_000;
-
-/// A value, and where the launch file gives it.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Located<T> {
-    pub value: T,
-    pub span: Span,
-}
 
 #[derive(Clone, Debug)]
 pub struct LaunchFile {
@@ -59,6 +49,22 @@ pub struct Launch {
     pub host_writes: Vec<Located<HostWrite>>,
 }
 
+#[derive(Clone, Debug, PartialEq)]
+pub enum Argument {
+    /// A buffer's address plus a count of bytes.
+    Buffer {
+        name: String,
+        offset: i64,
+    },
+    /// A scalar of the parameter's declared type.
+    Number(Number),
+    Scalar {
+        element: Element,
+        bits: u64,
+    },
+    Struct(Vec<Located<Argument>>),
+}
+
 /// Bytes that the host puts into a buffer while a launch runs.
 #[derive(Clone, Debug, PartialEq)]
 pub struct HostWrite {
@@ -76,19 +82,9 @@ impl Launch {
 }
 
 impl LaunchFile {
-    pub fn read(path: &Path) -> Result<Self> {
-        let text = SourceFile::new(path.display().to_string(), files::read_text_at_most(MAX_FILE_BYTES, path)?);
-        let folder = path.parent().unwrap_or(Path::new(""));
-        Self::parse(&text, folder).map_err(|error| FileKind::LaunchFile.explain(path, error))
-    }
-
     /// The files that it names.
     pub fn inputs(&self) -> impl Iterator<Item = &Path> {
-        let arrays = self.buffers.values().chain(self.symbols.values()).map(|array| &array.value);
-        let loaded = arrays.filter_map(|array| match &array.contents {
-            Contents::File(file) => Some(file),
-            _ => None,
-        });
+        let loaded = self.buffers.values().chain(self.symbols.values()).filter_map(|array| array.value.file());
         let expected = self.expectations.values().filter_map(|expectation| expectation.value.file());
         loaded.chain(expected).map(|file| file.path.as_path()).chain([self.source.value.as_path()])
     }
@@ -128,13 +124,103 @@ impl LaunchFile {
             }
         }
         for Located { value: write, span } in self.launches.iter().flat_map(|launch| &launch.host_writes) {
-            let (end, size) = (write.offset + write.bytes.len() as u64, self.buffers[&write.buffer].value.bytes());
+            let end = write.offset + write.bytes.len() as u64;
+            let size = self.buffers[&write.buffer].value.bytes();
             if end > size {
                 let message = format!("this write ends at byte {end} of `{}`, which has {size}", write.buffer);
                 return Err(self.error(*span, message).into());
             }
         }
-        self.expectations.keys().try_for_each(|name| self.check_expectation(name))?;
+        for (name, expectation) in &self.expectations {
+            let Some((element, count)) = self.layout(name) else { continue };
+            if let Err(mut error) = expectation.value.check_fit(name, element, count) {
+                if !self.buffers.contains_key(name) {
+                    error =
+                        error.help(format!("the variable is read as `{element}`; `[symbols]` can give another `type`"));
+                }
+                return Err(self.place(expectation.span, error).into());
+            }
+        }
         Ok(())
+    }
+
+    /// Finds the variables that `[symbols]` and `[expect]` name, and gives every variable a type. Afterwards `symbols`
+    /// goes by the PTX names, and `expectations` by the plain ones.
+    pub fn bind_variables(&mut self, program: &Program, launched: &[&Kernel]) -> Result<(), Diagnostic> {
+        const REPEATED: &str = "this variable is named twice";
+        self.variables = VariableBuffers::new(program, launched, |name| self.buffers.contains_key(name));
+        for (written, contents) in mem::take(&mut self.symbols) {
+            let span = contents.span;
+            let name = self.variables.find(&written).map_err(|error| self.place(span, error))?.0.clone();
+            let buffer = &mut self.variables.0[&name];
+            buffer.element = contents.value.element;
+            buffer.has_stated_type = true;
+            buffer.is_named = true;
+            if self.symbols.insert(buffer.variable.name.clone(), contents).is_some() {
+                return Err(self.error(span, REPEATED));
+            }
+        }
+        for (written, expectation) in mem::take(&mut self.expectations) {
+            let span = expectation.span;
+            let name = self.resolve(&written).map_err(|error| self.place(span, error))?.to_owned();
+            if let Some(buffer) = self.variables.0.get_mut(&name) {
+                buffer.is_named = true;
+                buffer.is_result = true;
+                if !buffer.has_stated_type && !program.variable_types.contains_key(&buffer.variable.name) {
+                    buffer.element = expectation.value.refine(buffer.element);
+                }
+            }
+            if self.expectations.insert(name, expectation).is_some() {
+                return Err(self.error(span, REPEATED));
+            }
+        }
+        Ok(())
+    }
+
+    /// The name under which a buffer or a variable is listed. A buffer hides a variable of the same name.
+    pub fn resolve<'a>(&'a self, name: &'a str) -> Result<&'a str, Diagnostic> {
+        if self.buffers.contains_key(name) {
+            return Ok(name);
+        }
+        let (name, _) = self.variables.find(name).map_err(|error| {
+            let known = || format!("the buffers are: {}", self.results().collect::<Vec<_>>().join(", "));
+            let unknown = Diagnostic::error(format!("there is no buffer named `{name}`, and no one variable"));
+            unknown.help(error.help.unwrap_or_else(known)).suggest(name, self.buffers.keys())
+        })?;
+        Ok(name)
+    }
+
+    /// The names of what a run leaves: the buffers, and the global variables that the kernels use or the file expects.
+    pub fn results(&self) -> impl Iterator<Item = &str> {
+        let variables = self.variables.iter().filter(|(_, buffer)| buffer.is_result).map(|(name, _)| name);
+        self.buffers.keys().chain(variables).map(String::as_str)
+    }
+
+    /// The type and the number of the elements of a buffer, or of a variable once that is bound.
+    pub fn layout(&self, name: &str) -> Option<(Element, u64)> {
+        let buffer = self.buffers.get(name).map(|buffer| (buffer.value.element, buffer.value.count));
+        buffer.or(self.variables.0.get(name).map(|buffer| (buffer.element, buffer.count())))
+    }
+
+    /// What a buffer or a variable holds before the first launch.
+    pub fn initial_bytes(&self, name: &str) -> Result<Vec<u8>, Diagnostic> {
+        if let Some(buffer) = self.buffers.get(name) {
+            return buffer.value.to_vec();
+        }
+        let (_, buffer) = self.variables.find(name)?;
+        let mut bytes = buffer.variable.initial.clone();
+        bytes.resize(buffer.bytes(), 0);
+        if let Some(contents) = self.symbols.get(&buffer.variable.name) {
+            bytes.iter_mut().zip(contents.value.to_vec()?).for_each(|(byte, given)| *byte = given);
+        }
+        Ok(bytes)
+    }
+
+    /// Compares a buffer's final bytes with its expectation, and says how they miss it if they do.
+    pub fn unmet(&self, name: &str, bytes: &[u8]) -> Result<Option<Diagnostic>, Diagnostic> {
+        let Located { value: expectation, span } = &self.expectations[name];
+        let (element, _) = self.layout(name).expect("binding refuses unknown names");
+        let difference = expectation.difference(name, element, bytes).map_err(|error| self.place(*span, error))?;
+        Ok(difference.map(|difference| difference.at(&self.text, *span, "not met")))
     }
 }

@@ -4,9 +4,16 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 
-use super::{Argument, Array, Contents, Element, Launch, LaunchFile, Located, Number, VariableBuffers, npy::NpyFile};
+use super::{
+    contents::{Array, Contents},
+    element::Element,
+    file::{Argument, Launch, LaunchFile},
+    npy::NpyFile,
+    variables::VariableBuffers,
+};
 use crate::{
     diagnostic::{Diagnostic, Result, SourceFile},
+    files::{Located, Number},
     isa::Extent,
 };
 

@@ -2,7 +2,6 @@
 
 mod arguments;
 mod contents;
-mod document;
 mod draft;
 mod element;
 mod expect;
@@ -16,12 +15,12 @@ mod tests;
 mod usage;
 mod variables;
 
-pub use arguments::{Argument, Packer};
-pub use contents::{Array, Contents};
+pub use arguments::Packer;
+pub use contents::{Array, MAX_BUFFER_BYTES};
 pub use draft::draft;
-pub use element::{Element, Number};
-pub use expect::{Expectation, sha256};
-pub use file::{HostWrite, Launch, LaunchFile, Located, MAX_BUFFER_BYTES};
+pub use element::Element;
+pub use expect::sha256;
+pub use file::{Argument, Launch, LaunchFile};
 pub use flags::FlagLaunch;
 pub use parameters::{ParameterKind, infer_parameters};
 pub use variables::{VariableBuffer, VariableBuffers};

@@ -6,9 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use npyz::{DType, Endianness, TypeChar, TypeStr, WriteOptions, WriterBuilder};
-
-use super::Element;
+use super::element::Element;
 use crate::{
     diagnostic::Diagnostic,
     files::{self, cannot_read},
@@ -16,6 +14,8 @@ use crate::{
 
 /// NumPy itself refuses headers a sixth as long.
 const MAX_HEADER_BYTES: u64 = 1 << 16;
+
+const MAGIC: &[u8] = b"\x93NUMPY";
 
 /// As in NumPy.
 const MAX_DIMENSIONS: usize = 64;
@@ -47,12 +47,18 @@ impl NpyFile {
             io::Error::other(format!("its elements are {kind:.20}; a buffer holds integers or floats of up to 64 bits"))
         })?;
         let count = shape.iter().fold(1, |count: u64, &size| count.saturating_mul(size));
-        let (needed, present) = (count.saturating_mul(element.bytes() as u64), length.saturating_sub(data_start));
+        let needed = count.saturating_mul(element.bytes() as u64);
+        let present = length.saturating_sub(data_start);
         if needed != present {
             return Err(io::Error::other(format!("its header promises {needed} bytes of data, but {present} follow")));
         }
         let fortran_shape = is_fortran.then_some(shape);
         Ok(Self { path: path.to_owned(), element, count, data_start, big_endian, fortran_shape })
+    }
+
+    /// NumPy has no bf16, so that travels as u16.
+    pub fn can_hold(&self, element: Element) -> bool {
+        element == self.element || element == Element::Bf16 && self.element == Element::U16
     }
 
     /// Fills `out`, which has room for exactly the file's elements.
@@ -68,12 +74,17 @@ impl NpyFile {
         let mut file = File::open(&self.path)?;
         file.seek(SeekFrom::Start(self.data_start))?;
         let Some(shape) = &self.fortran_shape else { return file.read_exact(out) };
-        let (mut reader, bytes) = (BufReader::new(file), self.element.bytes());
-        (0..self.count).try_for_each(|stored| {
-            let (index, _) =
-                shape.iter().fold((0, stored), |(index, rest), size| (index * size + rest % size, rest / size));
-            reader.read_exact(&mut out[index as usize * bytes..][..bytes])
-        })
+        let mut reader = BufReader::new(file);
+        let bytes = self.element.bytes();
+        for mut position in 0..self.count {
+            let mut index = 0;
+            for size in shape {
+                index = index * size + position % size;
+                position /= size;
+            }
+            reader.read_exact(&mut out[index as usize * bytes..][..bytes])?;
+        }
+        Ok(())
     }
 }
 
@@ -81,7 +92,7 @@ impl NpyFile {
 fn header_text(file: File) -> io::Result<(String, u64)> {
     let mut opening = Vec::new();
     file.take(MAX_HEADER_BYTES).read_to_end(&mut opening)?;
-    let (start, length) = match opening.strip_prefix(b"\x93NUMPY") {
+    let (start, length) = match opening.strip_prefix(MAGIC) {
         Some(&[1, _, a, b, ..]) => (10, u32::from_le_bytes([a, b, 0, 0])),
         Some(&[2 | 3, _, a, b, c, d, ..]) => (12, u32::from_le_bytes([a, b, c, d])),
         _ => return Err(io::Error::other("it is not a `.npy` file, such as `numpy.save` writes")),
@@ -98,7 +109,7 @@ struct Header<'a> {
 }
 
 impl<'a> Header<'a> {
-    /// Picks the three entries out of a Python dictionary. npyz's own parser takes exponential time over nested brackets.
+    /// Picks the three entries out of a Python dictionary.
     fn parse(text: &'a str) -> Option<Self> {
         const QUOTES: [char; 2] = ['\'', '"'];
         let entry =
@@ -110,34 +121,37 @@ impl<'a> Header<'a> {
             _ => return None,
         };
         let sizes = entry("shape")?.strip_prefix('(')?.split_once(')')?.0.trim_end().split_terminator(',');
-        // Python 2 wrote long integers with an L.
-        let shape: Vec<_> = sizes.map(|size| size.trim().trim_end_matches('L').parse().ok()).collect::<Option<_>>()?;
+        let shape: Vec<_> = sizes.map(|size| size.trim().parse().ok()).collect::<Option<_>>()?;
         (shape.len() <= MAX_DIMENSIONS).then_some(Self { kind, is_fortran, shape })
     }
 }
 
 /// The element, and whether it is big-endian. Booleans are bytes.
 fn element_of(kind: &str) -> Option<(Element, bool)> {
-    let plain: TypeStr = kind.parse().ok()?;
-    let letter = match plain.type_char() {
-        TypeChar::Bool | TypeChar::Uint => 'u',
-        TypeChar::Int => 's',
-        TypeChar::Float => 'f',
+    let (byte_order, kind) = kind.split_at_checked(1).filter(|(order, _)| "<>|=".contains(order))?;
+    let (letter, bytes) = match kind.split_at_checked(1)? {
+        ("b" | "u", bytes) => ('u', bytes),
+        ("i", bytes) => ('s', bytes),
+        ("f", bytes) => ('f', bytes),
         _ => return None,
     };
-    let element = Element::named(&format!("{letter}{}", plain.size_field().checked_mul(8)?))?;
-    Some((element, plain.endianness() == Endianness::Big))
+    let bits = 8 * u32::from(bytes.parse::<u8>().ok()?);
+    Some((Element::named(&format!("{letter}{bits}"))?, byte_order == ">"))
 }
 
-/// Writes an array of one dimension. NumPy has no bf16, so that travels as u16.
+/// Writes an array of one dimension, in format 1.0.
 pub fn write(out: &mut dyn Write, element: Element, bytes: &[u8]) -> io::Result<()> {
+    /// After the magic, the version and its own length, this puts the data at byte 128.
+    const HEADER_BYTES: u8 = 118;
     let letter = match element {
         Element::F16 | Element::F32 | Element::F64 => 'f',
         _ if element.is_signed() => 'i',
         _ => 'u',
     };
-    let dtype = format!("<{letter}{}", element.bytes()).parse().map_err(io::Error::other)?;
-    let shape = [(bytes.len() / element.bytes()) as u64];
-    let header = WriteOptions::new_header_only().dtype(DType::Plain(dtype)).shape(&shape);
-    header.writer(out).write_header_only()?.write_all(bytes)
+    let size = element.bytes();
+    let header =
+        format!("{{'descr': '<{letter}{size}', 'fortran_order': False, 'shape': ({},), }}", bytes.len() / size);
+    out.write_all(&[MAGIC, &[1, 0, HEADER_BYTES, 0]].concat())?;
+    writeln!(out, "{header:width$}", width = usize::from(HEADER_BYTES) - 1)?;
+    out.write_all(bytes)
 }

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::{
-    Element,
+    element::Element,
     usage::{self, Root, Usage},
 };
 use crate::isa::{Kernel, Parameter, Program, Type, names};

@@ -8,145 +8,148 @@ use std::{
 use indexmap::IndexMap;
 
 use super::{
-    Argument, Array, Contents, Element, Expectation, HostWrite, Launch, LaunchFile, Located, Number, VariableBuffers,
-    document::{Node, Parsed, Table, read_document},
-    expect::{Listed, Tolerance},
-    file::{MAX_BUFFER_BYTES, MAX_LAUNCHES},
+    contents::{Array, Contents, MAX_BUFFER_BYTES},
+    element::Element,
+    expect::{Expectation, Listed, Tolerance},
+    file::{Argument, HostWrite, Launch, LaunchFile},
     npy::NpyFile,
+    variables::VariableBuffers,
 };
 use crate::{
     diagnostic::{Diagnostic, Error, MAX_ERRORS, Result, SourceFile},
+    files::{self, FileKind, Located, Number, TomlNode, TomlValue},
     isa::Extent,
 };
 
 /// The newest format that this build reads.
 const VERSION: u32 = 1;
 
+/// Parsing TOML takes many times its size. Long lists belong in `.npy` files.
+const MAX_FILE_BYTES: u64 = 16 << 20;
+
+/// The most launches in a file, counting repeats.
+const MAX_LAUNCHES: u32 = 100_000;
+
 type Buffers = IndexMap<String, Located<Array>>;
 
 impl LaunchFile {
+    pub fn read(path: &Path) -> Result<Self> {
+        let text = SourceFile::new(path.display().to_string(), files::read_text_at_most(MAX_FILE_BYTES, path)?);
+        let folder = path.parent().unwrap_or(Path::new(""));
+        Self::parse(&text, folder).map_err(|error| FileKind::LaunchFile.explain(path, error))
+    }
+
     /// Reads a launch file whose paths are relative to `folder`.
     pub fn parse(text: &Arc<SourceFile>, folder: &Path) -> Result<Self> {
-        Self::parse_with(text, folder, |top| {
-            let source = top.required("source")?;
-            Ok(source.locate(folder.join(source.string()?)))
-        })
+        let top = top_table(text)?;
+        let source = top.required("source")?;
+        launch_file(&top, folder, source.locate(folder.join(source.string()?)))
     }
 
-    /// Reads one for a program that is at hand already.
+    /// Reads one for a program that is already assembled.
     pub fn parse_without_source(text: &Arc<SourceFile>) -> Result<Self> {
-        Self::parse_with(text, Path::new(""), |top| Ok(Located { value: PathBuf::new(), span: top.span }))
-    }
-
-    fn parse_with(
-        text: &Arc<SourceFile>,
-        folder: &Path,
-        source: impl Fn(Table) -> Parsed<Located<PathBuf>>,
-    ) -> Result<Self> {
-        let file = read_document(text, |top| {
-            if top.get("extends").or(top.get("sm")).is_some() {
-                return Err(crate::files::FileKind::LaunchFile
-                    .mismatch(Path::new(&text.name), "a GPU description")
-                    .into());
-            }
-            top.optional("version", version)?;
-            top.only(&["version", "source", "gpu", "buffers", "symbols", "launch", "expect"])?;
-            launch_file(top, text, folder, source(top)?)
-        })??;
-        file.check_sizes()?;
-        Ok(file)
+        let top = top_table(text)?;
+        launch_file(&top, Path::new(""), top.locate(PathBuf::new()))
     }
 }
 
-fn launch_file(top: Table, text: &Arc<SourceFile>, folder: &Path, source: Located<PathBuf>) -> Result<LaunchFile> {
-    let buffers = section(top, "buffers", |name, node| buffer_name(name, node).and_then(|()| array(node, folder)))?;
-    Ok(LaunchFile {
-        text: Arc::clone(text),
+fn top_table(text: &Arc<SourceFile>) -> Result<TomlNode, Diagnostic> {
+    let top = TomlNode::parse(text)?;
+    if top.get("extends").or(top.get("sm")).is_some() {
+        return Err(FileKind::LaunchFile.mismatch(Path::new(&text.name), "a GPU description"));
+    }
+    if let Some(node) = top.get("version")
+        && let version = node.integer(1..=u32::MAX)?
+        && version > VERSION
+    {
+        return Err(node.error(format!("this launch file has version {version}; this warpsim reads up to {VERSION}")));
+    }
+    top.check_keys(&["version", "source", "gpu", "buffers", "symbols", "launch", "expect"])?;
+    Ok(top)
+}
+
+fn launch_file(top: &TomlNode, folder: &Path, source: Located<PathBuf>) -> Result<LaunchFile> {
+    let buffers = section(top, "buffers", |node| buffer(node, folder))?;
+    let file = LaunchFile {
+        text: Arc::clone(&top.file),
         folder: folder.to_owned(),
         source,
-        gpu: top.optional("gpu", Node::name)?,
-        symbols: section(top, "symbols", |_, node| symbol(node, folder))?,
+        gpu: top.optional("gpu", name)?,
+        symbols: section(top, "symbols", |node| symbol(node, folder))?,
         variables: VariableBuffers::default(),
         launches: launches(top, &buffers)?,
-        expectations: section(top, "expect", |_, node| expectation(node, folder))?,
+        expectations: section(top, "expect", |node| expectation(node, folder))?,
         buffers,
-    })
-}
-
-fn version(node: Node) -> Parsed<()> {
-    match node.within(1, u32::MAX)? {
-        ..=VERSION => Ok(()),
-        newer => Err(node.error(format!("this launch file has version {newer}; this warpsim reads up to {VERSION}"))),
-    }
+    };
+    file.check_sizes()?;
+    Ok(file)
 }
 
 /// Every value, or the first errors.
-fn all<T, C: FromIterator<T>>(results: impl Iterator<Item = Parsed<T>>) -> Result<C> {
+fn read_all<T>(nodes: &[TomlNode], read: impl Fn(&TomlNode) -> Result<T, Diagnostic>) -> Result<Vec<T>> {
+    let mut values = Vec::new();
     let mut errors = Vec::new();
-    let kept = results.map_while(|result| {
-        let value = result.map_err(|error| errors.push(error)).ok();
-        (errors.len() < MAX_ERRORS).then_some(value)
-    });
-    let values = kept.flatten().collect();
+    for node in nodes {
+        match read(node) {
+            Ok(value) => values.push(value),
+            Err(error) => errors.push(error),
+        }
+        if errors.len() == MAX_ERRORS {
+            break;
+        }
+    }
     if errors.is_empty() { Ok(values) } else { Err(Error::refused(errors)) }
 }
 
-fn section<'a, T>(
-    top: Table<'a>,
-    key: &'a str,
-    read: impl Fn(&str, Node) -> Parsed<T>,
+/// A table whose keys are the user's own names.
+fn section<T>(
+    top: &TomlNode,
+    key: &str,
+    read: impl Fn(&TomlNode) -> Result<T, Diagnostic>,
 ) -> Result<IndexMap<String, Located<T>>> {
-    let entries = top.optional(key, Node::open_table)?.into_iter().flat_map(Table::entries);
-    all(entries.map(|(name, node)| read(&name.value, node).map(|value| (name.value, node.locate(value)))))
+    let Some(table) = top.get(key) else { return Ok(IndexMap::new()) };
+    let entries = read_all(table.entries()?, |node| Ok((node.key.to_string(), node.locate(read(node)?))))?;
+    Ok(entries.into_iter().collect())
 }
 
-/// `--out` makes a file's name of it.
-fn buffer_name(name: &str, node: Node) -> Parsed<()> {
-    if name.is_empty() || name.contains(|c: char| c.is_control() || "/\\:".contains(c)) {
-        return Err(node.error(format!("{name:?} cannot name a buffer, since it cannot name a file")));
-    }
-    Ok(())
+fn name(node: &TomlNode) -> Result<Located<String>, Diagnostic> {
+    Ok(node.locate(node.string()?.to_owned()))
 }
 
-fn find<'a>(name: &str, node: Node, buffers: &'a Buffers) -> Parsed<&'a Array> {
-    buffers.get(name).map(|buffer| &buffer.value).ok_or_else(|| {
-        let names: Vec<_> = buffers.keys().map(|name| format!("`{name}`")).collect();
-        let help = if names.is_empty() { "nothing".to_owned() } else { names.join(", ") };
-        let error = node.error(format!("there is no buffer named `{name}`"));
-        error.help(format!("[buffers] declares {help}")).suggest(name, buffers.keys())
-    })
-}
-
-fn element(node: Node) -> Parsed<Element> {
+fn element(node: &TomlNode) -> Result<Element, Diagnostic> {
     node.string()?.parse().map_err(|message: String| node.error(message))
 }
 
-fn bits(node: Node, element: Element) -> Parsed<u64> {
-    element.encode(node.number()?).map_err(|message| node.error(message))
+/// `--out` makes a file's name of a buffer's.
+fn buffer(node: &TomlNode, folder: &Path) -> Result<Array, Diagnostic> {
+    if node.key.is_empty() || node.key.contains(|character: char| character.is_control() || "/\\:".contains(character))
+    {
+        return Err(node.error(format!("{:?} cannot name a buffer, since it cannot name a file", node.key)));
+    }
+    array(node, folder)
 }
 
 /// With only a `type`, it leaves the variable's contents alone.
-fn symbol(node: Node, folder: &Path) -> Parsed<Array> {
-    match node.table(&["type"]) {
-        Ok(table) => Ok(Array::of(element(table.required("type")?)?, Vec::new())),
-        Err(_) => array(node, folder),
+fn symbol(node: &TomlNode, folder: &Path) -> Result<Array, Diagnostic> {
+    match node.entries()? {
+        [only] if *only.key == *"type" => Ok(Array::of(element(only)?, Vec::new())),
+        _ => array(node, folder),
     }
 }
 
-fn array(node: Node, folder: &Path) -> Parsed<Array> {
-    let table = node.table(&["type", "count", "fill", "values", "iota", "random", "file"])?;
-    let count = |node: Node| node.within(0, MAX_BUFFER_BYTES);
-    let given = table.one_of(&["fill", "values", "iota", "random", "file"])?;
-    let array = match given {
-        Some(given) if given.key == "file" => retyped(Array::from_file(npy_file(given, folder)?), table.get("type"))?,
-        Some(given) if given.key == "values" => listed(given, element(table.required("type")?)?)?,
-        _ => {
-            let element = element(table.required("type")?)?;
-            let contents = given.map_or(Ok(Contents::Fill(0)), |given| generated(given, element))?;
-            Array { element, count: count(table.required("count")?)?, contents }
+fn array(node: &TomlNode, folder: &Path) -> Result<Array, Diagnostic> {
+    node.check_keys(&["type", "count", "fill", "values", "iota", "random", "file"])?;
+    let count = |node: &TomlNode| node.integer(0..=MAX_BUFFER_BYTES);
+    let array = match node.one_of(&["fill", "values", "iota", "random", "file"])? {
+        Some(file) if *file.key == *"file" => loaded(file, node.get("type"), folder)?,
+        Some(values) if *values.key == *"values" => Array::listed(element(node.required("type")?)?, values)?,
+        rule => {
+            let element = element(node.required("type")?)?;
+            let contents = rule.map_or(Ok(Contents::Fill(0)), |rule| generated(rule, element))?;
+            Array { element, count: count(node.required("count")?)?, contents }
         }
     };
-    match table.get("count") {
+    match node.get("count") {
         Some(stated) if count(stated)? != array.count => {
             Err(stated.error(format!("`count` is {}, but {} elements are given", count(stated)?, array.count)))
         }
@@ -154,87 +157,73 @@ fn array(node: Node, folder: &Path) -> Parsed<Array> {
     }
 }
 
-fn npy_file(node: Node, folder: &Path) -> Parsed<NpyFile> {
+fn npy_file(node: &TomlNode, folder: &Path) -> Result<NpyFile, Diagnostic> {
     NpyFile::open(&folder.join(node.string()?)).map_err(|error| node.error(error.message))
 }
 
-/// A file's elements under the stated type, which may only say that `u16` holds `bf16`.
-fn retyped(array: Array, stated: Option<Node>) -> Parsed<Array> {
-    let Some(stated) = stated else { return Ok(array) };
-    match element(stated)? {
-        element if element == array.element => Ok(array),
-        Element::Bf16 if array.element == Element::U16 => Ok(Array { element: Element::Bf16, ..array }),
-        element => Err(stated.error(format!("the file holds `{}`, not `{element}`", array.element))),
+fn loaded(path: &TomlNode, stated_type: Option<&TomlNode>, folder: &Path) -> Result<Array, Diagnostic> {
+    let file = npy_file(path, folder)?;
+    let Some(stated_type) = stated_type else { return Ok(Array::from_file(file)) };
+    let element = element(stated_type)?;
+    if !file.can_hold(element) {
+        return Err(stated_type.error(format!("the file holds `{}`, not `{element}`", file.element)));
     }
+    Ok(Array { element, ..Array::from_file(file) })
 }
 
-fn values(node: Node, element: Element) -> Parsed<Vec<u8>> {
-    let mut bytes = Vec::new();
-    for item in node.items()? {
-        element.store(bits(item, element)?, &mut bytes);
-    }
-    Ok(bytes)
-}
-
-fn listed(node: Node, element: Element) -> Parsed<Array> {
-    Ok(Array::of(element, values(node, element)?))
-}
-
-fn generated(node: Node, element: Element) -> Parsed<Contents> {
-    match node.key {
+fn generated(node: &TomlNode, element: Element) -> Result<Contents, Diagnostic> {
+    match &*node.key {
         "iota" => iota(node),
         "random" => random(node, element),
-        _ => bits(node, element).map(Contents::Fill),
+        _ => element.read(node).map(Contents::Fill),
     }
 }
 
-fn iota(node: Node) -> Parsed<Contents> {
-    let table = node.table(&["start", "step", "modulo"])?;
-    let positive = |node: Node| match node.number()? {
+fn iota(node: &TomlNode) -> Result<Contents, Diagnostic> {
+    node.check_keys(&["start", "step", "modulo"])?;
+    let positive = |node: &TomlNode| match node.number()? {
         modulo if modulo.float() > 0.0 => Ok(modulo),
-        modulo => Err(node.error(format!("`modulo` must be above zero, not {modulo}"))),
+        _ => Err(node.invalid("expected a number above zero")),
     };
     Ok(Contents::Iota {
-        start: table.optional("start", Node::number)?.unwrap_or(Number::Integer(0)),
-        step: table.optional("step", Node::number)?.unwrap_or(Number::Integer(1)),
-        modulo: table.optional("modulo", positive)?,
+        start: node.optional("start", TomlNode::number)?.unwrap_or(Number::Integer(0)),
+        step: node.optional("step", TomlNode::number)?.unwrap_or(Number::Integer(1)),
+        modulo: node.optional("modulo", positive)?,
     })
 }
 
-fn random(node: Node, element: Element) -> Parsed<Contents> {
-    let table = node.table(&["seed", "min", "max"])?;
-    let seed = table.required("seed")?.within(0, u64::MAX)?;
-    let backwards = || node.error("`min` must not be above `max`");
+fn random(node: &TomlNode, element: Element) -> Result<Contents, Diagnostic> {
+    node.check_keys(&["seed", "min", "max"])?;
+    let seed = node.required("seed")?.integer(0..=u64::MAX)?;
+    let bound = |key| node.optional(key, |node| element.read(node).and(node.number()));
+    let refuse = |message: &str| Err(node.error(message));
+    const BACKWARDS: &str = "`min` must not be above `max`";
     if element.is_float() {
-        let fitting = |node: Node| bits(node, element).and(node.number()).map(Number::float);
-        let min = table.optional("min", fitting)?.unwrap_or(0.0);
-        let max = table.optional("max", fitting)?.unwrap_or(1.0);
-        if !(max - min).is_finite() {
-            return Err(node.error("the range from `min` to `max` must be finite"));
+        let min = bound("min")?.map_or(0.0, Number::float);
+        let max = bound("max")?.map_or(1.0, Number::float);
+        return match max - min {
+            width if !width.is_finite() => refuse("the range from `min` to `max` must be finite"),
+            ..0.0 => refuse(BACKWARDS),
+            _ => Ok(Contents::RandomFloats { seed, min, max }),
+        };
+    }
+    match (bound("min")?.and_then(Number::whole), bound("max")?.and_then(Number::whole)) {
+        (None, None) => Ok(Contents::RandomIntegers { seed, min: 0, choices: None }),
+        (Some(min), Some(max)) if min > max => refuse(BACKWARDS),
+        (Some(min), Some(max)) if max - min >= 1 << (8 * element.bytes()) => {
+            refuse(&format!("`{element}` has fewer values than lie from {min} to {max}"))
         }
-        return if min <= max { Ok(Contents::RandomFloats { seed, min, max }) } else { Err(backwards()) };
+        (Some(min), Some(max)) => {
+            Ok(Contents::RandomIntegers { seed, min: min as u64, choices: u64::try_from(max - min + 1).ok() })
+        }
+        _ => refuse("integers take both `min` and `max`, or neither"),
     }
-    if table.get("min").or(table.get("max")).is_none() {
-        return Ok(Contents::RandomIntegers { seed, min: 0, choices: None });
-    }
-    let bound = |key| {
-        let node = table.required(key).map_err(|error| error.help("integers take both `min` and `max`, or neither"))?;
-        bits(node, element).and_then(|_| node.within(i128::MIN, i128::MAX))
-    };
-    let (min, max) = (bound("min")?, bound("max")?);
-    if min > max {
-        return Err(backwards());
-    }
-    if max - min >= 1 << (8 * element.bytes()) {
-        return Err(node.error(format!("`{element}` has fewer values than lie from {min} to {max}")));
-    }
-    Ok(Contents::RandomIntegers { seed, min: min as u64, choices: u64::try_from(max - min + 1).ok() })
 }
 
-fn launches(top: Table, buffers: &Buffers) -> Result<Vec<Launch>> {
+fn launches(top: &TomlNode, buffers: &Buffers) -> Result<Vec<Launch>> {
     let help = |error: Diagnostic| error.help("each launch starts with the line `[[launch]]`");
     let node = top.required("launch").map_err(help)?;
-    let launches: Vec<_> = all(node.items().map_err(help)?.map(|node| launch(node, buffers)))?;
+    let launches = read_all(node.items().map_err(help)?, |node| launch(node, buffers))?;
     match launches.iter().map(|launch| u64::from(launch.repeat)).sum::<u64>() {
         0 => Err(help(node.error("there is no launch")).into()),
         total if total > MAX_LAUNCHES.into() => {
@@ -244,95 +233,101 @@ fn launches(top: Table, buffers: &Buffers) -> Result<Vec<Launch>> {
     }
 }
 
-fn launch(node: Node, buffers: &Buffers) -> Parsed<Launch> {
-    let table = node.table(&["kernel", "grid", "block", "shared_bytes", "repeat", "args", "host_writes"])?;
-    let shared_bytes = table.optional("shared_bytes", |node| Ok(node.locate(node.within(0, u32::MAX)?)))?;
-    let arguments = table.optional("args", |node| Ok(node.locate(arguments(node, buffers)?)))?;
-    let writes = |node: Node| node.items()?.map(|item| Ok(item.locate(host_write(item, buffers)?))).collect();
+fn launch(node: &TomlNode, buffers: &Buffers) -> Result<Launch, Diagnostic> {
+    node.check_keys(&["kernel", "grid", "block", "shared_bytes", "repeat", "args", "host_writes"])?;
+    let shared_bytes = node.optional("shared_bytes", |node| Ok(node.locate(node.integer(0..=u32::MAX)?)))?;
+    let arguments = node.optional("args", |node| Ok(node.locate(arguments(node, buffers)?)))?;
+    let writes =
+        |node: &TomlNode| node.items()?.iter().map(|item| Ok(item.locate(host_write(item, buffers)?))).collect();
     Ok(Launch {
-        span: node.span(),
-        kernel: table.optional("kernel", Node::name)?,
-        grid: extent(table.required("grid")?)?,
-        block: extent(table.required("block")?)?,
+        span: node.span,
+        kernel: node.optional("kernel", name)?,
+        grid: extent(node.required("grid")?)?,
+        block: extent(node.required("block")?)?,
         shared_bytes: shared_bytes.unwrap_or(node.locate(0)),
-        repeat: table.optional("repeat", |node| node.within(1, MAX_LAUNCHES))?.unwrap_or(1),
+        repeat: node.optional("repeat", |node| node.integer(1..=MAX_LAUNCHES))?.unwrap_or(1),
         arguments: arguments.unwrap_or(node.locate(Vec::new())),
-        host_writes: table.optional("host_writes", writes)?.unwrap_or_default(),
+        host_writes: node.optional("host_writes", writes)?.unwrap_or_default(),
     })
 }
 
-fn extent(node: Node) -> Parsed<Located<Extent>> {
-    let given: Vec<_> = if node.is_array() { node.items()?.collect() } else { vec![node] };
+fn extent(node: &TomlNode) -> Result<Located<Extent>, Diagnostic> {
+    let given = node.items().unwrap_or(std::slice::from_ref(node));
     if !(1..=3).contains(&given.len()) {
-        return Err(node.error(format!("`{}` takes one, two or three sizes, not {}", node.key, given.len())));
+        return Err(node.invalid("expected one, two or three sizes"));
     }
     let mut sizes = [1; 3];
     for (size, node) in sizes.iter_mut().zip(given) {
-        *size = node.within(1, u32::MAX)?;
+        *size = node.integer(1..=u32::MAX)?;
     }
     Ok(node.locate(Extent(sizes)))
 }
 
-fn arguments(node: Node, buffers: &Buffers) -> Parsed<Vec<Located<Argument>>> {
-    node.items()?.map(|item| Ok(item.locate(argument(item, buffers)?))).collect()
+/// The buffer that a string names.
+fn named_buffer<'a>(node: &TomlNode, buffers: &'a Buffers) -> Result<(&'a String, &'a Array), Diagnostic> {
+    let name = node.string()?;
+    let Some((name, buffer)) = buffers.get_key_value(name) else {
+        let names: Vec<_> = buffers.keys().map(|name| format!("`{name}`")).collect();
+        let declared = if names.is_empty() { "nothing".to_owned() } else { names.join(", ") };
+        let error = node.error(format!("there is no buffer named `{name}`"));
+        return Err(error.help(format!("[buffers] declares {declared}")).suggest(name, buffers.keys()));
+    };
+    Ok((name, &buffer.value))
 }
 
-fn argument(node: Node, buffers: &Buffers) -> Parsed<Argument> {
-    let address = |node: Node, offset| {
-        let name = node.string()?;
-        find(name, node, buffers).map(|_| Argument::Buffer { name: name.to_owned(), offset })
-    };
-    if node.is_string() {
-        return address(node, 0);
-    }
-    if !node.is_table() {
-        return node.number().map(Argument::Number);
+fn arguments(node: &TomlNode, buffers: &Buffers) -> Result<Vec<Located<Argument>>, Diagnostic> {
+    node.items()?.iter().map(|item| Ok(item.locate(argument(item, buffers)?))).collect()
+}
+
+fn argument(node: &TomlNode, buffers: &Buffers) -> Result<Argument, Diagnostic> {
+    let address = |node, offset| Ok(Argument::Buffer { name: named_buffer(node, buffers)?.0.clone(), offset });
+    match node.value {
+        TomlValue::String(_) => return address(node, 0),
+        TomlValue::Table(_) => {}
+        _ => return node.number().map(Argument::Number),
     }
     let forms = [&["buffer", "struct"][..], &Element::NAMES].concat();
-    let table = node.table(&[&forms[..], &["offset"]].concat())?;
-    let form = table.one_of(&forms)?.ok_or_else(|| node.error("an argument needs `buffer`, `struct` or a type"))?;
-    match (Element::named(form.key), table.get("offset")) {
-        (_, offset) if form.key == "buffer" => {
-            address(form, offset.map_or(Ok(0), |offset| offset.within(i64::MIN, i64::MAX))?)
-        }
+    node.check_keys(&[&forms[..], &["offset"]].concat())?;
+    let form = node.one_of(&forms)?.ok_or_else(|| node.error("an argument needs `buffer`, `struct` or a type"))?;
+    match (&*form.key, node.get("offset")) {
+        ("buffer", None) => address(form, 0),
+        ("buffer", Some(offset)) => address(form, offset.integer(i64::MIN..=i64::MAX)?),
         (_, Some(offset)) => Err(offset.error("only a `buffer` takes an `offset`")),
-        (Some(element), None) => Ok(Argument::Scalar { element, bits: bits(form, element)? }),
-        (None, None) => arguments(form, buffers).map(Argument::Struct),
+        (key, None) => match Element::named(key) {
+            Some(element) => Ok(Argument::Scalar { element, bits: element.read(form)? }),
+            None => arguments(form, buffers).map(Argument::Struct),
+        },
     }
 }
 
-fn host_write(node: Node, buffers: &Buffers) -> Parsed<HostWrite> {
-    let table = node.table(&["cycle", "buffer", "offset", "values"])?;
-    let name = table.required("buffer")?;
-    let buffer = find(name.string()?, name, buffers)?;
+fn host_write(node: &TomlNode, buffers: &Buffers) -> Result<HostWrite, Diagnostic> {
+    node.check_keys(&["cycle", "buffer", "offset", "values"])?;
+    let (name, buffer) = named_buffer(node.required("buffer")?, buffers)?;
     Ok(HostWrite {
-        cycle: table.required("cycle")?.within(0, 1 << 48)?,
-        buffer: name.string()?.to_owned(),
-        offset: table.optional("offset", |node| node.within(0, MAX_BUFFER_BYTES))?.unwrap_or(0),
-        bytes: values(table.required("values")?, buffer.element)?,
+        cycle: node.required("cycle")?.integer(0..=1 << 48)?,
+        buffer: name.clone(),
+        offset: node.optional("offset", |node| node.integer(0..=MAX_BUFFER_BYTES))?.unwrap_or(0),
+        bytes: Array::listed(buffer.element, node.required("values")?)?.to_vec()?,
     })
 }
 
-fn expectation(node: Node, folder: &Path) -> Parsed<Expectation> {
-    let table = node.table(&["sha256", "values", "file", "rtol", "atol", "every"])?;
-    let given = table.one_of(&["sha256", "values", "file"])?;
+fn expectation(node: &TomlNode, folder: &Path) -> Result<Expectation, Diagnostic> {
+    node.check_keys(&["sha256", "values", "file", "rtol", "atol", "every"])?;
+    let given = node.one_of(&["sha256", "values", "file"])?;
     let given = given.ok_or_else(|| node.error("an expectation needs `sha256`, `values` or `file`"))?;
-    let listed = match given.key {
-        "values" => Listed::Numbers(given.items()?.map(|item| Ok(item.locate(item.number()?))).collect::<Parsed<_>>()?),
+    let listed = match &*given.key {
+        "values" => Listed::Values(Arc::new(given.clone())),
         "file" => Listed::File(npy_file(given, folder)?),
-        _ => return table.only(&["sha256"]).and_then(|_| digest(given)),
+        _ => return node.check_keys(&["sha256"]).and(digest(given)),
     };
-    let tolerance = |node: Node| match node.number()?.float() {
-        tolerance if tolerance >= 0.0 => Ok(tolerance),
-        _ => Err(node.error(format!("`{}` must be zero or more", node.key))),
-    };
-    let (relative, absolute) = (table.optional("rtol", tolerance)?, table.optional("atol", tolerance)?);
+    let relative = node.optional("rtol", |node| node.float(0.0..=f64::INFINITY))?;
+    let absolute = node.optional("atol", |node| node.float(0.0..=f64::INFINITY))?;
     let tolerance = Tolerance { relative: relative.unwrap_or(0.0), absolute: absolute.unwrap_or(0.0) };
-    let every = table.optional("every", |node| node.within(1, MAX_BUFFER_BYTES))?.unwrap_or(1);
-    Ok(Expectation::Elements { listed, every, tolerance: relative.or(absolute).map(|_| tolerance) })
+    let every = node.optional("every", |node| node.integer(1..=MAX_BUFFER_BYTES))?.unwrap_or(1);
+    Ok(Expectation::Elements { listed, every, tolerance: relative.or(absolute).and(Some(tolerance)) })
 }
 
-fn digest(node: Node) -> Parsed<Expectation> {
+fn digest(node: &TomlNode) -> Result<Expectation, Diagnostic> {
     let digits = node.string()?;
     if digits.len() != 64 || !digits.bytes().all(|digit| digit.is_ascii_hexdigit()) {
         return Err(node.error("a SHA-256 digest has 64 hexadecimal digits"));

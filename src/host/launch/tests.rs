@@ -104,13 +104,13 @@ fn mistakes_are_refused_at_their_line() {
         (r#"file = "complex.npy""#, "", 3, "integers or floats"),
         (r#"file = "absent.npy""#, "", 3, "absent.npy"),
         (four, "repeat = 0", 7, "from 1 to 100000"),
-        (four, "args = [true]", 7, "takes a number"),
+        (four, "args = [true]", 7, "expected a number"),
         (four, "args = [{ u32 = 1, offset = 4 }]", 7, "only a `buffer`"),
         (four, "args = [\"y\"]", 7, "no buffer named `y`"),
         (four, "host_writes = [{ cycle = 1, buffer = \"x\", offset = 13, values = [1] }]", 7, "byte 17"),
         (four, "[expect]\nx = { values = [1] }", 8, "has 4 elements, but 1 are expected"),
         (four, "[expect]\nx = { sha256 = \"abc\" }", 8, "64 hexadecimal digits"),
-        (four, "[expect]\nx = { values = [1], every = 4, rtol = -1 }", 8, "zero or more"),
+        (four, "[expect]\nx = { values = [1], every = 4, rtol = -1 }", 8, "from 0 to inf"),
     ] {
         let message = with_buffer(entry, rest).unwrap_err().to_string();
         assert!(message.contains(&format!("t.toml:{line}:")) && message.contains(words), "{message}");

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::Element;
+use super::element::Element;
 use crate::isa::{Bank, Effect, Instruction, Kernel, Opcode, Operand, Program, Type, Value, address::Space};
 
 /// Where an address comes from.

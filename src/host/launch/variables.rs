@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use super::{
-    Element, Expectation, LaunchFile, Located,
+    element::Element,
     usage::{self, Root, Usage},
 };
 use crate::{
@@ -18,8 +18,9 @@ const COMPILER_PREFIXES: [&str; 4] = ["$", "_$", "__", "_ZT"];
 pub struct VariableBuffer {
     pub variable: Variable,
     pub element: Element,
-    /// Whether the launch file names it. If `[symbols]` does not, its type is a guess.
+    /// Whether the launch file names it.
     pub is_named: bool,
+    /// Whether `[symbols]` gives its type, which is otherwise declared or guessed.
     pub has_stated_type: bool,
     /// Whether it belongs among the results, beside the buffers.
     pub is_result: bool,
@@ -38,9 +39,39 @@ impl VariableBuffer {
 
 /// By their plain names.
 #[derive(Clone, Debug, Default)]
-pub struct VariableBuffers(IndexMap<String, VariableBuffer>);
+pub struct VariableBuffers(pub(super) IndexMap<String, VariableBuffer>);
 
 impl VariableBuffers {
+    /// Gives each variable a type, and a name that is not taken.
+    pub fn new(program: &Program, launched: &[&Kernel], is_taken: impl Fn(&str) -> bool) -> Self {
+        let mut buffers = IndexMap::new();
+        if program.variables.is_empty() {
+            return Self(buffers);
+        }
+        let usages = usage::analyse(program, launched.iter().copied());
+        for variable in &program.variables {
+            let usage = usages.get(&Root::Variable(variable.address));
+            let accessed = usage.and_then(Usage::pointee);
+            let declared = program.variable_types.get(&variable.name).copied().and_then(Element::of);
+            let element = declared.or(accessed).unwrap_or(Element::U32);
+            let is_compilers = COMPILER_PREFIXES.iter().any(|prefix| variable.name.starts_with(prefix));
+            let is_literal = !variable.initial.is_empty() && accessed.is_none();
+            let buffer = VariableBuffer {
+                variable: variable.clone(),
+                element: if variable.bytes.is_multiple_of(element.bytes() as u64) { element } else { Element::U8 },
+                is_named: false,
+                has_stated_type: false,
+                is_result: usage.is_some() && !is_compilers && !is_literal,
+            };
+            let mut name = names::short_name(&variable.name);
+            while is_taken(&name) || buffers.contains_key(&name) {
+                name.push('_');
+            }
+            buffers.insert(name, buffer);
+        }
+        Self(buffers)
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (&String, &VariableBuffer)> {
         self.0.iter()
     }
@@ -60,127 +91,5 @@ impl VariableBuffers {
                 Err(error.help(format!("choose among `{}`", names.join("`, `"))))
             }
         }
-    }
-}
-
-impl LaunchFile {
-    /// Finds the variables that `[symbols]` and `[expect]` name, and gives every variable a type. Afterwards `symbols`
-    /// goes by the PTX names, and `expectations` by the plain ones.
-    pub fn bind_variables(&mut self, program: &Program, launched: &[&Kernel]) -> Result<(), Diagnostic> {
-        self.variables = self.guess_variables(program, launched);
-        let mut symbols = IndexMap::new();
-        for (written, contents) in std::mem::take(&mut self.symbols) {
-            let name = self.variables.find(&written).map_err(|error| self.place(contents.span, error))?.0.clone();
-            let buffer = &mut self.variables.0[&name];
-            buffer.element = contents.value.element;
-            buffer.has_stated_type = true;
-            buffer.is_named = true;
-            insert_once(&mut symbols, buffer.variable.name.clone(), contents, self)?;
-        }
-        let mut expectations = IndexMap::new();
-        for (written, expectation) in std::mem::take(&mut self.expectations) {
-            let name = self.resolve(&written).map_err(|error| self.place(expectation.span, error))?.to_owned();
-            if let Some(buffer) = self.variables.0.get_mut(&name) {
-                buffer.is_named = true;
-                buffer.is_result = true;
-                if !buffer.has_stated_type && !program.variable_types.contains_key(&buffer.variable.name) {
-                    buffer.element = expected_element(&expectation.value, buffer.element);
-                }
-            }
-            insert_once(&mut expectations, name, expectation, self)?;
-        }
-        self.symbols = symbols;
-        self.expectations = expectations;
-        Ok(())
-    }
-
-    fn guess_variables(&self, program: &Program, launched: &[&Kernel]) -> VariableBuffers {
-        let mut buffers = IndexMap::new();
-        if program.variables.is_empty() {
-            return VariableBuffers(buffers);
-        }
-        let usages = usage::analyse(program, launched.iter().copied());
-        for variable in &program.variables {
-            let usage = usages.get(&Root::Variable(variable.address));
-            let declared = program.variable_types.get(&variable.name).copied().and_then(Element::of);
-            let element = declared.or(usage.and_then(Usage::pointee)).unwrap_or(Element::U32);
-            let is_compilers = COMPILER_PREFIXES.iter().any(|prefix| variable.name.starts_with(prefix));
-            let is_literal = !variable.initial.is_empty() && usage.and_then(Usage::pointee).is_none();
-            let buffer = VariableBuffer {
-                variable: variable.clone(),
-                element: if variable.bytes.is_multiple_of(element.bytes() as u64) { element } else { Element::U8 },
-                is_named: false,
-                has_stated_type: false,
-                is_result: usage.is_some() && !is_compilers && !is_literal,
-            };
-            let mut name = names::short_name(&variable.name);
-            while self.buffers.contains_key(&name) || buffers.contains_key(&name) {
-                name.push('_');
-            }
-            buffers.insert(name, buffer);
-        }
-        VariableBuffers(buffers)
-    }
-
-    /// The name under which a buffer or a variable is listed. A buffer hides a variable of the same name.
-    pub fn resolve<'a>(&'a self, name: &'a str) -> Result<&'a str, Diagnostic> {
-        if self.buffers.contains_key(name) {
-            return Ok(name);
-        }
-        let found = self.variables.find(name).map_err(|error| {
-            let known: Vec<_> = self.results().collect();
-            let unknown = Diagnostic::error(format!("there is no buffer named `{name}`, and no one variable"));
-            let help = error.help.unwrap_or_else(|| format!("the buffers are: {}", known.join(", ")));
-            unknown.help(help).suggest(name, self.buffers.keys())
-        });
-        Ok(found?.0)
-    }
-
-    /// The names of what a run leaves: the buffers, and the global variables that the kernels use or the file expects.
-    pub fn results(&self) -> impl Iterator<Item = &str> {
-        let variables = self.variables.iter().filter(|(_, buffer)| buffer.is_result).map(|(name, _)| name);
-        self.buffers.keys().chain(variables).map(String::as_str)
-    }
-
-    /// The type and the number of the elements of a buffer or a variable, if it is known.
-    pub fn layout(&self, name: &str) -> Option<(Element, u64)> {
-        let buffer = self.buffers.get(name).map(|buffer| (buffer.value.element, buffer.value.count));
-        buffer.or(self.variables.0.get(name).map(|buffer| (buffer.element, buffer.count())))
-    }
-
-    /// What a buffer or a variable holds before the first launch.
-    pub fn initial_bytes(&self, name: &str) -> Result<Vec<u8>, Diagnostic> {
-        if let Some(buffer) = self.buffers.get(name) {
-            return buffer.value.to_vec();
-        }
-        let (_, buffer) = self.variables.find(name)?;
-        let mut bytes = buffer.variable.initial.clone();
-        bytes.resize(buffer.bytes(), 0);
-        if let Some(contents) = self.symbols.get(&buffer.variable.name) {
-            bytes.iter_mut().zip(contents.value.to_vec()?).for_each(|(byte, given)| *byte = given);
-        }
-        Ok(bytes)
-    }
-}
-
-/// What is expected of an array of bytes says more of its type than the kernels' accesses do.
-fn expected_element(expectation: &Expectation, guess: Element) -> Element {
-    match expectation.file() {
-        Some(file) if file.element.bytes() == guess.bytes() => file.element,
-        _ if !expectation.lists_floats() || guess.is_float() => guess,
-        _ => Element::named(&format!("f{}", 8 * guess.bytes())).unwrap_or(guess),
-    }
-}
-
-fn insert_once<T>(
-    entries: &mut IndexMap<String, Located<T>>,
-    name: String,
-    entry: Located<T>,
-    file: &LaunchFile,
-) -> Result<(), Diagnostic> {
-    let span = entry.span;
-    match entries.insert(name, entry) {
-        Some(earlier) => Err(file.error(span, "this variable is named twice").at(&file.text, earlier.span, "and here")),
-        None => Ok(()),
     }
 }

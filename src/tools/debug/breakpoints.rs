@@ -66,7 +66,8 @@ impl Breakpoints {
         if source.program.kernels.iter().all(|kernel| SourceMap { kernel, ..source }.resolve(place).is_empty()) {
             let labels = source.kernel.labels.iter().map(|(label, _)| label.clone());
             let functions = source.kernel.routines.iter().map(|routine| names::short_name(&routine.name));
-            let error = Diagnostic::error(format!("there is no instruction at `{place}` in the kernels that are launched"));
+            let error =
+                Diagnostic::error(format!("there is no instruction at `{place}` in the kernels that are launched"));
             return Err(error.suggest(place, labels.chain(functions)));
         }
         if let (Some(condition), Some(&pc)) = (&condition, source.resolve(place).first()) {
@@ -80,7 +81,9 @@ impl Breakpoints {
         Ok(match evaluate(scope, &expression.root) {
             Ok(object @ Object { place: Place::Memory { .. }, .. }) => self.insert(Trigger::Write(expression, object)),
             // A variable may have no register yet.
-            Err(error) if scope.variables().all(|variable| variable.name != expression.to_string()) => return Err(error),
+            Err(error) if scope.variables().all(|variable| variable.name != expression.to_string()) => {
+                return Err(error);
+            }
             _ => self.insert(Trigger::Change(expression)),
         })
     }
@@ -128,7 +131,9 @@ impl Breakpoints {
         text += &format!(", in {lanes}\n");
         let scope = innermost_scope(source, warp, hit.lanes.trailing_zeros() as usize);
         let watched = match &self.triggers[&hit.number] {
-            Trigger::Write(expression, object) if object.ty.scalar().is_some() => Some((expression, Ok(object.clone()))),
+            Trigger::Write(expression, object) if object.ty.scalar().is_some() => {
+                Some((expression, Ok(object.clone())))
+            }
             Trigger::Change(expression) => Some((expression, evaluate(&scope, &expression.root))),
             _ => None,
         };
@@ -201,7 +206,9 @@ impl Breakpoints {
         let after = self.sample(source, warp);
         self.triggers.iter().zip(before.0.iter().zip(&after.0)).find_map(|((&number, trigger), (before, after))| {
             let lanes = match trigger {
-                Trigger::Condition(_) => lanes_where(step.active, |lane| before[lane] != Some(1) && after[lane] == Some(1)),
+                Trigger::Condition(_) => {
+                    lanes_where(step.active, |lane| before[lane] != Some(1) && after[lane] == Some(1))
+                }
                 Trigger::Change(_) => {
                     lanes_where(step.active, |lane| before[lane].zip(after[lane]).is_some_and(|(old, new)| old != new))
                 }

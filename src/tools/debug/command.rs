@@ -29,16 +29,28 @@ const NAMES: &str = "run continue step next finish stepi break tbreak watch dele
 
 pub enum Command {
     Move(Motion, u32),
-    Break { place: String, condition: Option<Expression>, is_temporary: bool },
+    Break {
+        place: String,
+        condition: Option<Expression>,
+        is_temporary: bool,
+    },
     Watch(Expression),
     Delete(Option<usize>),
     Focus(Vec<Focus>),
     Print(Expression, Format),
     Display(Expression, Format),
     Undisplay(Option<usize>),
-    Assign { target: Expression, value: Expression },
+    Assign {
+        target: Expression,
+        value: Expression,
+    },
     Language(Language),
-    Examine { space: Space, start: Expression, count: u32, format: Format },
+    Examine {
+        space: Space,
+        start: Expression,
+        count: u32,
+        format: Format,
+    },
     Info(Topic),
     Backtrace,
     /// The current one if none.

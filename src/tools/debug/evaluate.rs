@@ -130,7 +130,9 @@ fn arithmetic(scope: &Scope, operator: Operator, a: Object, b: Object) -> Result
             Scalar::from_integer((left.integer() - right.integer()) / i128::from(pointee.bytes().max(1))).into()
         }
         (DataType::Pointer { pointee, .. }, Operator::Add, _) => moved(pointee, left, right.integer()),
-        (DataType::Pointer { pointee, .. }, Operator::Subtract, _) => moved(pointee, left, right.integer().wrapping_neg()),
+        (DataType::Pointer { pointee, .. }, Operator::Subtract, _) => {
+            moved(pointee, left, right.integer().wrapping_neg())
+        }
         (_, Operator::Add, DataType::Pointer { pointee, .. }) => moved(pointee, right, left.integer()),
         _ => left.apply(operator, right)?.into(),
     })

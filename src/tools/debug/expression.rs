@@ -223,7 +223,9 @@ impl<'a> Parser<'a> {
     /// Such as `acc`, `ns::table`, `%r1` or `callee::%r1`.
     fn name(&mut self) -> Result<String, String> {
         let length = self.length_while(|before, next| {
-            next.is_alphanumeric() || "_$:".contains(next) || next == '%' && (before.is_empty() || before.ends_with(':'))
+            next.is_alphanumeric()
+                || "_$:".contains(next)
+                || next == '%' && (before.is_empty() || before.ends_with(':'))
         });
         if length == 0 { Err(self.expected("a name or a number")) } else { Ok(self.advance(length).to_owned()) }
     }

@@ -64,7 +64,9 @@ impl<'a> Inspector<'a> {
         let text = self.numbered_line(frame.line);
         match (self.source.language, self.source.location(frame.pc)) {
             (Language::Cuda, _) => format!("{heading} {}\n{text}\n", self.describe_frame(&frame)),
-            (Language::Ptx, Some(location)) => format!("{heading}\n{text}    // {}\n", self.source.describe(location.into())),
+            (Language::Ptx, Some(location)) => {
+                format!("{heading}\n{text}    // {}\n", self.source.describe(location.into()))
+            }
             (Language::Ptx, None) => format!("{heading}\n{text}\n"),
         }
     }
@@ -137,7 +139,8 @@ impl<'a> Inspector<'a> {
 
     /// In the chosen lane, or in all: once if they agree, and otherwise as a table.
     pub fn print(&self, expression: &Expression, format: Format) -> Result<String, Diagnostic> {
-        let show = |scope: Scope| scope.thread.show(&evaluate(&scope, &expression.root)?, format, self.source.debug_info);
+        let show =
+            |scope: Scope| scope.thread.show(&evaluate(&scope, &expression.root)?, format, self.source.debug_info);
         if self.lane.is_some() || self.warp.live() == 0 {
             return Ok(format!("{expression} = {}\n", show(self.scope())?));
         }
@@ -174,7 +177,8 @@ impl<'a> Inspector<'a> {
             _ => pointee.scalar().unwrap_or(Type::B32),
         };
         let offset = |index: usize| index as u64 * u64::from(ty.bytes());
-        let read = |index| scope.thread.read(&Object::at_generic(DataType::Scalar(ty), generic.wrapping_add(offset(index))));
+        let read =
+            |index| scope.thread.read(&Object::at_generic(DataType::Scalar(ty), generic.wrapping_add(offset(index))));
         read(0)?;
         let values = (0..count.min(MAX_EXAMINED) as usize).map_while(|index| read(index).ok());
         let cells: Vec<_> = values.map(|value| value.show(format)).collect();

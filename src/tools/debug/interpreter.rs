@@ -93,7 +93,9 @@ impl Interpreter<'_> {
             Command::Info(Topic::Divergence) => inspector.divergence(),
             Command::Info(Topic::Warps) => {
                 let view = |warp| self.target.session.view(WarpId { warp, ..focus });
-                (0..self.target.warp_count()).map(|warp| Inspector { warp: view(warp), ..inspector }.summary(warp)).collect()
+                (0..self.target.warp_count())
+                    .map(|warp| Inspector { warp: view(warp), ..inspector }.summary(warp))
+                    .collect()
             }
             Command::Backtrace => inspector.backtrace(),
             Command::Frame(depth) => self.choose_frame(depth.unwrap_or(self.depth))?,
@@ -199,7 +201,10 @@ impl Interpreter<'_> {
                     session.store(*focus, space, address, lane, bytes).ok_or_else(missing)?;
                 }
                 Place::Memory { space, .. } => {
-                    return Err(Diagnostic::error(format!("`{target}` is in {} memory, which is read-only", space.name())));
+                    return Err(Diagnostic::error(format!(
+                        "`{target}` is in {} memory, which is read-only",
+                        space.name()
+                    )));
                 }
                 Place::Temporary(_) => return Err(Diagnostic::error(format!("`{target}` cannot be assigned to"))),
             }

@@ -28,7 +28,9 @@ impl FromStr for Format {
             ("u", _) => Ok(Self::Unsigned),
             ("f", _) => Ok(Self::Float),
             (_, Some(ty)) if ty.bits() >= 8 => Ok(Self::As(ty)),
-            _ => Err(Diagnostic::error(format!("unknown format `/{text}`")).help("use x, d, u, f or a type such as f16")),
+            _ => {
+                Err(Diagnostic::error(format!("unknown format `/{text}`")).help("use x, d, u, f or a type such as f16"))
+            }
         }
     }
 }
@@ -227,7 +229,9 @@ impl Scalar {
             Format::Unsigned => self.bits.to_string(),
             Format::Float if self.ty.bits() < 64 => format!("{:?}", self.bits_as_float() as f32),
             Format::Float => format!("{:?}", self.bits_as_float()),
-            Format::Natural if is_packed || self.ty.is_untyped() && self.ty.bits() > 32 => self.show(Format::Hexadecimal),
+            Format::Natural if is_packed || self.ty.is_untyped() && self.ty.bits() > 32 => {
+                self.show(Format::Hexadecimal)
+            }
             Format::Natural if self.ty.is_float() => self.show(Format::Float),
             Format::Natural => self.integer().to_string(),
         }

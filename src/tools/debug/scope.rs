@@ -47,7 +47,8 @@ impl<'a> Scope<'a> {
                 return Err(Diagnostic::error(format!("`{name}` may be any of `{}`", names.join("`, `"))));
             }
         }
-        if let Some(variable) = debug_info.statics.iter().find(|variable| variable.name == name && is_dynamic(variable)) {
+        if let Some(variable) = debug_info.statics.iter().find(|variable| variable.name == name && is_dynamic(variable))
+        {
             return self.variable(variable);
         }
         let constant = debug_info.enumerators.get(name).copied().or(name.parse::<bool>().ok().map(i128::from));
@@ -115,9 +116,7 @@ impl<'a> Scope<'a> {
     /// It has the source's type if that is known, and otherwise is an array of the declared type, or of words.
     fn symbol(&self, symbol: &Symbol) -> Object {
         let place = Place::Memory { space: symbol.space, address: symbol.address };
-        let is_it = |variable: &&SourceVariable| {
-            matches!(variable.storage_at(0), Some(Storage::Symbol { name, offset: 0 }) if *name == symbol.name)
-        };
+        let is_it = |variable: &&SourceVariable| matches!(variable.storage_at(0), Some(Storage::Symbol { name, offset: 0 }) if *name == symbol.name);
         if let Some(variable) = self.source.debug_info.statics.iter().find(is_it) {
             return Object { ty: variable.ty.clone(), place };
         }

@@ -164,7 +164,9 @@ impl<'a> SourceMap<'a> {
         for pc in 0..self.kernel.code.len() as Pc {
             let blocks = self.debug_info.enclosing(self.debug_info.block_at(self.module_line(pc).number));
             for call in blocks.filter_map(|block| block.inlined_call.as_ref()) {
-                if calls_seen.insert(call.first_line) && !names::best_matches(name, [call], |it| &it.function).is_empty() {
+                if calls_seen.insert(call.first_line)
+                    && !names::best_matches(name, [call], |it| &it.function).is_empty()
+                {
                     starts.push(pc);
                 }
             }
@@ -187,7 +189,8 @@ impl<'a> SourceMap<'a> {
             }
             origin.location.filter(|location| is_named(&location.file)).map(|location| location.line)
         };
-        let all_code = self.program.kernels.iter().flat_map(|kernel| (0..kernel.code.len()).map(move |pc| (kernel, pc)));
+        let all_code =
+            self.program.kernels.iter().flat_map(|kernel| (0..kernel.code.len()).map(move |pc| (kernel, pc)));
         let lines = all_code.filter_map(|(kernel, pc)| line_in_file(kernel, pc));
         let Some(line) = lines.filter(|&line| line >= wanted.max(1)).min() else { return Vec::new() };
         let is_there = |pc: usize| line_in_file(self.kernel, pc) == Some(line);

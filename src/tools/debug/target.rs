@@ -42,7 +42,11 @@ pub struct Target<'a> {
 
 impl<'a> Target<'a> {
     /// None if the launch has nothing to run.
-    pub fn new(mut session: Session<'a>, source: SourceMap<'a>, breakpoints: &'a mut Breakpoints) -> Result<Option<Self>> {
+    pub fn new(
+        mut session: Session<'a>,
+        source: SourceMap<'a>,
+        breakpoints: &'a mut Breakpoints,
+    ) -> Result<Option<Self>> {
         let Some(focus) = session.next_warp()? else { return Ok(None) };
         Ok(Some(Self { session, source, breakpoints, focus, lane: None, has_started: false, steps: Steps::default() }))
     }
@@ -160,7 +164,8 @@ impl<'a> Target<'a> {
         let depth = source.frames(&warp).len();
         let has_moved = match source.language {
             Language::Ptx => {
-                source.kernel.code[pc as usize].origin.span != source.kernel.code[start as usize].origin.span || pc <= start
+                source.kernel.code[pc as usize].origin.span != source.kernel.code[start as usize].origin.span
+                    || pc <= start
             }
             Language::Cuda => {
                 // As in cuda-gdb, the other side of a branch runs unseen while one thread is followed.

@@ -12,13 +12,28 @@ pub struct StructId(pub usize);
 pub enum DataType {
     Scalar(Type),
     /// Also `bool`.
-    Enum { ty: Type, enumerators: Rc<[(String, i128)]> },
+    Enum {
+        ty: Type,
+        enumerators: Rc<[(String, i128)]>,
+    },
     /// A generic address.
-    Pointer { ty: Type, pointee: Rc<DataType> },
-    Reference { ty: Type, pointee: Rc<DataType> },
+    Pointer {
+        ty: Type,
+        pointee: Rc<DataType>,
+    },
+    Reference {
+        ty: Type,
+        pointee: Rc<DataType>,
+    },
     /// A count of 0 means that it is unknown.
-    Array { element: Rc<DataType>, count: u64 },
-    Struct { id: StructId, bytes: u64 },
+    Array {
+        element: Rc<DataType>,
+        count: u64,
+    },
+    Struct {
+        id: StructId,
+        bytes: u64,
+    },
     /// `void`, or a type that is not understood.
     Void,
 }
@@ -43,7 +58,9 @@ impl DataType {
     /// The type that holds it, if it is a single number.
     pub fn scalar(&self) -> Option<Type> {
         match *self {
-            Self::Scalar(ty) | Self::Enum { ty, .. } | Self::Pointer { ty, .. } | Self::Reference { ty, .. } => Some(ty),
+            Self::Scalar(ty) | Self::Enum { ty, .. } | Self::Pointer { ty, .. } | Self::Reference { ty, .. } => {
+                Some(ty)
+            }
             Self::Array { .. } | Self::Struct { .. } | Self::Void => None,
         }
     }

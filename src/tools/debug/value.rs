@@ -18,7 +18,10 @@ const MAX_SHOWN: usize = 200;
 pub enum Place {
     /// A register or a predicate.
     Register(isa::Value),
-    Memory { space: Space, address: u64 },
+    Memory {
+        space: Space,
+        address: u64,
+    },
     /// The result of arithmetic, which is nowhere.
     Temporary(u128),
 }
@@ -91,7 +94,8 @@ impl Thread<'_> {
     /// Such as `0x700000010 <x+16>`.
     fn show_address(&self, generic: u64) -> String {
         let (space, address) = Space::resolve(generic);
-        let holder = self.warp.contents(space).into_iter().find(|(_, start, bytes)| address.wrapping_sub(*start) < *bytes);
+        let holder =
+            self.warp.contents(space).into_iter().find(|(_, start, bytes)| address.wrapping_sub(*start) < *bytes);
         match holder {
             Some((name, start, _)) if start == address => format!("{generic:#x} <{}>", isa::names::short_name(&name)),
             Some((name, start, _)) => format!("{generic:#x} <{}+{}>", isa::names::short_name(&name), address - start),

@@ -1,4 +1,4 @@
-//! Builds a kernel round the user's instructions: it declares their results, puts their literals into registers, and
+//! Builds a kernel around the user's instructions: it declares their results, puts their literals into registers, and
 //! stores each result of each lane.
 
 use std::{ops::Range, sync::Arc};
@@ -52,15 +52,15 @@ impl<'a> Splice<'a> {
     }
 
     fn original_range(&self, span: Span) -> Range<usize> {
-        let place = |offset: usize| {
+        let original = |offset: usize| {
             let piece = self.pieces.iter().rfind(|(start, _)| *start <= offset);
             piece.map_or(0, |(start, range)| (range.start + offset - start).min(range.end))
         };
-        place(span.range().start)..place(span.range().end)
+        original(span.range().start)..original(span.range().end)
     }
 
     /// Points an error at the user's own text.
-    fn restate(&self, mut error: Error) -> Error {
+    fn relocate(&self, mut error: Error) -> Error {
         for diagnostic in error.diagnostics.iter_mut().filter(|diagnostic| diagnostic.file.is_some()) {
             diagnostic.file = Some(Arc::clone(self.original));
             diagnostic.labels.iter_mut().for_each(|(span, _)| *span = self.original_range(*span).into());
@@ -71,7 +71,7 @@ impl<'a> Splice<'a> {
 
 /// A constant among the sources.
 pub struct Literal {
-    pub place: Range<usize>,
+    pub range: Range<usize>,
     pub ty: Type,
     pub bits: u64,
 }
@@ -87,9 +87,9 @@ impl Operands {
     pub fn of(source: &Arc<SourceFile>) -> Result<Self> {
         let mut splice = Splice::new(source, HEAD);
         let wrapped = splice.finish(0, "");
-        let parsed = syntax::parse(&wrapped).map_err(|error| splice.restate(error))?;
+        let parsed = syntax::parse(&wrapped).map_err(|error| splice.relocate(error))?;
         if !parsed.errors.is_empty() {
-            return Err(splice.restate(syntax::refusal(parsed.errors)));
+            return Err(splice.relocate(syntax::refusal(parsed.errors)));
         }
         let bodies = parsed.items.iter().filter_map(|item| match item {
             Item::Function(function) => function.body.as_ref(),
@@ -102,12 +102,12 @@ impl Operands {
                     Diagnostic::error("`eval` takes only instructions, and declares their registers itself").into()
                 );
             };
-            operands.add(instruction, &wrapped).map_err(|error| splice.restate(error.into()))?;
+            operands.add(instruction, &wrapped).map_err(|error| splice.relocate(error.into()))?;
         }
-        match operands.results.is_empty() {
-            true => Err(Diagnostic::error("there is no result to show").help("try `add.s32 d, 1, 2`").into()),
-            false => Ok(operands),
+        if operands.results.is_empty() {
+            return Err(Diagnostic::error("there is no result to show").help("try `add.s32 d, 1, 2`").into());
         }
+        Ok(operands)
     }
 
     fn add(&mut self, instruction: &Instruction, file: &Arc<SourceFile>) -> Result<(), Diagnostic> {
@@ -119,12 +119,12 @@ impl Operands {
                 .help("run a kernel with `warpsim emu`"));
         };
         roles.into_iter().try_for_each(|(operand, role)| {
-            self.note(operand, role, &file.text[operand.span.range()])
+            self.add_operand(operand, role, &file.text[operand.span.range()])
                 .map_err(|message| Diagnostic::error(message).at(file, operand.span, "here"))
         })
     }
 
-    fn note(&mut self, operand: &Expression, role: Role, written: &str) -> Result<(), String> {
+    fn add_operand(&mut self, operand: &Expression, role: Role, written: &str) -> Result<(), String> {
         let (Role::Result(ty) | Role::Source(ty)) = role;
         if ty == Type::B128 {
             return Err("`eval` shows values of at most 64 bits".into());
@@ -144,7 +144,7 @@ impl Operands {
         };
         let bits = value::encode(constant, written.to_lowercase().starts_with("0x"), ty)?;
         let Range { start, end } = operand.span.range();
-        self.literals.push(Literal { place: start - HEAD.len()..end - HEAD.len(), ty, bits });
+        self.literals.push(Literal { range: start - HEAD.len()..end - HEAD.len(), ty, bits });
         Ok(())
     }
 
@@ -157,11 +157,11 @@ impl Operands {
         let mut splice = Splice::new(source, &self.prologue());
         let mut copied = 0;
         for (number, literal) in self.literals.iter().enumerate() {
-            splice.copy(copied..literal.place.start);
-            splice.put(&format!("$literal{number}"), literal.place.clone());
-            copied = literal.place.end;
+            splice.copy(copied..literal.range.start);
+            splice.put(&format!("$literal{number}"), literal.range.clone());
+            copied = literal.range.end;
         }
-        run(&splice.finish(copied, &self.epilogue())).map_err(|error| splice.restate(error))
+        run(&splice.finish(copied, &self.epilogue())).map_err(|error| splice.relocate(error))
     }
 
     fn prologue(&self) -> String {
@@ -173,11 +173,11 @@ impl Operands {
     }
 
     fn epilogue(&self) -> String {
-        let setup = ".reg .b32 $word; .reg .b64 $place; ld.param.u64 $place, [$results]; \
-                     cvta.to.global.u64 $place, $place; mov.u32 $word, %laneid; mad.wide.u32 $place, $word, 8, $place;\n";
+        let setup = ".reg .b32 $word; .reg .b64 $address; ld.param.u64 $address, [$results]; \
+                     cvta.to.global.u64 $address, $address; mov.u32 $word, %laneid; mad.wide.u32 $address, $word, 8, $address;\n";
         let stores = self.results.iter().zip((0..).step_by(8 * LANES)).map(|((name, &ty), offset)| match ty {
-            Type::Pred => format!("selp.b32 $word, 1, 0, {name}; st.global.b32 [$place+{offset}], $word;\n"),
-            _ => format!("st.global.{} [$place+{offset}], {name};\n", register(ty)),
+            Type::Pred => format!("selp.b32 $word, 1, 0, {name}; st.global.b32 [$address+{offset}], $word;\n"),
+            _ => format!("st.global.{} [$address+{offset}], {name};\n", register(ty)),
         });
         setup.to_owned() + &stores.collect::<String>()
     }

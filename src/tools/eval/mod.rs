@@ -56,7 +56,7 @@ pub fn evaluate(instructions: &str, controls: &Controls) -> Result<Evaluation> {
     let source = SourceFile::new("eval", text);
     let operands = Operands::of(&source)?;
     let stored = operands.with_kernel(&source, |kernel| run(kernel, operands.results.len(), controls))?;
-    let sources = operands.literals.iter().map(|it| Shown::new(&text[it.place.clone()], None, it.ty, it.bits));
+    let sources = operands.literals.iter().map(|it| Shown::new(&text[it.range.clone()], None, it.ty, it.bits));
     let results = operands.results.iter().zip(stored.chunks(LANES)).flat_map(|((name, &ty), lanes)| {
         let is_uniform = lanes.iter().all(|&bits| bits == lanes[0]);
         let shown = lanes.iter().enumerate().take(if is_uniform { 1 } else { LANES });

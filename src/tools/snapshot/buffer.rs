@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     diagnostic::Diagnostic,
-    host::launch::{Element, Number, sha256},
+    files::Number,
+    host::launch::{Element, sha256},
 };
 
 /// A buffer of more elements is kept as a sample, with digests that still catch any change.

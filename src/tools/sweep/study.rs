@@ -7,8 +7,9 @@ use super::{
 use crate::{
     diagnostic::{Diagnostic, Result},
     emu::Controls,
+    files::Number,
     gpu::Gpu,
-    host::launch::{Argument, LaunchFile, Number},
+    host::launch::{Argument, LaunchFile},
     host::simulation::{Choices, Module, Simulation, TimingOptions, choose_gpu, find_kernel},
     isa::{Extent, Kernel, names::plain_name},
 };

@@ -44,7 +44,10 @@ pub enum Storage {
     /// The PTX register of that name.
     Register(String),
     /// In the PTX variable or parameter of that name.
-    Symbol { name: String, offset: u64 },
+    Symbol {
+        name: String,
+        offset: u64,
+    },
     /// At this offset from the local address in `%SPL`, where compilers keep a function's stack variables.
     Stack(u64),
     Constant(u64),

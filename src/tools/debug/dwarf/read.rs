@@ -104,7 +104,9 @@ impl<'a> Unit<'a> {
     fn storage_list(&self, entry: &Entry<'a>) -> Result<Vec<(Range<u32>, Storage)>> {
         let mut list = Vec::new();
         match entry.attr_value(gimli::DW_AT_location) {
-            Some(AttributeValue::Exprloc(expression)) => list.extend(self.storage(expression.0).map(|it| (EVERYWHERE, it))),
+            Some(AttributeValue::Exprloc(expression)) => {
+                list.extend(self.storage(expression.0).map(|it| (EVERYWHERE, it)))
+            }
             Some(AttributeValue::LocationListsRef(offset)) => {
                 let (locations, addresses) = (&self.dwarf.locations, &self.dwarf.debug_addr);
                 let mut entries =
