@@ -45,8 +45,7 @@ pub struct Arguments {
 impl Arguments {
     pub fn run(self) -> Result<()> {
         let file = self.launch.load()?;
-        let module = Module::read_with(&file.source.value, &["-G"]);
-        let module = module.map_err(|error| file.place_all(file.source.span, error))?;
+        let module = Module::compiled_with(&file, "-G")?;
         let choices = self.gpu.with(Assembly::for_inspection());
         let gpu = choose_gpu(&file, &choices, None)?;
         let mut simulation = Simulation::assemble(file, module, gpu, &choices.assembly)?;
@@ -110,9 +109,7 @@ impl Prompt {
     fn source(&mut self, path: &Path) -> Result<()> {
         self.scripts += 1;
         if self.scripts > MAX_SCRIPTS {
-            return Err(
-                Diagnostic::error(format!("more than {MAX_SCRIPTS} scripts: does one `source` itself?")).into()
-            );
+            return Err(Diagnostic::error(format!("more than {MAX_SCRIPTS} scripts: does one `source` itself?")).into());
         }
         let script = SourceFile::new(path.display().to_string(), files::read_text(path)?);
         for line in script.text.split(['\n', '\r']).rev().filter(|line| !line.trim().is_empty()) {

@@ -6,7 +6,11 @@ use super::{
     Controls, Launch, Machine, Memory, WarpView, context::Context, execute::Pause, execution::LaunchState,
     whereabouts::BARRIER_DEADLOCK,
 };
-use crate::{diagnostic::Result, isa::Pc, trace::Steps};
+use crate::{
+    diagnostic::Result,
+    isa::{Pc, Value, address::Space, registers::LANES},
+    trace::Steps,
+};
 
 /// Instructions after which a warp makes way for the next.
 const WARP_QUOTA: u64 = 4096;
@@ -122,6 +126,36 @@ impl<'a> Session<'a> {
     #[inline]
     pub fn view(&self, id: WarpId) -> WarpView<'_> {
         WarpView::new(&self.context, &self.state.blocks[id.slot], id.warp)
+    }
+
+    /// Overwrites a register or a predicate in one lane.
+    pub fn set_register(&mut self, id: WarpId, register: Value, lane: usize, bits: u128) {
+        let (first, words) = match register {
+            Value::Reg(reg) => (reg.index, reg.words),
+            Value::Pred(pred) => (self.context.launch.kernel.registers + pred.0, 1),
+            _ => return,
+        };
+        let first = (self.context.first_vector(id.warp, lane / LANES) + first) as usize;
+        for (word, vector) in self.state.blocks[id.slot].vectors[first..][..words.into()].iter_mut().take(4).enumerate()
+        {
+            vector.0[lane % LANES] = (bits >> (32 * word)) as u32;
+        }
+    }
+
+    /// Writes bytes as a lane would, if there is memory for them.
+    pub fn store(&mut self, id: WarpId, space: Space, address: u64, lane: usize, bytes: &[u8]) -> Option<()> {
+        let block = &mut self.state.blocks[id.slot];
+        if space != Space::Local {
+            let (start, view) = self.context.locate(&block.shared, space, address, true)?;
+            return view.write(address - start, bytes);
+        }
+        for (address, &byte) in (address..).zip(bytes) {
+            let word = &mut block.warps[id.warp].stacks[lane / LANES].words_mut(address, 1)[0].0[lane % LANES];
+            let mut word_bytes = word.to_le_bytes();
+            word_bytes[address as usize % 4] = byte;
+            *word = u32::from_le_bytes(word_bytes);
+        }
+        Some(())
     }
 
     pub fn finish(self) {

@@ -55,6 +55,11 @@ impl<'a> WarpView<'a> {
         self.warp.paths.current.pc
     }
 
+    /// Where a lane is, if it is live. One that is masked off is not at [`Self::pc`].
+    pub fn pc_of(&self, lane: usize) -> Option<Pc> {
+        self.warp.paths.places().find(|&(_, lanes, _)| lanes >> lane & 1 == 1).map(|(pc, ..)| pc)
+    }
+
     pub fn callers(&self) -> impl Iterator<Item = Pc> {
         self.warp.paths.callers()
     }

@@ -54,6 +54,13 @@ fn breakpoints_stop_at_lines_conditions_and_writes() {
 }
 
 #[test]
+fn registers_and_predicates_are_set() {
+    let shown =
+        debug(40, "step 3; set odd = t > 0; set t = t + 7; step; info mask; break join; c; lane 0; print v").success();
+    assert!(shown.contains("line 16: lane 0 running") && shown.ends_with("v = 14\n"), "{shown}");
+}
+
+#[test]
 fn a_fault_leaves_the_state_to_look_at() {
     let stopped = debug(35, "run; print t; print/x at; lane all; print v");
     assert_eq!(stopped.status, 1);

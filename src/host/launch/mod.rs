@@ -16,7 +16,7 @@ mod usage;
 mod variables;
 
 pub use arguments::Packer;
-pub use contents::{Array, MAX_BUFFER_BYTES};
+pub use contents::{Array, Contents, MAX_BUFFER_BYTES};
 pub use draft::draft;
 pub use element::Element;
 pub use expect::sha256;

@@ -13,6 +13,8 @@ use crate::{
     report::compiled_source,
 };
 
+const LINE_NUMBERS: &str = "-lineinfo";
+
 /// What the user asks of the assembler, whatever the GPU.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Assembly {
@@ -51,14 +53,24 @@ pub struct Module {
 impl Module {
     /// The launch file's `source`.
     pub fn of(file: &LaunchFile) -> Result<Self> {
-        let mut module = Self::read(&file.source.value).map_err(|error| file.place_all(file.source.span, error))?;
+        Self::compiled_with(file, LINE_NUMBERS)
+    }
+
+    /// The same, with this option for nvcc if the source is CUDA.
+    pub fn compiled_with(file: &LaunchFile, nvcc_option: &str) -> Result<Self> {
+        let module = Self::read_with(&file.source.value, nvcc_option);
+        let mut module = module.map_err(|error| file.place_all(file.source.span, error))?;
         read_compiled_sources(&mut module.program);
         Ok(module)
     }
 
     /// An object is known by its contents, `.sass` and `.cu` by their names; all else is PTX.
     pub fn read(path: &Path) -> Result<Self> {
-        let module = Self::parse(path, &files::read_bytes(path)?);
+        Self::read_with(path, LINE_NUMBERS)
+    }
+
+    fn read_with(path: &Path, nvcc_option: &str) -> Result<Self> {
+        let module = Self::parse(path, &files::read_bytes(path)?, nvcc_option);
         let module = module.map_err(|error| FileKind::Source.explain(path, error))?;
         // Listings quote the files that it was compiled from, which may have moved with it.
         for compiled in module.program.files.values().map(Path::new) {
@@ -68,12 +80,12 @@ impl Module {
         Ok(module)
     }
 
-    fn parse(path: &Path, bytes: &[u8]) -> Result<Self> {
+    fn parse(path: &Path, bytes: &[u8], nvcc_option: &str) -> Result<Self> {
         let name = path.display().to_string();
         if Program::is_object(bytes) {
             Ok(Self::assembled(Program::from_object(&name, bytes)?, Vec::new()))
         } else if files::has_extension(path, &["cu"]) {
-            Self::from_ptx(&SourceFile::new(format!("{name}.ptx"), nvcc::compile(path, &["-lineinfo"])?))
+            Self::from_ptx(&SourceFile::new(format!("{name}.ptx"), nvcc::compile(path, &[nvcc_option])?))
         } else if files::has_extension(path, &["sass"]) {
             let (program, warnings) = asm::sass::assemble(&SourceFile::new(name, files::decode(bytes)))?;
             Ok(Self::assembled(program, warnings))
