@@ -7,7 +7,7 @@ const ANONYMOUS: [&str; 3] = ["(anonymous namespace)::", "<unnamed>::", "{anonym
 
 /// A C++ symbol's qualified name, without its return type and parameters; any other symbol as it is.
 pub fn plain_name(symbol: &str) -> String {
-    demangle(symbol, &DemangleOptions::new().no_params().no_return_type())
+    demangle(symbol, DemangleOptions::new().no_params().no_return_type())
 }
 
 /// The same without anonymous namespaces, as the source would write it.
@@ -17,7 +17,7 @@ pub fn short_name(symbol: &str) -> String {
 
 /// The plain name with its parameters, which tell overloads apart.
 pub fn signature(symbol: &str) -> String {
-    demangle(symbol, &DemangleOptions::new().no_return_type())
+    demangle(symbol, DemangleOptions::new().no_return_type())
 }
 
 /// The types of a mangled function's parameters, such as `unsigned long *`, without `const` and the like.
@@ -35,9 +35,11 @@ pub fn parameter_types(symbol: &str) -> Option<Vec<String>> {
     Some(tokens.split(ends_a_parameter).map(|tokens| tokens.join(" ")).collect())
 }
 
-fn demangle(symbol: &str, options: &DemangleOptions) -> String {
+fn demangle(symbol: &str, options: DemangleOptions) -> String {
     let parsed = if symbol.starts_with("_Z") { Symbol::new(symbol).ok() } else { None };
-    let Some(text) = parsed.and_then(|parsed| parsed.demangle_with_options(options).ok()) else {
+    let Some(text) =
+        parsed.and_then(|parsed| parsed.demangle_with_options(&options.hide_expression_literal_types()).ok())
+    else {
         return symbol.to_owned();
     };
     // nvcc puts a file's private names in a namespace of its own making.
@@ -200,8 +202,8 @@ mod tests {
 
     #[test]
     fn only_mangled_names_change() {
-        let plain = [FILL, "_Z3sumIiEvPT_", "f", PRIVATE].map(plain_name);
-        assert_eq!(plain, ["fill", "sum<int>", "f", "(anonymous namespace)::hidden"]);
+        let plain = [FILL, RED, "f", PRIVATE].map(plain_name);
+        assert_eq!(plain, ["fill", "red<256, true>", "f", "(anonymous namespace)::hidden"]);
     }
 
     #[test]

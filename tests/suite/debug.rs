@@ -152,5 +152,5 @@ fn damaged_debug_information_leaves_the_ptx_to_debug() {
     let scratch = Scratch::with(&[("sums.ptx", &cut), ("sums.toml", include_str!("../debug/sums.toml"))]);
     let finished = scratch.warpsim(&["debug", "sums.toml", "--batch", "--ex", "run"]);
     assert!(finished.stderr.contains("cannot read the DWARF"), "{}", finished.stderr);
-    assert!(finished.success().contains("ld.param"));
+    assert!(finished.success().contains("// sums.cu:11"));
 }

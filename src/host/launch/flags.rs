@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     diagnostic::{Diagnostic, Result, SourceFile},
-    files::{Located, Number},
+    files::{self, Located, Number},
     isa::Extent,
 };
 
@@ -105,7 +105,7 @@ pub fn is_identifier(text: &str) -> bool {
 
 /// `FILE.npy`, `TYPE[COUNT]`, `TYPE[COUNT]:CONTENTS` or `TYPE:VALUE,VALUE`; none if it has another form.
 fn buffer(value: &str, inferred: Option<Element>, seed: u64) -> Result<Option<Array>, String> {
-    if value.ends_with(".npy") {
+    if files::has_extension(Path::new(value), &["npy", "npz"]) {
         return Ok(Some(Array::from_file(NpyFile::open(Path::new(value)).map_err(|error| error.message)?)));
     }
     let (head, contents) = value.split_once(':').unwrap_or((value, "0"));

@@ -90,8 +90,10 @@ impl Analysis {
             _ => self.visit_arithmetic(instruction),
         };
         for word in instruction.regs_written().flat_map(|reg| reg.range()) {
-            if let (Some(Fact::LoadedThrough(root)), Some(&ty)) = (fact, self.float_registers.get(&word)) {
-                self.note_values(root, ty);
+            match (fact, self.float_registers.get(&word)) {
+                (Some(Fact::LoadedThrough(root)), Some(&ty)) => self.note_values(root, ty),
+                (Some(Fact::Derived(root)), Some(&ty)) => self.usages.entry(root).or_default().arithmetic = Some(ty),
+                _ => {}
             }
             match fact {
                 Some(fact) => self.facts.insert(word, fact),

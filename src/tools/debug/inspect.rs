@@ -60,10 +60,11 @@ impl<'a> Inspector<'a> {
         }
         let waiting = if self.warp.can_run() { "" } else { ", waiting at the barrier before" };
         let heading = format!("[{who}, {}{waiting}]", numbered("lane", self.warp.active()));
+        let chosen = self.lane.map(|lane| format!(", thread {}", self.warp.thread_position(lane))).unwrap_or_default();
         let frame = self.frame();
         let text = self.numbered_line(frame.line);
         match (self.source.language, self.source.location(frame.pc)) {
-            (Language::Cuda, _) => format!("{heading} {}\n{text}\n", self.describe_frame(&frame)),
+            (Language::Cuda, _) => format!("{heading} {}{chosen}\n{text}\n", self.describe_frame(&frame)),
             (Language::Ptx, Some(location)) => {
                 format!("{heading}\n{text}    // {}\n", self.source.describe(location.into()))
             }

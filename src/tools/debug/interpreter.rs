@@ -140,6 +140,9 @@ impl Interpreter<'_> {
         if self.has_faulted {
             return Err(Diagnostic::error("the kernel cannot go on; look at its state, or `quit`").into());
         }
+        if motion == Motion::Finish && self.target.source.frames(&self.target.warp()).len() == 1 {
+            return Err(Diagnostic::error("this is the kernel itself, not a function that it called").into());
+        }
         self.depth = 0;
         self.interrupted.store(false, Relaxed);
         let mut text = match self.target.resume(motion, count) {
@@ -149,6 +152,7 @@ impl Interpreter<'_> {
             }
             Ok(Stop::Arrived) => String::new(),
             Ok(Stop::Hit(hit)) => {
+                self.target.follow(hit.lanes);
                 let warp = self.target.session.view(self.target.focus);
                 self.target.breakpoints.report(&hit, self.target.source, warp, &numbered("lane", hit.lanes))
             }

@@ -71,7 +71,7 @@ impl<'a> Scope<'a> {
     }
 
     pub fn variable(&self, variable: &SourceVariable) -> Result<Object, Diagnostic> {
-        let missing = || Diagnostic::error(format!("the compiler has not kept `{}` here", variable.name));
+        let missing = || Diagnostic::error(format!("`{}` has no value at this line", variable.name));
         let place = match variable.storage_at(self.source.module_line(self.frame.pc).number).ok_or_else(missing)? {
             Storage::Register(_) | Storage::Stack(_) if self.frame.is_reentered => {
                 return Err(Diagnostic::error(format!("a deeper call of this function hides `{}`", variable.name)));

@@ -88,7 +88,11 @@ impl<'a> SourceMap<'a> {
     }
 
     pub fn frame_at(&self, pc: Pc) -> Frame {
-        let block = self.debug_info.block_at(self.module_line(pc).number);
+        // The function's variables can be named from its first instruction on.
+        let body = (pc..self.kernel.code.len() as Pc).find(|&pc| !self.is_prologue(pc)).unwrap_or(pc);
+        let [own, first] = [pc, body].map(|pc| self.debug_info.block_at(self.module_line(pc).number));
+        let block =
+            if self.debug_info.enclosing(first).all(|block| block.inlined_call.is_none()) { first } else { own };
         Frame { pc, line: self.line(pc), block, is_reentered: false }
     }
 
@@ -130,9 +134,12 @@ impl<'a> SourceMap<'a> {
         if loads_argument || matches!(instruction.opcode, Opcode::Bssy | Opcode::Bsync) {
             return true;
         }
-        // The prologue, before which parameters have no values, has column 0.
-        let is_prologue = |location: Location| location.column == 0 && self.debug_info.is_full;
-        self.language == Language::Cuda && self.location(pc).is_none_or(is_prologue)
+        self.language == Language::Cuda && (self.location(pc).is_none() || self.is_prologue(pc))
+    }
+
+    /// A debug build gives column 0 to the code that loads a function's parameters.
+    fn is_prologue(&self, pc: Pc) -> bool {
+        self.debug_info.is_full && self.location(pc).is_some_and(|location| location.column == 0)
     }
 
     /// The first instructions of `LINE`, `FILE:LINE`, `LABEL` or `FUNCTION`.

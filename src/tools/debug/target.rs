@@ -8,7 +8,7 @@ use crate::{
     diagnostic::{Diagnostic, Result},
     emu::{Session, WarpId, WarpView},
     isa::{Extent, Pc},
-    trace::Steps,
+    trace::{LaneMask, Steps},
 };
 
 /// The most instructions that a warp runs at a time. It stops earlier at a breakpoint.
@@ -94,6 +94,17 @@ impl<'a> Target<'a> {
         }
         self.lane = lane;
         Ok(())
+    }
+
+    /// As in cuda-gdb, a breakpoint that only some of the active lanes hit moves the focus to one of those.
+    pub fn follow(&mut self, lanes: LaneMask) {
+        let is_shown = match self.lane {
+            Some(lane) => lanes >> lane & 1 == 1,
+            None => lanes == self.warp().active(),
+        };
+        if !is_shown && self.source.language == Language::Cuda {
+            self.lane = Some(lanes.trailing_zeros() as usize);
+        }
     }
 
     /// Moves `count` times. Only `continue` goes on past a breakpoint.
