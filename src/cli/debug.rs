@@ -17,7 +17,7 @@ use crate::{
     diagnostic::{Diagnostic, Error, ErrorKind, Result, SourceFile, Span},
     emu::Controls,
     files,
-    host::simulation::{Assembly, Module, Purpose, Simulation, choose_gpu},
+    host::simulation::{Assembly, Module, Simulation, choose_gpu},
     tools::debug::{Console, Debugger, Ending},
 };
 
@@ -57,7 +57,8 @@ impl Arguments {
         // The prompt's own writes report a broken standard output.
         let print = |bytes: &[u8]| drop(terminal::print(bytes));
         let interrupted = interrupt::flag();
-        let controls = Controls { jobs: 1, max_instructions: None, interrupted, blocks_done: &AtomicU64::new(0), print: &print };
+        let controls =
+            Controls { jobs: 1, max_instructions: None, interrupted, blocks_done: &AtomicU64::new(0), print: &print };
         for launch in plan.launches() {
             let ending = device.inspect(launch, |launch, machine, memory| {
                 debugger.debug(launch, machine, &controls, memory, &mut prompt)

@@ -2,7 +2,7 @@
 
 use super::{
     element::Element,
-    file::{Argument, Launch, LaunchFile},
+    file::{Argument, LaunchEntry, LaunchFile},
 };
 use crate::{
     diagnostic::{Diagnostic, Severity},
@@ -20,7 +20,7 @@ pub struct Packer<'a> {
 
 impl Packer<'_> {
     /// The kernel's parameters, from [`PARAMETERS`] on.
-    pub fn pack(&mut self, launch: &Launch, kernel: &Kernel) -> Result<Vec<u8>, Diagnostic> {
+    pub fn pack(&mut self, launch: &LaunchEntry, kernel: &Kernel) -> Result<Vec<u8>, Diagnostic> {
         let arguments = &launch.arguments.value;
         let parameters = &kernel.parameters;
         if arguments.len() != parameters.len() {

@@ -32,12 +32,12 @@ pub struct LaunchFile {
     pub symbols: IndexMap<String, Located<Array>>,
     /// Empty until [`Self::bind_variables`].
     pub variables: VariableBuffers,
-    pub launches: Vec<Launch>,
+    pub launches: Vec<LaunchEntry>,
     pub expectations: IndexMap<String, Located<Expectation>>,
 }
 
 #[derive(Clone, Debug)]
-pub struct Launch {
+pub struct LaunchEntry {
     /// Its `[[launch]]` header.
     pub span: Span,
     pub kernel: Option<Located<String>>,
@@ -46,7 +46,7 @@ pub struct Launch {
     pub shared_bytes: Located<u32>,
     pub repeat: u32,
     pub arguments: Located<Vec<Located<Argument>>>,
-    pub host_writes: Vec<Located<HostWrite>>,
+    pub host_writes: Vec<Located<HostWriteEntry>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -67,7 +67,7 @@ pub enum Argument {
 
 /// Bytes that the host puts into a buffer while a launch runs.
 #[derive(Clone, Debug, PartialEq)]
-pub struct HostWrite {
+pub struct HostWriteEntry {
     /// Counted from the start of the launch.
     pub cycle: u64,
     pub buffer: String,
@@ -75,7 +75,7 @@ pub struct HostWrite {
     pub bytes: Vec<u8>,
 }
 
-impl Launch {
+impl LaunchEntry {
     pub fn shape(&self) -> LaunchShape {
         LaunchShape { grid: self.grid.value, block: self.block.value, dynamic_shared_bytes: self.shared_bytes.value }
     }

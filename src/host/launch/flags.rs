@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use super::{
     contents::{Array, Contents},
     element::Element,
-    file::{Argument, Launch, LaunchFile},
+    file::{Argument, LaunchEntry, LaunchFile},
     npy::NpyFile,
     variables::VariableBuffers,
 };
@@ -80,8 +80,16 @@ impl FlagLaunch<'_> {
             arguments.push(argument);
         }
         let arguments = Located { value: arguments, span: (0..line.0.len()).into() };
-        let launch =
-            Launch { span: source.span, kernel, grid, block, shared_bytes, repeat: 1, arguments, host_writes: vec![] };
+        let launch = LaunchEntry {
+            span: source.span,
+            kernel,
+            grid,
+            block,
+            shared_bytes,
+            repeat: 1,
+            arguments,
+            host_writes: vec![],
+        };
         let file = LaunchFile {
             text: SourceFile::new("<command line>", line.0),
             folder: PathBuf::new(),

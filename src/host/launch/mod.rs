@@ -20,7 +20,7 @@ pub use contents::{Array, Contents, MAX_BUFFER_BYTES};
 pub use draft::draft;
 pub use element::Element;
 pub use expect::sha256;
-pub use file::{Argument, Launch, LaunchFile};
+pub use file::{Argument, LaunchEntry, LaunchFile};
 pub use flags::FlagLaunch;
 pub use parameters::{ParameterKind, infer_parameters};
 pub use variables::{VariableBuffer, VariableBuffers};

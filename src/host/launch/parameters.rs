@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::{
     element::Element,
-    usage::{self, Root, Usage},
+    usage::{self, Root, RootUsage},
 };
 use crate::isa::{Kernel, Parameter, Program, Type, names};
 
@@ -31,12 +31,12 @@ pub fn infer_parameters(program: &Program, kernel: &Kernel) -> Vec<ParameterKind
 }
 
 struct Inference {
-    usages: FxHashMap<Root, Usage>,
+    usages: FxHashMap<Root, RootUsage>,
     pointer_bytes: u32,
 }
 
 impl Inference {
-    fn usage(&self, offset: u32) -> Usage {
+    fn usage(&self, offset: u32) -> RootUsage {
         self.usages.get(&Root::Parameter(offset)).copied().unwrap_or_default()
     }
 
@@ -89,7 +89,7 @@ impl Inference {
     }
 }
 
-fn scalar(declared: Type, usage: Usage) -> Element {
+fn scalar(declared: Type, usage: RootUsage) -> Element {
     let used = usage.arithmetic.filter(|used| used.bytes() == declared.bytes());
     let fits = |element: &Element| element.bytes() == declared.bytes() as usize;
     let known = [Some(declared), used].into_iter().flatten().filter_map(Element::of);

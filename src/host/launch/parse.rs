@@ -11,7 +11,7 @@ use super::{
     contents::{Array, Contents, MAX_BUFFER_BYTES},
     element::Element,
     expect::{Expectation, Listed, Tolerance},
-    file::{Argument, HostWrite, Launch, LaunchFile},
+    file::{Argument, HostWriteEntry, LaunchEntry, LaunchFile},
     npy::NpyFile,
     variables::VariableBuffers,
 };
@@ -220,7 +220,7 @@ fn random(node: &TomlNode, element: Element) -> Result<Contents, Diagnostic> {
     }
 }
 
-fn launches(top: &TomlNode, buffers: &Buffers) -> Result<Vec<Launch>> {
+fn launches(top: &TomlNode, buffers: &Buffers) -> Result<Vec<LaunchEntry>> {
     let help = |error: Diagnostic| error.help("each launch starts with the line `[[launch]]`");
     let node = top.required("launch").map_err(help)?;
     let launches = read_all(node.items().map_err(help)?, |node| launch(node, buffers))?;
@@ -233,13 +233,13 @@ fn launches(top: &TomlNode, buffers: &Buffers) -> Result<Vec<Launch>> {
     }
 }
 
-fn launch(node: &TomlNode, buffers: &Buffers) -> Result<Launch, Diagnostic> {
+fn launch(node: &TomlNode, buffers: &Buffers) -> Result<LaunchEntry, Diagnostic> {
     node.check_keys(&["kernel", "grid", "block", "shared_bytes", "repeat", "args", "host_writes"])?;
     let shared_bytes = node.optional("shared_bytes", |node| Ok(node.locate(node.integer(0..=u32::MAX)?)))?;
     let arguments = node.optional("args", |node| Ok(node.locate(arguments(node, buffers)?)))?;
     let writes =
         |node: &TomlNode| node.items()?.iter().map(|item| Ok(item.locate(host_write(item, buffers)?))).collect();
-    Ok(Launch {
+    Ok(LaunchEntry {
         span: node.span,
         kernel: node.optional("kernel", name)?,
         grid: extent(node.required("grid")?)?,
@@ -300,10 +300,10 @@ fn argument(node: &TomlNode, buffers: &Buffers) -> Result<Argument, Diagnostic> 
     }
 }
 
-fn host_write(node: &TomlNode, buffers: &Buffers) -> Result<HostWrite, Diagnostic> {
+fn host_write(node: &TomlNode, buffers: &Buffers) -> Result<HostWriteEntry, Diagnostic> {
     node.check_keys(&["cycle", "buffer", "offset", "values"])?;
     let (name, buffer) = named_buffer(node.required("buffer")?, buffers)?;
-    Ok(HostWrite {
+    Ok(HostWriteEntry {
         cycle: node.required("cycle")?.integer(0..=1 << 48)?,
         buffer: name.clone(),
         offset: node.optional("offset", |node| node.integer(0..=MAX_BUFFER_BYTES))?.unwrap_or(0),

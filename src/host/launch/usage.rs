@@ -20,7 +20,7 @@ pub enum Root {
 
 /// What the code does with one root.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Usage {
+pub struct RootUsage {
     /// The type of the first load or store through it.
     access: Option<Type>,
     /// The type that the values loaded or stored are computed in.
@@ -29,7 +29,7 @@ pub struct Usage {
     pub arithmetic: Option<Type>,
 }
 
-impl Usage {
+impl RootUsage {
     /// What it points to, if it is seen to point to anything.
     pub fn pointee(&self) -> Option<Element> {
         let access = self.access?;
@@ -50,7 +50,7 @@ enum Fact {
 }
 
 /// The usage of each root that the kernels' code mentions.
-pub fn analyse<'a>(program: &Program, kernels: impl IntoIterator<Item = &'a Kernel>) -> FxHashMap<Root, Usage> {
+pub fn analyse<'a>(program: &Program, kernels: impl IntoIterator<Item = &'a Kernel>) -> FxHashMap<Root, RootUsage> {
     let globals = program.variables.iter().filter(|variable| variable.space == Space::Global);
     let mut analysis = Analysis {
         variable_bytes: globals.map(|variable| (variable.address, variable.bytes)).collect(),
@@ -77,7 +77,7 @@ struct Analysis {
     float_registers: FxHashMap<u32, Type>,
     /// By the register's word.
     facts: FxHashMap<u32, Fact>,
-    usages: FxHashMap<Root, Usage>,
+    usages: FxHashMap<Root, RootUsage>,
 }
 
 impl Analysis {

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 
 use super::{
     element::Element,
-    usage::{self, Root, Usage},
+    usage::{self, Root, RootUsage},
 };
 use crate::{
     diagnostic::Diagnostic,
@@ -51,7 +51,7 @@ impl VariableBuffers {
         let usages = usage::analyse(program, launched.iter().copied());
         for variable in &program.variables {
             let usage = usages.get(&Root::Variable(variable.address));
-            let accessed = usage.and_then(Usage::pointee);
+            let accessed = usage.and_then(RootUsage::pointee);
             let declared = program.variable_types.get(&variable.name).copied().and_then(Element::of);
             let element = declared.or(accessed).unwrap_or(Element::U32);
             let is_compilers = COMPILER_PREFIXES.iter().any(|prefix| variable.name.starts_with(prefix));

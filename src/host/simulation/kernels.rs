@@ -2,11 +2,15 @@
 
 use crate::{
     diagnostic::Diagnostic,
-    host::launch::{Launch, LaunchFile},
+    host::launch::{LaunchEntry, LaunchFile},
     isa::{Kernel, Program, names},
 };
 
-pub fn find_kernel<'a>(file: &LaunchFile, launch: &Launch, program: &'a Program) -> Result<&'a Kernel, Diagnostic> {
+pub fn find_kernel<'a>(
+    file: &LaunchFile,
+    launch: &LaunchEntry,
+    program: &'a Program,
+) -> Result<&'a Kernel, Diagnostic> {
     let (name, span) = launch.kernel.as_ref().map_or((None, launch.span), |name| (Some(&*name.value), name.span));
     kernel_named(program, name).map_err(|error| file.place(span, error))
 }

@@ -8,7 +8,7 @@ use super::kernels::find_kernel;
 use crate::{
     device::{Controls, Device, HostBuffer, HostWrite, KernelLaunch, LaunchError, LaunchPart, ModuleId},
     diagnostic::{Diagnostic, Result},
-    host::launch::{Array, Element, Launch, LaunchFile, Packer, VariableBuffer, VariableBuffers},
+    host::launch::{Array, Element, LaunchEntry, LaunchFile, Packer, VariableBuffer, VariableBuffers},
     isa::Program,
 };
 
@@ -101,7 +101,7 @@ impl<'a> Plan<'a> {
     }
 }
 
-fn place_in_launch(file: &LaunchFile, launch: &Launch, error: LaunchError) -> Diagnostic {
+fn place_in_launch(file: &LaunchFile, launch: &LaunchEntry, error: LaunchError) -> Diagnostic {
     let span = match error.part {
         LaunchPart::Kernel => launch.span,
         LaunchPart::Block => launch.block.span,

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use super::{
     evaluate::{check_names, evaluate, number},
-    expression::Expression,
-    scalar::Format,
-    scope::Scope,
+    expression::CExpression,
+    scalar::PrintFormat,
+    scope::NameScope,
     source::SourceMap,
-    value::{Object, Place, Thread},
+    value::{Object, ObjectLocation, Thread},
 };
 use crate::{
     diagnostic::Diagnostic,
@@ -19,13 +19,13 @@ use crate::{
 
 enum Trigger {
     /// Before the instructions of a place, as it was written.
-    Place { place: String, condition: Option<Expression>, is_temporary: bool },
+    Place { place: String, condition: Option<CExpression>, is_temporary: bool },
     /// After an instruction that makes the condition hold in a lane.
-    Condition(Expression),
+    Condition(CExpression),
     /// After a write to the memory that the expression named.
-    Write(Expression, Object),
+    Write(CExpression, Object),
     /// After an instruction that changes, in a lane, a value that is not in memory.
-    Change(Expression),
+    Change(CExpression),
 }
 
 #[derive(Default)]
@@ -50,9 +50,9 @@ impl Breakpoints {
     /// With no place, it is on the condition alone.
     pub fn add(
         &mut self,
-        scope: &Scope,
+        scope: &NameScope,
         place: &str,
-        condition: Option<Expression>,
+        condition: Option<CExpression>,
         is_temporary: bool,
     ) -> Result<String, Diagnostic> {
         let source = scope.source;
@@ -71,15 +71,17 @@ impl Breakpoints {
             return Err(error.suggest(place, labels.chain(functions)));
         }
         if let (Some(condition), Some(&pc)) = (&condition, source.resolve(place).first()) {
-            check_names(&Scope { frame: source.frame_at(pc), ..*scope }, &condition.root)?;
+            check_names(&NameScope { frame: source.frame_at(pc), ..*scope }, &condition.root)?;
         }
         Ok(self.insert(Trigger::Place { place: place.to_owned(), condition, is_temporary }))
     }
 
-    pub fn watch(&mut self, scope: &Scope, expression: Expression) -> Result<String, Diagnostic> {
+    pub fn watch(&mut self, scope: &NameScope, expression: CExpression) -> Result<String, Diagnostic> {
         check_names(scope, &expression.root)?;
         Ok(match evaluate(scope, &expression.root) {
-            Ok(object @ Object { place: Place::Memory { .. }, .. }) => self.insert(Trigger::Write(expression, object)),
+            Ok(object @ Object { place: ObjectLocation::Memory { .. }, .. }) => {
+                self.insert(Trigger::Write(expression, object))
+            }
             // A variable may have no register yet.
             Err(error) if scope.variables().all(|variable| variable.name != expression.to_string()) => {
                 return Err(error);
@@ -138,7 +140,7 @@ impl Breakpoints {
             _ => None,
         };
         if let Some((expression, Ok(object))) = watched
-            && let Ok(value) = scope.thread.show(&object, Format::Natural, source.debug_info)
+            && let Ok(value) = scope.thread.show(&object, PrintFormat::Natural, source.debug_info)
         {
             text += &format!("{expression} = {value}\n");
         }
@@ -220,12 +222,12 @@ impl Breakpoints {
     }
 }
 
-fn innermost_scope<'a>(source: SourceMap<'a>, warp: WarpView<'a>, lane: usize) -> Scope<'a> {
-    Scope { source, frame: source.frame_at(warp.pc()), thread: Thread { warp, lane } }
+fn innermost_scope<'a>(source: SourceMap<'a>, warp: WarpView<'a>, lane: usize) -> NameScope<'a> {
+    NameScope { source, frame: source.frame_at(warp.pc()), thread: Thread { warp, lane } }
 }
 
 /// A condition that cannot be evaluated does not hold.
-fn holds(condition: &Expression, scope: &Scope) -> bool {
+fn holds(condition: &CExpression, scope: &NameScope) -> bool {
     number(scope, &condition.root).is_ok_and(|value| value.is_true())
 }
 

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use super::{expression::Expression, scalar::Format, scope::SPACES, source::Language, target::Motion};
+use super::{expression::CExpression, scalar::PrintFormat, scope::SPACES, source::Language, target::Motion};
 use crate::{diagnostic::Diagnostic, isa::address::Space};
 
 pub const HELP: &str = "\
@@ -27,29 +27,29 @@ An empty line repeats the last step.
 const NAMES: &str = "run continue step next finish stepi break tbreak watch delete block thread warp lane print display \
                      undisplay set x info backtrace where frame up down list help quit";
 
-pub enum Command {
+pub enum DebugCommand {
     Move(Motion, u32),
     Break {
         place: String,
-        condition: Option<Expression>,
+        condition: Option<CExpression>,
         is_temporary: bool,
     },
-    Watch(Expression),
+    Watch(CExpression),
     Delete(Option<usize>),
     Focus(Vec<Focus>),
-    Print(Expression, Format),
-    Display(Expression, Format),
+    Print(CExpression, PrintFormat),
+    Display(CExpression, PrintFormat),
     Undisplay(Option<usize>),
     Assign {
-        target: Expression,
-        value: Expression,
+        target: CExpression,
+        value: CExpression,
     },
     Language(Language),
     Examine {
         space: Space,
-        start: Expression,
+        start: CExpression,
         count: u32,
-        format: Format,
+        format: PrintFormat,
     },
     Info(Topic),
     Backtrace,
@@ -80,7 +80,7 @@ pub enum Topic {
     Divergence,
 }
 
-impl Command {
+impl DebugCommand {
     /// None for a blank line or a comment.
     pub fn parse(line: &str) -> Result<Option<Self>, Diagnostic> {
         let line = line.split('#').next().unwrap_or_default().trim();
@@ -133,13 +133,13 @@ fn first_word(text: &str) -> (&str, &str) {
     (word, rest.trim_start())
 }
 
-fn breakpoint(text: &str, is_temporary: bool) -> Result<Command, Diagnostic> {
+fn breakpoint(text: &str, is_temporary: bool) -> Result<DebugCommand, Diagnostic> {
     let padded = format!(" {text} ");
     let (place, condition) = match padded.split_once(" if ") {
         Some((place, condition)) => (place, Some(condition.parse()?)),
         None => (text, None),
     };
-    Ok(Command::Break { place: place.trim().to_owned(), condition, is_temporary })
+    Ok(DebugCommand::Break { place: place.trim().to_owned(), condition, is_temporary })
 }
 
 /// One or more of `block 1,2`, `thread (3, 0, 0)`, `warp 1` and `lane all`.
@@ -163,24 +163,29 @@ fn focus(mut text: &str) -> Result<Vec<Focus>, Diagnostic> {
     Ok(choices)
 }
 
-fn set(text: &str) -> Result<Command, Diagnostic> {
+fn set(text: &str) -> Result<DebugCommand, Diagnostic> {
     let assignment = match first_word(text) {
-        ("language", "cuda") => return Ok(Command::Language(Language::Cuda)),
-        ("language", "ptx") => return Ok(Command::Language(Language::Ptx)),
+        ("language", "cuda") => return Ok(DebugCommand::Language(Language::Cuda)),
+        ("language", "ptx") => return Ok(DebugCommand::Language(Language::Ptx)),
         ("var" | "variable", rest) if !rest.starts_with(['=', '[', '.']) => rest,
         _ => text,
     };
     let Some((target, value)) = assignment.split_once('=') else {
         return Err(Diagnostic::error("`set` takes `NAME = VALUE`, `language cuda` or `language ptx`"));
     };
-    Ok(Command::Assign { target: target.parse()?, value: value.parse()? })
+    Ok(DebugCommand::Assign { target: target.parse()?, value: value.parse()? })
 }
 
-fn examine(format: &str, text: &str) -> Result<Command, Diagnostic> {
+fn examine(format: &str, text: &str) -> Result<DebugCommand, Diagnostic> {
     let (count, format) = format.split_at(format.find(|letter: char| !letter.is_ascii_digit()).unwrap_or(format.len()));
     let in_space = |space: Space| Some((space, text.strip_prefix(space.name())?.strip_prefix(':')?));
     let (space, start) = SPACES.into_iter().find_map(in_space).unwrap_or((Space::Generic, text));
-    Ok(Command::Examine { space, start: start.parse()?, count: optional(count)?.unwrap_or(8), format: format.parse()? })
+    Ok(DebugCommand::Examine {
+        space,
+        start: start.parse()?,
+        count: optional(count)?.unwrap_or(8),
+        format: format.parse()?,
+    })
 }
 
 fn topic(written: &str) -> Result<Topic, Diagnostic> {

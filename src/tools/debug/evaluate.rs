@@ -2,17 +2,17 @@
 
 use super::{
     expression::{Infix, Node},
-    scalar::{Operator, Scalar},
-    scope::Scope,
+    scalar::{Operator, ScalarValue},
+    scope::NameScope,
     types::DataType,
-    value::{Object, Place},
+    value::{Object, ObjectLocation},
 };
 use crate::{diagnostic::Diagnostic, isa::Type};
 
 /// How deep a member is sought in base classes and anonymous unions.
 const MAX_MEMBER_DEPTH: u32 = 8;
 
-pub fn evaluate(scope: &Scope, node: &Node) -> Result<Object, Diagnostic> {
+pub fn evaluate(scope: &NameScope, node: &Node) -> Result<Object, Diagnostic> {
     match node {
         Node::Literal(scalar) => Ok((*scalar).into()),
         Node::Name(name) => scope.lookup(name),
@@ -30,7 +30,7 @@ pub fn evaluate(scope: &Scope, node: &Node) -> Result<Object, Diagnostic> {
         }
         Node::Cast(ty, operand) => {
             let converted = number(scope, operand)?.convert(ty.scalar().unwrap_or(Type::B64));
-            Ok(Object { ty: ty.clone(), place: Place::Temporary(converted.bits) })
+            Ok(Object { ty: ty.clone(), place: ObjectLocation::Temporary(converted.bits) })
         }
         Node::Binary(Infix::AndAlso, a, b) => Ok(truth(number(scope, a)?.is_true() && number(scope, b)?.is_true())),
         Node::Binary(Infix::OrElse, a, b) => Ok(truth(number(scope, a)?.is_true() || number(scope, b)?.is_true())),
@@ -46,12 +46,12 @@ pub fn evaluate(scope: &Scope, node: &Node) -> Result<Object, Diagnostic> {
 }
 
 /// The value of an expression that must be a number or a pointer.
-pub fn number(scope: &Scope, node: &Node) -> Result<Scalar, Diagnostic> {
+pub fn number(scope: &NameScope, node: &Node) -> Result<ScalarValue, Diagnostic> {
     scope.thread.read(&decay(evaluate(scope, node)?)?)
 }
 
 /// Refuses a name that is not in scope, without reading anything.
-pub fn check_names(scope: &Scope, node: &Node) -> Result<(), Diagnostic> {
+pub fn check_names(scope: &NameScope, node: &Node) -> Result<(), Diagnostic> {
     match node {
         Node::Literal(_) => Ok(()),
         Node::Name(name) if scope.variables().any(|variable| variable.name == *name) => Ok(()),
@@ -67,18 +67,18 @@ pub fn check_names(scope: &Scope, node: &Node) -> Result<(), Diagnostic> {
 }
 
 /// `%tid.x`, `R4.64` and the elements of vector registers are names of their own.
-fn dotted_name(scope: &Scope, whole: &Node, part: &str) -> Option<Object> {
+fn dotted_name(scope: &NameScope, whole: &Node, part: &str) -> Option<Object> {
     let Node::Name(whole) = whole else { return None };
     let name = format!("{whole}.{part}");
     scope.special(&name).or_else(|| scope.register(&name))
 }
 
 fn truth(holds: bool) -> Object {
-    Scalar::int(holds.into()).into()
+    ScalarValue::int(holds.into()).into()
 }
 
 fn pointer(pointee: DataType, address: u64) -> Object {
-    Object { ty: DataType::pointer_to(pointee), place: Place::Temporary(address.into()) }
+    Object { ty: DataType::pointer_to(pointee), place: ObjectLocation::Temporary(address.into()) }
 }
 
 /// An array stands for a pointer to its first element.
@@ -89,7 +89,7 @@ fn decay(object: Object) -> Result<Object, Diagnostic> {
     }
 }
 
-fn member(scope: &Scope, whole: &Object, name: &str, depth: u32) -> Option<Object> {
+fn member(scope: &NameScope, whole: &Object, name: &str, depth: u32) -> Option<Object> {
     let DataType::Struct { id, .. } = whole.ty else { return None };
     scope.source.debug_info.members(id).iter().find_map(|candidate| {
         let part = whole.part(&candidate.ty, candidate.offset).ok()?;
@@ -101,7 +101,7 @@ fn member(scope: &Scope, whole: &Object, name: &str, depth: u32) -> Option<Objec
     })
 }
 
-fn element(scope: &Scope, array: Object, index: i128) -> Result<Object, Diagnostic> {
+fn element(scope: &NameScope, array: Object, index: i128) -> Result<Object, Diagnostic> {
     let offset = |element: &DataType| (index as u64).wrapping_mul(element.bytes());
     match &array.ty {
         DataType::Array { count, .. } if *count > 0 && !(0..(*count).into()).contains(&index) => {
@@ -113,21 +113,21 @@ fn element(scope: &Scope, array: Object, index: i128) -> Result<Object, Diagnost
             Ok(Object::at_generic((**pointee).clone(), address.wrapping_add(offset(pointee))))
         }
         // A buffer may have a single element.
-        DataType::Scalar(_) if index == 0 && matches!(array.place, Place::Memory { .. }) => Ok(array),
+        DataType::Scalar(_) if index == 0 && matches!(array.place, ObjectLocation::Memory { .. }) => Ok(array),
         _ => Err(Diagnostic::error("this value is neither an array nor a pointer")
             .help("a cast makes a pointer of an address, as in `*(float *)%rd1`")),
     }
 }
 
-fn arithmetic(scope: &Scope, operator: Operator, a: Object, b: Object) -> Result<Object, Diagnostic> {
+fn arithmetic(scope: &NameScope, operator: Operator, a: Object, b: Object) -> Result<Object, Diagnostic> {
     let left = scope.thread.read(&a)?;
     let right = scope.thread.read(&b)?;
-    let moved = |pointee: &DataType, start: Scalar, elements: i128| {
+    let moved = |pointee: &DataType, start: ScalarValue, elements: i128| {
         pointer(pointee.clone(), (start.bits as u64).wrapping_add((elements as u64).wrapping_mul(pointee.bytes())))
     };
     Ok(match (&a.ty, operator, &b.ty) {
         (DataType::Pointer { pointee, .. }, Operator::Subtract, DataType::Pointer { .. }) => {
-            Scalar::from_integer((left.integer() - right.integer()) / i128::from(pointee.bytes().max(1))).into()
+            ScalarValue::from_integer((left.integer() - right.integer()) / i128::from(pointee.bytes().max(1))).into()
         }
         (DataType::Pointer { pointee, .. }, Operator::Add, _) => moved(pointee, left, right.integer()),
         (DataType::Pointer { pointee, .. }, Operator::Subtract, _) => {

@@ -3,7 +3,7 @@
 use std::{fmt, str::FromStr};
 
 use super::{
-    scalar::{Operator, Scalar},
+    scalar::{Operator, ScalarValue},
     types::DataType,
 };
 use crate::{diagnostic::Diagnostic, isa::Type};
@@ -68,7 +68,7 @@ pub enum Infix {
 }
 
 pub enum Node {
-    Literal(Scalar),
+    Literal(ScalarValue),
     Name(String),
     Member(Box<Node>, String),
     Index(Box<Node>, Box<Node>),
@@ -80,12 +80,12 @@ pub enum Node {
 }
 
 /// It displays as it was typed.
-pub struct Expression {
+pub struct CExpression {
     text: String,
     pub root: Node,
 }
 
-impl FromStr for Expression {
+impl FromStr for CExpression {
     type Err = Diagnostic;
 
     fn from_str(text: &str) -> Result<Self, Diagnostic> {
@@ -104,7 +104,7 @@ impl FromStr for Expression {
     }
 }
 
-impl fmt::Display for Expression {
+impl fmt::Display for CExpression {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(&self.text)
     }
@@ -157,7 +157,7 @@ impl<'a> Parser<'a> {
 
     fn unary(&mut self) -> Result<Node, String> {
         let with_constant = |operator, constant, operand| {
-            Node::Binary(Infix::Arithmetic(operator), operand, Box::new(Node::Literal(Scalar::int(constant))))
+            Node::Binary(Infix::Arithmetic(operator), operand, Box::new(Node::Literal(ScalarValue::int(constant))))
         };
         if let Some(ty) = self.cast() {
             return Ok(Node::Cast(ty, Box::new(self.unary()?)));
@@ -217,7 +217,7 @@ impl<'a> Parser<'a> {
             next.is_ascii_alphanumeric() || next == '.' || is_sign_of_exponent
         });
         let text = self.advance(length);
-        Scalar::parse(text).map(Node::Literal).ok_or_else(|| format!("`{text}` is not a number"))
+        ScalarValue::parse(text).map(Node::Literal).ok_or_else(|| format!("`{text}` is not a number"))
     }
 
     /// Such as `acc`, `ns::table`, `%r1` or `callee::%r1`.

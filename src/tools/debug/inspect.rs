@@ -2,12 +2,12 @@
 
 use super::{
     evaluate::evaluate,
-    expression::Expression,
-    scalar::Format,
-    scope::Scope,
-    source::{Frame, Language, Line, SourceMap},
+    expression::CExpression,
+    scalar::PrintFormat,
+    scope::NameScope,
+    source::{Language, SourceLine, SourceMap, StackFrame},
     types::DataType,
-    value::{Object, Place, Thread},
+    value::{Object, ObjectLocation, Thread},
 };
 use crate::{
     diagnostic::Diagnostic,
@@ -33,23 +33,23 @@ pub struct Inspector<'a> {
 }
 
 impl<'a> Inspector<'a> {
-    fn frame(&self) -> Frame {
+    fn frame(&self) -> StackFrame {
         self.source.frames(&self.warp)[self.depth]
     }
 
     /// In the chosen lane, or else the first active one.
-    pub fn scope(&self) -> Scope<'a> {
+    pub fn scope(&self) -> NameScope<'a> {
         self.scope_of(self.lane.or(lanes_of(self.warp.active()).next()).unwrap_or(0))
     }
 
     /// A masked-off lane waits elsewhere, where its variables may be in other registers.
-    pub fn scope_of(&self, lane: usize) -> Scope<'a> {
+    pub fn scope_of(&self, lane: usize) -> NameScope<'a> {
         let waiting_at = self.warp.pc_of(lane).filter(|&pc| pc != self.warp.pc());
         let frame = match waiting_at {
             Some(pc) if self.depth == 0 && self.source.debug_info.is_full => self.source.frame_at(pc),
             _ => self.frame(),
         };
-        Scope { source: self.source, frame, thread: Thread { warp: self.warp, lane } }
+        NameScope { source: self.source, frame, thread: Thread { warp: self.warp, lane } }
     }
 
     /// Which warp it is, and the line that it runs next.
@@ -82,16 +82,16 @@ impl<'a> Inspector<'a> {
         }
     }
 
-    fn line_text(&self, line: Line) -> String {
+    fn line_text(&self, line: SourceLine) -> String {
         let text = self.source.file_text(line).and_then(|text| text.lines().nth(line.number.checked_sub(1)? as usize));
         printable(text.unwrap_or("(the file is not here)").trim())
     }
 
-    fn numbered_line(&self, line: Line) -> String {
+    fn numbered_line(&self, line: SourceLine) -> String {
         format!("{:<6}{}", line.number, self.line_text(line))
     }
 
-    fn describe_frame(&self, frame: &Frame) -> String {
+    fn describe_frame(&self, frame: &StackFrame) -> String {
         format!("{} at {}", self.source.function_name(frame), self.source.describe(frame.line))
     }
 
@@ -99,7 +99,7 @@ impl<'a> Inspector<'a> {
     pub fn list(&self, place: &str) -> Result<String, Diagnostic> {
         let here = self.frame().line;
         let middle = match place.parse() {
-            Ok(number) => Line { number, ..here },
+            Ok(number) => SourceLine { number, ..here },
             Err(_) if place.is_empty() => here,
             Err(_) => match self.source.resolve(place).first() {
                 Some(&pc) => self.source.line(pc),
@@ -110,7 +110,7 @@ impl<'a> Inspector<'a> {
         let mut listing = String::new();
         for (number, text) in (1..).zip(self.source.file_text(middle).ok_or_else(missing)?.lines()) {
             if middle.number.abs_diff(number) <= LINES_AROUND {
-                let is_next = self.warp.live() != 0 && Line { number, ..middle } == here;
+                let is_next = self.warp.live() != 0 && SourceLine { number, ..middle } == here;
                 listing += &format!("{} {number:<5}{}\n", if is_next { "=>" } else { "  " }, printable(text));
             }
         }
@@ -139,9 +139,9 @@ impl<'a> Inspector<'a> {
     }
 
     /// In the chosen lane, or in all: once if they agree, and otherwise as a table.
-    pub fn print(&self, expression: &Expression, format: Format) -> Result<String, Diagnostic> {
+    pub fn print(&self, expression: &CExpression, format: PrintFormat) -> Result<String, Diagnostic> {
         let show =
-            |scope: Scope| scope.thread.show(&evaluate(&scope, &expression.root)?, format, self.source.debug_info);
+            |scope: NameScope| scope.thread.show(&evaluate(&scope, &expression.root)?, format, self.source.debug_info);
         if self.lane.is_some() || self.warp.live() == 0 {
             return Ok(format!("{expression} = {}\n", show(self.scope())?));
         }
@@ -162,19 +162,25 @@ impl<'a> Inspector<'a> {
     }
 
     /// Memory from what a pointer points to, from an object on, or from an address in `space`.
-    pub fn examine(&self, space: Space, start: &Expression, count: u32, format: Format) -> Result<String, Diagnostic> {
+    pub fn examine(
+        &self,
+        space: Space,
+        start: &CExpression,
+        count: u32,
+        format: PrintFormat,
+    ) -> Result<String, Diagnostic> {
         let scope = self.scope();
         let object = evaluate(&scope, &start.root)?;
         let (mut pointee, generic) = match (&object.ty, object.place) {
             (DataType::Pointer { pointee, .. }, _) => (&**pointee, scope.thread.read(&object)?.bits as u64),
-            (ty, Place::Memory { .. }) => (ty, object.generic_address()?),
+            (ty, ObjectLocation::Memory { .. }) => (ty, object.generic_address()?),
             _ => (&DataType::Void, (scope.thread.read(&object)?.bits as u64).wrapping_add(space.window())),
         };
         while let DataType::Array { element, .. } = pointee {
             pointee = element;
         }
         let ty = match format {
-            Format::As(ty) => ty,
+            PrintFormat::As(ty) => ty,
             _ => pointee.scalar().unwrap_or(Type::B32),
         };
         let offset = |index: usize| index as u64 * u64::from(ty.bytes());
@@ -197,7 +203,8 @@ impl<'a> Inspector<'a> {
         let mut text = format!("In lane {}:\n", scope.thread.lane);
         for variable in scope.variables().filter(|variable| variable.is_parameter == are_parameters) {
             let object = scope.variable(variable);
-            let value = object.and_then(|object| scope.thread.show(&object, Format::Natural, self.source.debug_info));
+            let value =
+                object.and_then(|object| scope.thread.show(&object, PrintFormat::Natural, self.source.debug_info));
             text += &format!("  {} = {}\n", variable.name, value.as_deref().unwrap_or("?"));
         }
         Ok(text)
@@ -209,7 +216,7 @@ impl<'a> Inspector<'a> {
         let routine = kernel.routine_at(scope.frame.pc);
         let mut registers = Vec::new();
         for register in kernel.named_registers.iter().filter(|register| register.routine == routine) {
-            let object = Object { ty: DataType::Scalar(register.ty), place: Place::Register(register.value) };
+            let object = Object { ty: DataType::Scalar(register.ty), place: ObjectLocation::Register(register.value) };
             registers.push((register.name.clone(), object));
         }
         if kernel.named_registers.is_empty() {
@@ -220,8 +227,8 @@ impl<'a> Inspector<'a> {
         let mut text = format!("In lane {}:\n", scope.thread.lane);
         for (name, object) in registers {
             let value = scope.thread.read(&object)?;
-            let bits = value.show(Format::Hexadecimal);
-            text += &format!("  {name:<10} .{:<5} {bits:<18} {}\n", value.ty.name(), value.show(Format::Natural));
+            let bits = value.show(PrintFormat::Hexadecimal);
+            text += &format!("  {name:<10} .{:<5} {bits:<18} {}\n", value.ty.name(), value.show(PrintFormat::Natural));
         }
         Ok(text)
     }

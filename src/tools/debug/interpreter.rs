@@ -6,13 +6,13 @@ use std::{
 };
 
 use super::{
-    command::{Command, Focus, HELP, Topic},
+    command::{DebugCommand, Focus, HELP, Topic},
     evaluate::{check_names, evaluate, number},
-    expression::Expression,
+    expression::CExpression,
     inspect::Inspector,
-    scalar::Format,
+    scalar::PrintFormat,
     target::{Motion, Stop, Target},
-    value::Place,
+    value::ObjectLocation,
 };
 use crate::{
     diagnostic::{Diagnostic, Error, Result},
@@ -33,7 +33,7 @@ pub trait Console {
 }
 
 /// The expressions that are printed at every stop, by their numbers.
-pub type Displays = BTreeMap<usize, (Expression, Format)>;
+pub type Displays = BTreeMap<usize, (CExpression, PrintFormat)>;
 
 pub struct Interpreter<'a> {
     pub target: Target<'a>,
@@ -47,7 +47,7 @@ pub struct Interpreter<'a> {
 }
 
 impl Interpreter<'_> {
-    pub fn execute(&mut self, command: Command) -> Result<()> {
+    pub fn execute(&mut self, command: DebugCommand) -> Result<()> {
         let text = self.answer(command)?;
         self.console.write(&text)
     }
@@ -57,52 +57,52 @@ impl Interpreter<'_> {
         Inspector { source, warp: self.target.warp(), lane, depth: self.depth }
     }
 
-    fn answer(&mut self, command: Command) -> Result<String> {
+    fn answer(&mut self, command: DebugCommand) -> Result<String> {
         let Target { source, lane, focus, .. } = self.target;
         let inspector = Inspector { source, warp: self.target.session.view(focus), lane, depth: self.depth };
         Ok(match command {
-            Command::Move(motion, count) => self.resume(motion, count)?,
-            Command::Break { place, condition, is_temporary } => {
+            DebugCommand::Move(motion, count) => self.resume(motion, count)?,
+            DebugCommand::Break { place, condition, is_temporary } => {
                 self.target.breakpoints.add(&inspector.scope(), &place, condition, is_temporary)?
             }
-            Command::Watch(expression) => self.target.breakpoints.watch(&inspector.scope(), expression)?,
-            Command::Delete(number) => self.target.breakpoints.delete(number).map(|()| String::new())?,
-            Command::Focus(choices) => self.choose(&choices)?,
-            Command::Print(expression, format) => inspector.print(&expression, format)?,
-            Command::Display(expression, format) => {
+            DebugCommand::Watch(expression) => self.target.breakpoints.watch(&inspector.scope(), expression)?,
+            DebugCommand::Delete(number) => self.target.breakpoints.delete(number).map(|()| String::new())?,
+            DebugCommand::Focus(choices) => self.choose(&choices)?,
+            DebugCommand::Print(expression, format) => inspector.print(&expression, format)?,
+            DebugCommand::Display(expression, format) => {
                 check_names(&inspector.scope(), &expression.root)?;
                 let number = self.displays.keys().last().map_or(1, |last| last + 1);
                 let shown = inspector.print(&expression, format).unwrap_or_else(|_| format!("{expression} = ?\n"));
                 self.displays.insert(number, (expression, format));
                 format!("{number}: {shown}")
             }
-            Command::Undisplay(number) => {
+            DebugCommand::Undisplay(number) => {
                 self.displays.retain(|&other, _| number.is_some_and(|number| number != other));
                 String::new()
             }
-            Command::Assign { target, value } => self.assign(&target, &value).map(|()| String::new())?,
-            Command::Language(language) => {
+            DebugCommand::Assign { target, value } => self.assign(&target, &value).map(|()| String::new())?,
+            DebugCommand::Language(language) => {
                 self.target.source.language = language;
                 self.choose_frame(0)?
             }
-            Command::Examine { space, start, count, format } => inspector.examine(space, &start, count, format)?,
-            Command::Info(Topic::Breakpoints) => self.target.breakpoints.list(),
-            Command::Info(Topic::Registers) => inspector.registers()?,
-            Command::Info(Topic::Locals) => inspector.variables(false)?,
-            Command::Info(Topic::Arguments) => inspector.variables(true)?,
-            Command::Info(Topic::Divergence) => inspector.divergence(),
-            Command::Info(Topic::Warps) => {
+            DebugCommand::Examine { space, start, count, format } => inspector.examine(space, &start, count, format)?,
+            DebugCommand::Info(Topic::Breakpoints) => self.target.breakpoints.list(),
+            DebugCommand::Info(Topic::Registers) => inspector.registers()?,
+            DebugCommand::Info(Topic::Locals) => inspector.variables(false)?,
+            DebugCommand::Info(Topic::Arguments) => inspector.variables(true)?,
+            DebugCommand::Info(Topic::Divergence) => inspector.divergence(),
+            DebugCommand::Info(Topic::Warps) => {
                 let view = |warp| self.target.session.view(WarpId { warp, ..focus });
                 (0..self.target.warp_count())
                     .map(|warp| Inspector { warp: view(warp), ..inspector }.summary(warp))
                     .collect()
             }
-            Command::Backtrace => inspector.backtrace(),
-            Command::Frame(depth) => self.choose_frame(depth.unwrap_or(self.depth))?,
-            Command::Up(frames) => self.choose_frame(self.depth.wrapping_add_signed(frames))?,
-            Command::List(place) => inspector.list(&place)?,
-            Command::Help => HELP.to_owned(),
-            Command::Quit => String::new(),
+            DebugCommand::Backtrace => inspector.backtrace(),
+            DebugCommand::Frame(depth) => self.choose_frame(depth.unwrap_or(self.depth))?,
+            DebugCommand::Up(frames) => self.choose_frame(self.depth.wrapping_add_signed(frames))?,
+            DebugCommand::List(place) => inspector.list(&place)?,
+            DebugCommand::Help => HELP.to_owned(),
+            DebugCommand::Quit => String::new(),
         })
     }
 
@@ -182,7 +182,7 @@ impl Interpreter<'_> {
     }
 
     /// Every lane's value is computed before any is written.
-    fn assign(&mut self, target: &Expression, value: &Expression) -> Result<(), Diagnostic> {
+    fn assign(&mut self, target: &CExpression, value: &CExpression) -> Result<(), Diagnostic> {
         let inspector = self.inspector();
         let mut writes = Vec::new();
         for lane in lanes_of(inspector.lane.map_or(inspector.warp.active(), |lane| 1 << lane)) {
@@ -194,23 +194,25 @@ impl Interpreter<'_> {
         let Target { session, focus, .. } = &mut self.target;
         for (lane, place, value) in writes {
             match place {
-                Place::Register(register) => {
+                ObjectLocation::Register(register) => {
                     // A narrow value is kept extended by its sign.
                     let bits = if value.ty.is_signed() { value.integer() as u128 } else { value.bits };
                     session.set_register(*focus, register, lane, bits);
                 }
-                Place::Memory { space: space @ (Space::Global | Space::Shared | Space::Local), address } => {
+                ObjectLocation::Memory { space: space @ (Space::Global | Space::Shared | Space::Local), address } => {
                     let bytes = &value.bits.to_le_bytes()[..value.ty.bytes() as usize];
                     let missing = || Diagnostic::error(format!("there is no {} memory at {address:#x}", space.name()));
                     session.store(*focus, space, address, lane, bytes).ok_or_else(missing)?;
                 }
-                Place::Memory { space, .. } => {
+                ObjectLocation::Memory { space, .. } => {
                     return Err(Diagnostic::error(format!(
                         "`{target}` is in {} memory, which is read-only",
                         space.name()
                     )));
                 }
-                Place::Temporary(_) => return Err(Diagnostic::error(format!("`{target}` cannot be assigned to"))),
+                ObjectLocation::Temporary(_) => {
+                    return Err(Diagnostic::error(format!("`{target}` cannot be assigned to")));
+                }
             }
         }
         Ok(())

@@ -17,7 +17,7 @@ mod value;
 pub use self::interpreter::Console;
 use self::{
     breakpoints::Breakpoints,
-    command::Command,
+    command::DebugCommand,
     dwarf::DebugInfo,
     interpreter::{Displays, Interpreter},
     source::{Language, SourceMap},
@@ -92,9 +92,10 @@ impl Debugger {
             has_faulted: false,
             has_finished: false,
         };
-        let mut command = if self.is_running { Command::Move(Motion::Continue, 1) } else { Command::Frame(None) };
-        while !matches!(command, Command::Quit) {
-            self.is_running = matches!(command, Command::Move(Motion::Continue, _));
+        let mut command =
+            if self.is_running { DebugCommand::Move(Motion::Continue, 1) } else { DebugCommand::Frame(None) };
+        while !matches!(command, DebugCommand::Quit) {
+            self.is_running = matches!(command, DebugCommand::Move(Motion::Continue, _));
             if let Err(error) = interpreter.execute(command) {
                 interpreter.console.report(error)?;
             }
@@ -109,17 +110,17 @@ impl Debugger {
     }
 }
 
-fn next_command(console: &mut dyn Console, last_motion: &mut Option<String>) -> Result<Command> {
+fn next_command(console: &mut dyn Console, last_motion: &mut Option<String>) -> Result<DebugCommand> {
     while let Some(line) = console.read()? {
         let line = if line.trim().is_empty() { last_motion.clone().unwrap_or_default() } else { line };
-        match Command::parse(&line) {
+        match DebugCommand::parse(&line) {
             Ok(Some(command)) => {
-                *last_motion = matches!(command, Command::Move(..)).then_some(line);
+                *last_motion = matches!(command, DebugCommand::Move(..)).then_some(line);
                 return Ok(command);
             }
             Ok(None) => {}
             Err(mistake) => console.report(mistake.into())?,
         }
     }
-    Ok(Command::Quit)
+    Ok(DebugCommand::Quit)
 }

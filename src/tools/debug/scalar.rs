@@ -8,7 +8,7 @@ use crate::{diagnostic::Diagnostic, isa::Type};
 
 /// What follows the `/` of `print` and `x`.
 #[derive(Clone, Copy)]
-pub enum Format {
+pub enum PrintFormat {
     Natural,
     Hexadecimal,
     Signed,
@@ -17,7 +17,7 @@ pub enum Format {
     As(Type),
 }
 
-impl FromStr for Format {
+impl FromStr for PrintFormat {
     type Err = Diagnostic;
 
     fn from_str(text: &str) -> Result<Self, Diagnostic> {
@@ -56,12 +56,12 @@ pub enum Operator {
 }
 
 #[derive(Clone, Copy)]
-pub struct Scalar {
+pub struct ScalarValue {
     pub ty: Type,
     pub bits: u128,
 }
 
-impl Scalar {
+impl ScalarValue {
     pub fn new(ty: Type, bits: u128) -> Self {
         Self { ty, bits: bits & u128::MAX >> (128 - ty.bits()) }
     }
@@ -220,20 +220,20 @@ impl Scalar {
         }
     }
 
-    pub fn show(self, format: Format) -> String {
+    pub fn show(self, format: PrintFormat) -> String {
         let is_packed = self.ty.name().contains('x') || self.ty.name().starts_with('e');
         match format {
-            Format::As(ty) => Self::new(ty, self.bits).show(Format::Natural),
-            Format::Hexadecimal => format!("{:#x}", self.bits),
-            Format::Signed => self.signed().to_string(),
-            Format::Unsigned => self.bits.to_string(),
-            Format::Float if self.ty.bits() < 64 => format!("{:?}", self.bits_as_float() as f32),
-            Format::Float => format!("{:?}", self.bits_as_float()),
-            Format::Natural if is_packed || self.ty.is_untyped() && self.ty.bits() > 32 => {
-                self.show(Format::Hexadecimal)
+            PrintFormat::As(ty) => Self::new(ty, self.bits).show(PrintFormat::Natural),
+            PrintFormat::Hexadecimal => format!("{:#x}", self.bits),
+            PrintFormat::Signed => self.signed().to_string(),
+            PrintFormat::Unsigned => self.bits.to_string(),
+            PrintFormat::Float if self.ty.bits() < 64 => format!("{:?}", self.bits_as_float() as f32),
+            PrintFormat::Float => format!("{:?}", self.bits_as_float()),
+            PrintFormat::Natural if is_packed || self.ty.is_untyped() && self.ty.bits() > 32 => {
+                self.show(PrintFormat::Hexadecimal)
             }
-            Format::Natural if self.ty.is_float() => self.show(Format::Float),
-            Format::Natural => self.integer().to_string(),
+            PrintFormat::Natural if self.ty.is_float() => self.show(PrintFormat::Float),
+            PrintFormat::Natural => self.integer().to_string(),
         }
     }
 }

@@ -1,11 +1,11 @@
 //! What a name stands for in one frame of one thread.
 
 use super::{
-    dwarf::{SourceVariable, Storage},
-    scalar::Scalar,
-    source::{Frame, SourceMap},
+    dwarf::{SourceVariable, VariableLocation},
+    scalar::ScalarValue,
+    source::{SourceMap, StackFrame},
     types::DataType,
-    value::{Object, Place, Thread},
+    value::{Object, ObjectLocation, Thread},
 };
 use crate::{
     diagnostic::Diagnostic,
@@ -15,9 +15,9 @@ use crate::{
 pub const SPACES: [Space; 5] = [Space::Shared, Space::Global, Space::Const, Space::Param, Space::Local];
 
 #[derive(Clone, Copy)]
-pub struct Scope<'a> {
+pub struct NameScope<'a> {
     pub source: SourceMap<'a>,
-    pub frame: Frame,
+    pub frame: StackFrame,
     pub thread: Thread<'a>,
 }
 
@@ -29,7 +29,7 @@ struct Symbol {
     bytes: u64,
 }
 
-impl<'a> Scope<'a> {
+impl<'a> NameScope<'a> {
     pub fn lookup(&self, name: &str) -> Result<Object, Diagnostic> {
         let debug_info = self.source.debug_info;
         if let Some(variable) = self.variables().find(|variable| variable.name == name) {
@@ -52,7 +52,7 @@ impl<'a> Scope<'a> {
             return self.variable(variable);
         }
         let constant = debug_info.enumerators.get(name).copied().or(name.parse::<bool>().ok().map(i128::from));
-        constant.map(|value| Scalar::from_integer(value).into()).ok_or_else(|| self.unknown(name, &symbols))
+        constant.map(|value| ScalarValue::from_integer(value).into()).ok_or_else(|| self.unknown(name, &symbols))
     }
 
     fn unknown(&self, name: &str, symbols: &[Symbol]) -> Diagnostic {
@@ -73,20 +73,27 @@ impl<'a> Scope<'a> {
     pub fn variable(&self, variable: &SourceVariable) -> Result<Object, Diagnostic> {
         let missing = || Diagnostic::error(format!("`{}` has no value at this line", variable.name));
         let place = match variable.storage_at(self.source.module_line(self.frame.pc).number).ok_or_else(missing)? {
-            Storage::Register(_) | Storage::Stack(_) if self.frame.is_reentered => {
+            VariableLocation::Register(_) | VariableLocation::Stack(_) if self.frame.is_reentered => {
                 return Err(Diagnostic::error(format!("a deeper call of this function hides `{}`", variable.name)));
             }
-            Storage::Register(name) => self.register(name).ok_or_else(missing)?.place,
-            Storage::Stack(offset) => {
+            VariableLocation::Register(name) => self.register(name).ok_or_else(missing)?.place,
+            VariableLocation::Stack(offset) => {
                 let stack_pointer = self.thread.read(&self.register("%SPL").ok_or_else(missing)?)?;
-                Place::Memory { space: Space::Local, address: (stack_pointer.bits as u64).wrapping_add(*offset) }
+                ObjectLocation::Memory {
+                    space: Space::Local,
+                    address: (stack_pointer.bits as u64).wrapping_add(*offset),
+                }
             }
-            Storage::Symbol { name, offset } => match self.symbols().into_iter().find(|symbol| symbol.name == *name) {
-                Some(symbol) => Place::Memory { space: symbol.space, address: symbol.address.wrapping_add(*offset) },
-                None if is_dynamic(variable) => return Ok(self.dynamic_shared(variable)),
-                None => return Err(missing()),
-            },
-            Storage::Constant(bits) => Place::Temporary((*bits).into()),
+            VariableLocation::Symbol { name, offset } => {
+                match self.symbols().into_iter().find(|symbol| symbol.name == *name) {
+                    Some(symbol) => {
+                        ObjectLocation::Memory { space: symbol.space, address: symbol.address.wrapping_add(*offset) }
+                    }
+                    None if is_dynamic(variable) => return Ok(self.dynamic_shared(variable)),
+                    None => return Err(missing()),
+                }
+            }
+            VariableLocation::Constant(bits) => ObjectLocation::Temporary((*bits).into()),
         };
         let object = Object { ty: variable.ty.clone(), place };
         match &variable.ty {
@@ -102,7 +109,10 @@ impl<'a> Scope<'a> {
         if let DataType::Array { element, count } = &mut ty {
             *count = u64::from(self.thread.warp.launch().shape.dynamic_shared_bytes) / element.bytes().max(1);
         }
-        Object { ty, place: Place::Memory { space: Space::Shared, address: self.source.kernel.shared_bytes.into() } }
+        Object {
+            ty,
+            place: ObjectLocation::Memory { space: Space::Shared, address: self.source.kernel.shared_bytes.into() },
+        }
     }
 
     fn symbols(&self) -> Vec<Symbol> {
@@ -115,8 +125,8 @@ impl<'a> Scope<'a> {
 
     /// It has the source's type if that is known, and otherwise is an array of the declared type, or of words.
     fn symbol(&self, symbol: &Symbol) -> Object {
-        let place = Place::Memory { space: symbol.space, address: symbol.address };
-        let is_it = |variable: &&SourceVariable| matches!(variable.storage_at(0), Some(Storage::Symbol { name, offset: 0 }) if *name == symbol.name);
+        let place = ObjectLocation::Memory { space: symbol.space, address: symbol.address };
+        let is_it = |variable: &&SourceVariable| matches!(variable.storage_at(0), Some(VariableLocation::Symbol { name, offset: 0 }) if *name == symbol.name);
         if let Some(variable) = self.source.debug_info.statics.iter().find(is_it) {
             return Object { ty: variable.ty.clone(), place };
         }
@@ -140,7 +150,7 @@ impl<'a> Scope<'a> {
             Some(register) => (register.ty, register.value),
             None => self.machine_register(name)?,
         };
-        Some(Object { ty: DataType::Scalar(ty), place: Place::Register(register) })
+        Some(Object { ty: DataType::Scalar(ty), place: ObjectLocation::Register(register) })
     }
 
     /// Of several with this name, as functions and nested blocks give, this function's that is used nearest to here.
@@ -190,8 +200,8 @@ impl<'a> Scope<'a> {
         let Thread { warp, lane } = self.thread;
         let (vector, axis) = name.split_once('.').unwrap_or((name, ""));
         let coordinates = match vector {
-            "%laneid" => return Some(Scalar::new(Type::U32, lane as u128 % 32).into()),
-            "warpSize" => return Some(Scalar::int(32).into()),
+            "%laneid" => return Some(ScalarValue::new(Type::U32, lane as u128 % 32).into()),
+            "warpSize" => return Some(ScalarValue::int(32).into()),
             "%tid" | "threadIdx" => warp.thread_position(lane),
             "%ctaid" | "blockIdx" => warp.block_position(),
             "%ntid" | "blockDim" => warp.launch().shape.block,
@@ -199,10 +209,13 @@ impl<'a> Scope<'a> {
             _ => return None,
         };
         match ["x", "y", "z"].iter().position(|&letter| letter == axis) {
-            Some(axis) => Some(Scalar::new(Type::U32, coordinates.0[axis].into()).into()),
+            Some(axis) => Some(ScalarValue::new(Type::U32, coordinates.0[axis].into()).into()),
             None if axis.is_empty() => {
                 let bits = coordinates.0.iter().rev().fold(0, |bits, &word| bits << 32 | u128::from(word));
-                Some(Object { ty: DataType::array_of(DataType::Scalar(Type::U32), 3), place: Place::Temporary(bits) })
+                Some(Object {
+                    ty: DataType::array_of(DataType::Scalar(Type::U32), 3),
+                    place: ObjectLocation::Temporary(bits),
+                })
             }
             None => None,
         }

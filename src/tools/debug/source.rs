@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::dwarf::{BlockId, DebugInfo};
+use super::dwarf::{DebugInfo, LexicalBlockId};
 use crate::{
     emu::WarpView,
     isa::{Kernel, Location, Opcode, Pc, Program, names},
@@ -18,13 +18,13 @@ pub enum Language {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Line {
+pub struct SourceLine {
     /// The number of a `.file`; none for the module itself.
     pub file: Option<u32>,
     pub number: u32,
 }
 
-impl From<Location> for Line {
+impl From<Location> for SourceLine {
     fn from(location: Location) -> Self {
         Self { file: Some(location.file), number: location.line }
     }
@@ -32,10 +32,10 @@ impl From<Location> for Line {
 
 /// One function's activation, whether it was called or inlined.
 #[derive(Clone, Copy)]
-pub struct Frame {
+pub struct StackFrame {
     pub pc: Pc,
-    pub line: Line,
-    pub block: Option<BlockId>,
+    pub line: SourceLine,
+    pub block: Option<LexicalBlockId>,
     /// Whether a deeper call of the same function is using its registers.
     pub is_reentered: bool,
 }
@@ -49,8 +49,8 @@ pub struct SourceMap<'a> {
 }
 
 impl<'a> SourceMap<'a> {
-    pub fn module_line(&self, pc: Pc) -> Line {
-        Line { file: None, number: self.kernel.code[pc as usize].origin.line }
+    pub fn module_line(&self, pc: Pc) -> SourceLine {
+        SourceLine { file: None, number: self.kernel.code[pc as usize].origin.line }
     }
 
     /// Compilers give line 0 to code that has no line of its own.
@@ -59,22 +59,22 @@ impl<'a> SourceMap<'a> {
     }
 
     /// In the chosen language, if the function has lines in that.
-    pub fn line(&self, pc: Pc) -> Line {
+    pub fn line(&self, pc: Pc) -> SourceLine {
         if self.language == Language::Ptx {
             return self.module_line(pc);
         }
         let start = self.kernel.routines[self.kernel.routine_at(pc)].start;
-        (start..=pc).rev().find_map(|pc| self.location(pc)).map_or(self.module_line(pc), Line::from)
+        (start..=pc).rev().find_map(|pc| self.location(pc)).map_or(self.module_line(pc), SourceLine::from)
     }
 
     /// Without its folders.
-    pub fn file_name(&self, line: Line) -> &'a str {
+    pub fn file_name(&self, line: SourceLine) -> &'a str {
         let path = line.file.and_then(|file| self.program.files.get(&file)).unwrap_or(&self.program.source.name);
         path.rsplit(['/', '\\']).next().unwrap_or(path)
     }
 
     /// `line 23` in the module itself, and otherwise `sum.cu:8`.
-    pub fn describe(&self, line: Line) -> String {
+    pub fn describe(&self, line: SourceLine) -> String {
         match line.file {
             None if self.language == Language::Ptx => format!("line {}", line.number),
             _ => format!("{}:{}", self.file_name(line), line.number),
@@ -82,43 +82,43 @@ impl<'a> SourceMap<'a> {
     }
 
     /// The text of a line's file, if that could be read.
-    pub fn file_text(&self, line: Line) -> Option<&'a str> {
+    pub fn file_text(&self, line: SourceLine) -> Option<&'a str> {
         let file = line.file.map_or(Some(&self.program.source), |file| self.program.compiled_from.get(&file));
         Some(&file?.text)
     }
 
-    pub fn frame_at(&self, pc: Pc) -> Frame {
+    pub fn frame_at(&self, pc: Pc) -> StackFrame {
         // The function's variables can be named from its first instruction on.
         let body = (pc..self.kernel.code.len() as Pc).find(|&pc| !self.is_prologue(pc)).unwrap_or(pc);
         let [own, first] = [pc, body].map(|pc| self.debug_info.block_at(self.module_line(pc).number));
         let block =
             if self.debug_info.enclosing(first).all(|block| block.inlined_call.is_none()) { first } else { own };
-        Frame { pc, line: self.line(pc), block, is_reentered: false }
+        StackFrame { pc, line: self.line(pc), block, is_reentered: false }
     }
 
     /// Innermost first.
-    pub fn frames(&self, warp: &WarpView) -> Vec<Frame> {
+    pub fn frames(&self, warp: &WarpView) -> Vec<StackFrame> {
         let mut frames = Vec::new();
         let mut routines = FxHashSet::default();
         for pc in std::iter::once(warp.pc()).chain(warp.callers()) {
-            let frame = Frame { is_reentered: !routines.insert(self.kernel.routine_at(pc)), ..self.frame_at(pc) };
+            let frame = StackFrame { is_reentered: !routines.insert(self.kernel.routine_at(pc)), ..self.frame_at(pc) };
             frames.push(frame);
             if self.language == Language::Ptx {
                 continue;
             }
             if frame.block.is_none() {
                 let call_sites = self.program.locations(self.kernel.code[pc as usize].origin).skip(1);
-                frames.extend(call_sites.map(|site| Frame { line: site.into(), ..frame }));
+                frames.extend(call_sites.map(|site| StackFrame { line: site.into(), ..frame }));
             }
             for block in self.debug_info.enclosing(frame.block) {
                 let site = block.inlined_call.as_ref().map(|call| call.site);
-                frames.extend(site.map(|site| Frame { line: site.into(), block: block.parent, ..frame }));
+                frames.extend(site.map(|site| StackFrame { line: site.into(), block: block.parent, ..frame }));
             }
         }
         frames
     }
 
-    pub fn function_name(&self, frame: &Frame) -> String {
+    pub fn function_name(&self, frame: &StackFrame) -> String {
         match self.debug_info.enclosing(frame.block).find_map(|block| block.inlined_call.as_ref()) {
             Some(call) if self.language == Language::Cuda => call.function.clone(),
             _ => names::short_name(&self.kernel.routines[self.kernel.routine_at(frame.pc)].name),

@@ -2,7 +2,7 @@
 
 use super::{
     dwarf::DebugInfo,
-    scalar::{Format, Scalar},
+    scalar::{PrintFormat, ScalarValue},
     types::DataType,
 };
 use crate::{
@@ -15,7 +15,7 @@ use crate::{
 const MAX_SHOWN: usize = 200;
 
 #[derive(Clone, Copy)]
-pub enum Place {
+pub enum ObjectLocation {
     /// A register or a predicate.
     Register(isa::Value),
     Memory {
@@ -29,24 +29,24 @@ pub enum Place {
 #[derive(Clone)]
 pub struct Object {
     pub ty: DataType,
-    pub place: Place,
+    pub place: ObjectLocation,
 }
 
-impl From<Scalar> for Object {
-    fn from(scalar: Scalar) -> Self {
-        Self { ty: DataType::Scalar(scalar.ty), place: Place::Temporary(scalar.bits) }
+impl From<ScalarValue> for Object {
+    fn from(scalar: ScalarValue) -> Self {
+        Self { ty: DataType::Scalar(scalar.ty), place: ObjectLocation::Temporary(scalar.bits) }
     }
 }
 
 impl Object {
     pub fn at_generic(ty: DataType, address: u64) -> Self {
         let (space, address) = Space::resolve(address);
-        Self { ty, place: Place::Memory { space, address } }
+        Self { ty, place: ObjectLocation::Memory { space, address } }
     }
 
     pub fn generic_address(&self) -> Result<u64, Diagnostic> {
         match self.place {
-            Place::Memory { space, address } => Ok(address.wrapping_add(space.window())),
+            ObjectLocation::Memory { space, address } => Ok(address.wrapping_add(space.window())),
             _ => Err(Diagnostic::error("this value is not in memory, so it has no address")),
         }
     }
@@ -54,8 +54,10 @@ impl Object {
     /// The member or element that starts at `offset`.
     pub fn part(&self, ty: &DataType, offset: u64) -> Result<Self, Diagnostic> {
         let place = match self.place {
-            Place::Memory { space, address } => Place::Memory { space, address: address.wrapping_add(offset) },
-            Place::Temporary(bits) if offset < 16 => Place::Temporary(bits >> (8 * offset)),
+            ObjectLocation::Memory { space, address } => {
+                ObjectLocation::Memory { space, address: address.wrapping_add(offset) }
+            }
+            ObjectLocation::Temporary(bits) if offset < 16 => ObjectLocation::Temporary(bits >> (8 * offset)),
             whole if offset == 0 => whole,
             _ => return Err(Diagnostic::error("the compiler has not said where this part is")),
         };
@@ -71,23 +73,23 @@ pub struct Thread<'a> {
 }
 
 impl Thread<'_> {
-    pub fn read(&self, object: &Object) -> Result<Scalar, Diagnostic> {
+    pub fn read(&self, object: &Object) -> Result<ScalarValue, Diagnostic> {
         let ty = object.ty.scalar().ok_or_else(|| Diagnostic::error("this value is not a number"))?;
         let bits = match object.place {
-            Place::Temporary(bits) => bits,
-            Place::Register(register) => {
+            ObjectLocation::Temporary(bits) => bits,
+            ObjectLocation::Register(register) => {
                 let words = (0..ty.words().into()).rev().map(|word| self.warp.word(register, word, self.lane));
                 words.fold(0, |bits, word| bits << 32 | u128::from(word))
             }
-            Place::Memory { space, address } => {
+            ObjectLocation::Memory { space, address } => {
                 let missing = || Diagnostic::error(format!("there is no {} memory at {address:#x}", space.name()));
                 self.warp.load(space, address, ty.bytes(), self.lane).ok_or_else(missing)?
             }
         };
-        Ok(Scalar::new(ty, bits))
+        Ok(ScalarValue::new(ty, bits))
     }
 
-    pub fn show(&self, object: &Object, format: Format, debug_info: &DebugInfo) -> Result<String, Diagnostic> {
+    pub fn show(&self, object: &Object, format: PrintFormat, debug_info: &DebugInfo) -> Result<String, Diagnostic> {
         Printer { thread: *self, format, debug_info, budget: MAX_SHOWN }.show(object)
     }
 
@@ -106,7 +108,7 @@ impl Thread<'_> {
 
 struct Printer<'a> {
     thread: Thread<'a>,
-    format: Format,
+    format: PrintFormat,
     debug_info: &'a DebugInfo,
     /// How many more members and elements may be shown.
     budget: usize,
@@ -114,7 +116,7 @@ struct Printer<'a> {
 
 impl Printer<'_> {
     fn show(&mut self, object: &Object) -> Result<String, Diagnostic> {
-        let is_natural = matches!(self.format, Format::Natural);
+        let is_natural = matches!(self.format, PrintFormat::Natural);
         match &object.ty {
             DataType::Array { element, count } => {
                 let offsets = (0..*count).map(|index| index.wrapping_mul(element.bytes()));

@@ -78,12 +78,12 @@ pub struct Literal {
 
 /// What the instructions read and write.
 #[derive(Default)]
-pub struct Operands {
+pub struct EvalOperands {
     pub literals: Vec<Literal>,
     pub results: IndexMap<String, Type>,
 }
 
-impl Operands {
+impl EvalOperands {
     pub fn of(source: &Arc<SourceFile>) -> Result<Self> {
         let mut splice = Splice::new(source, HEAD);
         let wrapped = splice.finish(0, "");

@@ -7,7 +7,7 @@ use std::{fmt, sync::Arc};
 
 use serde::Serialize;
 
-use self::kernel::Operands;
+use self::kernel::EvalOperands;
 use crate::{
     device::{Controls, Device, HostBuffer, KernelLaunch, Simulator, SimulatorMode},
     diagnostic::{Diagnostic, Result, SourceFile},
@@ -54,7 +54,7 @@ pub fn evaluate(instructions: &str, controls: &Controls) -> Result<Evaluation> {
         return Err(Diagnostic::error("there is no instruction to run").help("try `add.s32 d, 1, 2`").into());
     }
     let source = SourceFile::new("eval", text);
-    let operands = Operands::of(&source)?;
+    let operands = EvalOperands::of(&source)?;
     let stored = operands.with_kernel(&source, |kernel| run(kernel, operands.results.len(), controls))?;
     let sources = operands.literals.iter().map(|it| Shown::new(&text[it.range.clone()], None, it.ty, it.bits));
     let results = operands.results.iter().zip(stored.chunks(LANES)).flat_map(|((name, &ty), lanes)| {

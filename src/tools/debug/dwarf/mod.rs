@@ -14,11 +14,11 @@ use super::types::{DataType, Member, StructId};
 use crate::isa::Location;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct BlockId(usize);
+pub struct LexicalBlockId(usize);
 
 /// A function's body, a block in braces, or an inlined call.
 pub struct LexicalBlock {
-    pub parent: Option<BlockId>,
+    pub parent: Option<LexicalBlockId>,
     pub inlined_call: Option<InlinedCall>,
     pub variables: Vec<SourceVariable>,
 }
@@ -36,11 +36,11 @@ pub struct SourceVariable {
     pub ty: DataType,
     pub is_parameter: bool,
     /// Where it is while these lines of the PTX run.
-    storage: Vec<(Range<u32>, Storage)>,
+    storage: Vec<(Range<u32>, VariableLocation)>,
 }
 
 #[derive(Clone)]
-pub enum Storage {
+pub enum VariableLocation {
     /// The PTX register of that name.
     Register(String),
     /// In the PTX variable or parameter of that name.
@@ -59,7 +59,7 @@ pub struct DebugInfo {
     pub is_full: bool,
     blocks: Vec<LexicalBlock>,
     /// The innermost block of each line of the PTX.
-    block_by_line: Vec<Option<BlockId>>,
+    block_by_line: Vec<Option<LexicalBlockId>>,
     /// The variables that stay in one PTX variable for a whole launch, whatever their scope.
     pub statics: Vec<SourceVariable>,
     members: FxHashMap<StructId, Vec<Member>>,
@@ -67,24 +67,24 @@ pub struct DebugInfo {
 }
 
 impl SourceVariable {
-    pub fn storage_at(&self, line: u32) -> Option<&Storage> {
+    pub fn storage_at(&self, line: u32) -> Option<&VariableLocation> {
         self.storage.iter().find(|(lines, _)| lines.contains(&line)).map(|(_, storage)| storage)
     }
 }
 
 impl DebugInfo {
-    pub fn block_at(&self, line: u32) -> Option<BlockId> {
+    pub fn block_at(&self, line: u32) -> Option<LexicalBlockId> {
         self.block_by_line.get(line as usize).copied().flatten()
     }
 
     /// A block and those around it, innermost first.
-    pub fn enclosing(&self, block: Option<BlockId>) -> impl Iterator<Item = &LexicalBlock> {
-        let get = |id: Option<BlockId>| id.map(|id| &self.blocks[id.0]);
+    pub fn enclosing(&self, block: Option<LexicalBlockId>) -> impl Iterator<Item = &LexicalBlock> {
+        let get = |id: Option<LexicalBlockId>| id.map(|id| &self.blocks[id.0]);
         std::iter::successors(get(block), move |block| get(block.parent))
     }
 
     /// The variables that are in scope in a block, innermost first. An inlined function does not see its caller's.
-    pub fn variables(&self, block: Option<BlockId>) -> impl Iterator<Item = &SourceVariable> {
+    pub fn variables(&self, block: Option<LexicalBlockId>) -> impl Iterator<Item = &SourceVariable> {
         let inside_call = self.enclosing(block).take_while(|block| block.inlined_call.is_none()).count();
         self.enclosing(block).take(inside_call + 1).flat_map(|block| &block.variables)
     }

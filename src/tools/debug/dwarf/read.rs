@@ -4,7 +4,9 @@ use std::{ops::Range, rc::Rc};
 
 use gimli::{AttributeValue, DwAt, DwTag, Reader, Result, UnitOffset};
 
-use super::{BlockId, DebugInfo, InlinedCall, LexicalBlock, SourceVariable, Storage, sections::Sections};
+use super::{
+    DebugInfo, InlinedCall, LexicalBlock, LexicalBlockId, SourceVariable, VariableLocation, sections::DebugSections,
+};
 use crate::{
     isa::{Location, Type},
     tools::debug::types::{DataType, Member, StructId},
@@ -19,7 +21,7 @@ const EVERYWHERE: Range<u32> = 0..u32::MAX;
 
 /// Empty if the PTX has no DWARF.
 pub fn read(ptx: &str) -> Result<DebugInfo> {
-    let sections = Sections::assemble(ptx);
+    let sections = DebugSections::assemble(ptx);
     let dwarf = gimli::Dwarf::load(|id| Result::Ok(Bytes::new(sections.get(id.name()), gimli::LittleEndian)))?;
     let mut info = DebugInfo::default();
     if let Some(header) = dwarf.units().next()? {
@@ -32,7 +34,7 @@ pub fn read(ptx: &str) -> Result<DebugInfo> {
 
 /// A module's one compilation unit. gimli's own `Unit` needs a line table, which only `ptxas` makes.
 struct Unit<'a> {
-    sections: &'a Sections<'a>,
+    sections: &'a DebugSections<'a>,
     dwarf: gimli::Dwarf<Bytes<'a>>,
     header: gimli::UnitHeader<Bytes<'a>>,
     abbreviations: gimli::Abbreviations,
@@ -41,7 +43,7 @@ struct Unit<'a> {
 impl<'a> Unit<'a> {
     fn read_into(&self, info: &mut DebugInfo) -> Result<()> {
         // The entries around the current one, each with the block that holds its children.
-        let mut ancestors: Vec<(UnitOffset, Option<BlockId>)> = Vec::new();
+        let mut ancestors: Vec<(UnitOffset, Option<LexicalBlockId>)> = Vec::new();
         let mut entries = self.header.entries(&self.abbreviations);
         while let Some(entry) = entries.next_dfs()? {
             ancestors.truncate(entry.depth().max(0) as usize);
@@ -64,10 +66,15 @@ impl<'a> Unit<'a> {
     }
 
     /// None if it has no code.
-    fn add_block(&self, entry: &Entry<'a>, parent: Option<BlockId>, info: &mut DebugInfo) -> Option<BlockId> {
+    fn add_block(
+        &self,
+        entry: &Entry<'a>,
+        parent: Option<LexicalBlockId>,
+        info: &mut DebugInfo,
+    ) -> Option<LexicalBlockId> {
         let AttributeValue::Addr(start) = entry.attr_value(gimli::DW_AT_low_pc)? else { return None };
         let AttributeValue::Addr(end) = entry.attr_value(gimli::DW_AT_high_pc)? else { return None };
-        let id = BlockId(info.blocks.len());
+        let id = LexicalBlockId(info.blocks.len());
         info.block_by_line.get_mut(start as usize..end as usize)?.fill(Some(id));
         let inlined_call = (entry.tag() == gimli::DW_TAG_inlined_subroutine).then(|| InlinedCall {
             function: self.name(&self.abstract_origin(entry)).unwrap_or_default(),
@@ -82,7 +89,7 @@ impl<'a> Unit<'a> {
         Some(id)
     }
 
-    fn add_variable(&self, entry: &Entry<'a>, block: Option<BlockId>, info: &mut DebugInfo) -> Result<()> {
+    fn add_variable(&self, entry: &Entry<'a>, block: Option<LexicalBlockId>, info: &mut DebugInfo) -> Result<()> {
         let declaration = self.abstract_origin(entry);
         let Some(name) = self.name(&declaration) else { return Ok(()) };
         info.is_full = true;
@@ -92,7 +99,7 @@ impl<'a> Unit<'a> {
             is_parameter: entry.tag() == gimli::DW_TAG_formal_parameter,
             storage: self.storage_list(entry)?,
         };
-        if !variable.is_parameter && matches!(variable.storage[..], [(_, Storage::Symbol { .. })]) {
+        if !variable.is_parameter && matches!(variable.storage[..], [(_, VariableLocation::Symbol { .. })]) {
             info.statics.push(variable.clone());
         }
         if let Some(block) = block {
@@ -101,7 +108,7 @@ impl<'a> Unit<'a> {
         Ok(())
     }
 
-    fn storage_list(&self, entry: &Entry<'a>) -> Result<Vec<(Range<u32>, Storage)>> {
+    fn storage_list(&self, entry: &Entry<'a>) -> Result<Vec<(Range<u32>, VariableLocation)>> {
         let mut list = Vec::new();
         match entry.attr_value(gimli::DW_AT_location) {
             Some(AttributeValue::Exprloc(expression)) => {
@@ -115,29 +122,29 @@ impl<'a> Unit<'a> {
                     list.extend(self.storage(data.0).map(|it| (range.begin as u32..range.end as u32, it)));
                 }
             }
-            _ => list.extend(constant(entry).map(|value| (EVERYWHERE, Storage::Constant(value as u64)))),
+            _ => list.extend(constant(entry).map(|value| (EVERYWHERE, VariableLocation::Constant(value as u64)))),
         }
         Ok(list)
     }
 
     /// The few expressions that compilers write for PTX. gimli cannot evaluate them, since a register's number is the
     /// letters of its name.
-    fn storage(&self, mut expression: Bytes) -> Option<Storage> {
+    fn storage(&self, mut expression: Bytes) -> Option<VariableLocation> {
         let storage = match gimli::DwOp(expression.read_u8().ok()?) {
             gimli::DW_OP_regx => {
                 let letters = expression.read_uleb128().ok()?.to_be_bytes();
-                Storage::Register(str::from_utf8(&letters).ok()?.trim_start_matches('\0').to_owned())
+                VariableLocation::Register(str::from_utf8(&letters).ok()?.trim_start_matches('\0').to_owned())
             }
             gimli::DW_OP_addr => {
                 let name = self.sections.symbol(expression.read_address(self.header.address_size()).ok()?)?;
                 let offset = added_constant(&mut expression).unwrap_or(0);
                 match name.starts_with("__local_depot") {
-                    true => Storage::Stack(offset),
-                    false => Storage::Symbol { name: name.to_owned(), offset },
+                    true => VariableLocation::Stack(offset),
+                    false => VariableLocation::Symbol { name: name.to_owned(), offset },
                 }
             }
-            gimli::DW_OP_constu => Storage::Constant(expression.read_uleb128().ok()?),
-            gimli::DW_OP_consts => Storage::Constant(expression.read_sleb128().ok()? as u64),
+            gimli::DW_OP_constu => VariableLocation::Constant(expression.read_uleb128().ok()?),
+            gimli::DW_OP_consts => VariableLocation::Constant(expression.read_sleb128().ok()? as u64),
             _ => return None,
         };
         (expression.is_empty() || expression.slice() == [gimli::DW_OP_stack_value.0]).then_some(storage)

@@ -7,14 +7,14 @@ use rustc_hash::FxHashMap;
 const FIRST_SYMBOL: u64 = 1 << 31;
 
 #[derive(Default)]
-pub struct Sections<'a> {
+pub struct DebugSections<'a> {
     contents: FxHashMap<&'a str, Vec<u8>>,
     label_lines: FxHashMap<&'a str, u64>,
     symbols: IndexSet<&'a str>,
     pub line_count: usize,
 }
 
-impl<'a> Sections<'a> {
+impl<'a> DebugSections<'a> {
     /// Compilers write one label or directive to a line.
     pub fn assemble(ptx: &'a str) -> Self {
         let lines = ptx.lines().map(|line| line.split("//").next().unwrap_or_default().trim());
