@@ -36,6 +36,7 @@ impl Arguments {
                 device.inspect(launch, |launch, machine, memory| checker.check(launch, machine, controls, memory))
             })
         });
+        terminal::explain(&checker.warnings);
         let findings = checker.findings(&simulation.program);
         match ending {
             Ok(()) if findings.is_empty() => {

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     diagnostic::Result,
-    isa::{address::Space, registers::LANES},
+    isa::{Extent, address::Space, registers::LANES},
 };
 
 pub struct Context<'a> {
@@ -41,6 +41,10 @@ impl<'a> Context<'a> {
     #[inline]
     pub fn vectors_of(&self, warp: usize) -> Range<usize> {
         self.first_vector(warp, 0) as usize..self.first_vector(warp + 1, 0) as usize
+    }
+
+    pub fn thread_position(&self, warp: usize, lane: usize) -> Extent {
+        self.launch.shape.block.position((warp * self.machine.warp_width as usize + lane) as u64)
     }
 
     /// The memory that an access outside the stack goes to, and the address at which that starts. There is none for an

@@ -10,7 +10,7 @@ use super::{
     launch::{Controls, Launch, Machine, PendingWrites},
     memory::Memory,
     warnings::Warnings,
-    whereabouts::{self, ENDLESS_SPIN},
+    whereabouts,
 };
 use crate::{
     diagnostic::{Diagnostic, Error, Result},
@@ -189,7 +189,7 @@ impl LaunchState {
         let can_start_another = self.blocks_started < context.launch.shape.grid.count()
             && self.blocks.iter().any(|block| block.live_warps == 0);
         if !can_start_another && self.blocks.iter().all(Block::is_stuck) {
-            return Err(self.explain_stop(context, ENDLESS_SPIN));
+            return Err(self.explain_stop(context, whereabouts::spin_headline(context, &self.blocks)));
         }
         Ok(())
     }

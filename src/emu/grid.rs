@@ -15,7 +15,7 @@ use super::{
     launch::{Controls, Launch, Machine, PendingWrites},
     memory::Memory,
     warnings::Warnings,
-    whereabouts::{self, BARRIER_DEADLOCK, ENDLESS_SPIN},
+    whereabouts::{self, BARRIER_DEADLOCK},
 };
 use crate::{
     diagnostic::{Diagnostic, Error, Result},
@@ -144,7 +144,8 @@ impl<'a> Grid<'a> {
             } else if scheduler.waiting.is_empty() {
                 break;
             } else if !scheduler.land_host_write(self.context.memory) {
-                scheduler.stop = Some(ENDLESS_SPIN.into());
+                let blocks = scheduler.waiting.iter().map(|waiting| &waiting.block);
+                scheduler.stop = Some(whereabouts::spin_headline(self.context, blocks).into());
             }
         }
         None

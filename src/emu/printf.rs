@@ -1,5 +1,7 @@
 //! C's format strings, for a kernel's `printf`.
 
+use crate::diagnostic::Diagnostic;
+
 /// Widths and precisions are cut to this.
 const WIDEST_FIELD: usize = 4096;
 
@@ -17,18 +19,38 @@ struct Field {
     width: usize,
     precision: Option<usize>,
     integer_bytes: u32,
+    support: Support,
 }
 
-pub fn format<A: Arguments>(mut format: &[u8], pointer_bytes: u32, arguments: &mut A) -> Result<Vec<u8>, A::Error> {
+/// What a GPU makes of a conversion, as seen on an H100.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Support {
+    Full,
+    /// It prints the conversion as it is written.
+    Verbatim,
+    /// It garbles what follows. C's output is given instead.
+    Garbled,
+}
+
+pub struct Formatted {
+    pub text: Vec<u8>,
+    /// About the first conversion that a GPU does not support.
+    pub warning: Option<Diagnostic>,
+}
+
+pub fn format<A: Arguments>(mut format: &[u8], pointer_bytes: u32, arguments: &mut A) -> Result<Formatted, A::Error> {
     let mut text = Vec::new();
+    let mut warning = None;
     loop {
         text.extend(take(&mut format, |byte| byte != b'%'));
-        let directive = format;
-        let Some((_, rest)) = format.split_first() else { return Ok(text) };
-        format = rest;
+        let start = format;
+        if format.split_off_first().is_none() {
+            return Ok(Formatted { text, warning });
+        }
         let field = Field::parse(&mut format, pointer_bytes, arguments)?;
         let letter = format.split_off_first().copied().unwrap_or_default();
-        text.extend(match letter {
+        let written = &start[..start.len() - format.len()];
+        let converted = match letter {
             b'%' => b"%".to_vec(),
             b'c' => field.pad("", &[arguments.next(4)? as u8], false),
             b's' => {
@@ -48,9 +70,24 @@ pub fn format<A: Arguments>(mut format: &[u8], pointer_bytes: u32, arguments: &m
             b'a' | b'A' | b'e' | b'E' | b'f' | b'F' | b'g' | b'G' => {
                 field.float(letter, f64::from_bits(arguments.next(8)?))
             }
-            _ => directive[..directive.len() - format.len()].to_vec(),
-        });
+            _ => written.to_vec(),
+        };
+        text.extend(if field.support == Support::Verbatim { written } else { &converted });
+        warning = warning.or_else(|| warn(field.support, written));
     }
+}
+
+fn warn(support: Support, conversion: &[u8]) -> Option<Diagnostic> {
+    let help = match support {
+        Support::Full => return None,
+        Support::Verbatim => {
+            "it is printed as it is written; use a fixed precision, and `%f` for any floating-point value"
+        }
+        Support::Garbled => {
+            "C's output is shown, but a GPU garbles what follows; cast the value, and use `%d`, `%u` or `%llu`"
+        }
+    };
+    Some(Diagnostic::warning(format!("a GPU's `printf` does not support `{}`", conversion.escape_ascii())).help(help))
 }
 
 fn take<'a>(text: &mut &'a [u8], wanted: impl Fn(u8) -> bool) -> &'a [u8] {
@@ -78,15 +115,20 @@ impl Field {
             flags.push(b'-');
         }
         let has_precision = !take(format, |byte| byte == b'.').is_empty();
+        let is_precision_an_argument = format.starts_with(b"*");
         let precision = if has_precision { usize::try_from(number(format, arguments)?).ok() } else { None };
-        let integer_bytes = match take(format, |byte| b"hljztL".contains(&byte)) {
-            b"" => 4,
-            b"h" => 2,
-            b"hh" => 1,
-            b"l" | b"z" | b"t" => pointer_bytes,
-            _ => 8,
+        let (integer_bytes, support) = match take(format, |byte| b"hljztL".contains(&byte)) {
+            b"" => (4, Support::Full),
+            b"h" => (2, Support::Full),
+            b"l" => (pointer_bytes, Support::Full),
+            b"ll" => (8, Support::Full),
+            b"L" => (8, Support::Verbatim),
+            b"hh" => (1, Support::Garbled),
+            b"z" | b"t" => (pointer_bytes, Support::Garbled),
+            _ => (8, Support::Garbled),
         };
-        Ok(Self { flags, width: width.unsigned_abs(), precision, integer_bytes })
+        let support = if is_precision_an_argument { Support::Verbatim } else { support };
+        Ok(Self { flags, width: width.unsigned_abs(), precision, integer_bytes, support })
     }
 
     fn has(&self, flag: u8) -> bool {
@@ -209,7 +251,7 @@ mod tests {
     }
 
     fn printed(text: &str, arguments: &[u64]) -> String {
-        String::from_utf8(format(text.as_bytes(), 8, &mut arguments.iter()).unwrap()).unwrap()
+        String::from_utf8(format(text.as_bytes(), 8, &mut arguments.iter()).unwrap().text).unwrap()
     }
 
     #[test]

@@ -7,7 +7,7 @@ use super::{
     whereabouts::BARRIER_DEADLOCK,
 };
 use crate::{
-    diagnostic::Result,
+    diagnostic::{Diagnostic, Result},
     isa::{Pc, Value, address::Space, registers::LANES},
     trace::Steps,
 };
@@ -158,7 +158,8 @@ impl<'a> Session<'a> {
         Some(())
     }
 
-    pub fn finish(self) {
-        self.state.finish(self.context.memory);
+    /// Gives the launch's warnings.
+    pub fn finish(self) -> Vec<Diagnostic> {
+        self.state.finish(self.context.memory)
     }
 }

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use super::divergence::{Paths, Standing};
 use crate::{
-    isa::{Effect, Instruction, Kernel, Opcode, Pc, Reg, registers::Vector},
+    isa::{Effect, Instruction, Kernel, Opcode, Pc, Reg, address::Space, registers::Vector},
     trace::LaneMask,
 };
 
@@ -78,6 +78,19 @@ impl Spin {
         self.is_spinning() && self.idle_trips >= 2
     }
 
+    /// Whether it spins in a loop whose branches depend on nothing that another thread could change.
+    pub fn is_endless_loop(&self, kernel: &Kernel) -> bool {
+        let Some(probe) = self.probe.as_ref().filter(|_| self.is_spinning()) else { return false };
+        let is_shared = |instruction: &Instruction| {
+            instruction.opcode == Opcode::Bar
+                || !matches!(instruction.space(), None | Some(Space::Const | Space::Param))
+        };
+        let inputs = probe.inputs_of(kernel, |effect| effect == Effect::Control);
+        !probe
+            .instructions(kernel)
+            .any(|instruction| is_shared(instruction) && writes_any(kernel, instruction, &inputs))
+    }
+
     pub fn note_effect(&mut self) {
         if let Some(probe) = &mut self.probe {
             (probe.had_effect, probe.follows_idle_trip) = (true, false);
@@ -127,38 +140,43 @@ impl Probe {
         self.follows_idle_trip &= !self.executed.insert(pc);
     }
 
+    /// Whether the trip changed no memory, and no register on which its path, addresses or stores depend. It may have
+    /// counted its polls.
     fn saw_nothing_happen(&self, kernel: &Kernel, paths: &Paths, rows: &[Vector]) -> bool {
         if self.had_effect || self.places != sorted_places(paths) {
             return false;
         }
-        let steering = steering_rows(kernel, &self.executed);
-        let rows_a_half = (kernel.registers + kernel.predicates).max(1);
-        (0..)
-            .zip(rows.iter().zip(&self.rows))
-            .all(|(row, (now, then))| now.0 == then.0 || !steering.contains(&(row % rows_a_half)))
+        let inputs = self.inputs_of(kernel, |effect| effect != Effect::Pure);
+        let per_thread = (kernel.registers + kernel.predicates).max(1);
+        let mut registers = (0..).zip(rows.iter().zip(&self.rows));
+        registers.all(|(index, (now, then))| now.0 == then.0 || !inputs.contains(&(index % per_thread)))
+    }
+
+    fn instructions<'a>(&self, kernel: &'a Kernel) -> impl DoubleEndedIterator<Item = &'a Instruction> {
+        self.executed.iter().map(|&pc| &kernel.code[pc as usize])
+    }
+
+    /// The registers on which the loop's instructions with such an effect depend. Predicates are numbered after them.
+    fn inputs_of(&self, kernel: &Kernel, is_wanted: impl Fn(Effect) -> bool) -> BTreeSet<u32> {
+        let mut inputs = BTreeSet::new();
+        loop {
+            let known = inputs.len();
+            for instruction in self.instructions(kernel).rev() {
+                if is_wanted(instruction.opcode.effect()) || writes_any(kernel, instruction, &inputs) {
+                    inputs.extend(instruction.regs_read().flat_map(|reg| reg.range()));
+                    inputs.extend(instruction.preds_read().map(|pred| kernel.registers + pred.0));
+                }
+            }
+            if inputs.len() == known {
+                return inputs;
+            }
+        }
     }
 }
 
-/// The registers and predicates on which the loop's path, addresses or stored values depend. A count of polls is not one.
-fn steering_rows(kernel: &Kernel, executed: &BTreeSet<Pc>) -> BTreeSet<u32> {
-    let steers = |instruction: &Instruction, steering: &BTreeSet<u32>| {
-        let registers = instruction.regs_written().flat_map(|reg| reg.range());
-        let mut written = registers.chain(instruction.preds_written().map(|pred| kernel.registers + pred.0));
-        instruction.opcode.effect() != Effect::Pure || written.any(|row| steering.contains(&row))
-    };
-    let mut steering = BTreeSet::new();
-    loop {
-        let known = steering.len();
-        for instruction in executed.iter().rev().map(|&pc| &kernel.code[pc as usize]) {
-            if steers(instruction, &steering) {
-                steering.extend(instruction.regs_read().flat_map(|reg| reg.range()));
-                steering.extend(instruction.preds_read().map(|pred| kernel.registers + pred.0));
-            }
-        }
-        if steering.len() == known {
-            return steering;
-        }
-    }
+fn writes_any(kernel: &Kernel, instruction: &Instruction, registers: &BTreeSet<u32>) -> bool {
+    let predicates = instruction.preds_written().map(|pred| kernel.registers + pred.0);
+    instruction.regs_written().flat_map(|reg| reg.range()).chain(predicates).any(|written| registers.contains(&written))
 }
 
 /// The ordinary loads that read the same address on each trip of a short loop which stores nothing: likely polls.

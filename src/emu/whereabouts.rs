@@ -15,9 +15,24 @@ use crate::{
 };
 
 pub const BARRIER_DEADLOCK: &str = "deadlock: warps wait at a barrier that can never fill";
-pub const ENDLESS_SPIN: &str = "deadlock: the kernel can never finish, since warps spin and nothing can end the loop";
 
 const MOST_PLACES: usize = 12;
+
+/// The headline for blocks whose warps all spin, or wait for those that do.
+pub fn spin_headline<'a>(context: &Context, blocks: impl IntoIterator<Item = &'a Block>) -> &'static str {
+    match first_endless_loop(context, blocks) {
+        Some(_) => "endless loop: the kernel can never finish",
+        None => "deadlock: the kernel can never finish, since warps spin and nothing can end the loop",
+    }
+}
+
+fn first_endless_loop<'a>(
+    context: &Context,
+    blocks: impl IntoIterator<Item = &'a Block>,
+) -> Option<(&'a Block, &'a Warp)> {
+    let mut warps = blocks.into_iter().flat_map(|block| block.warps.iter().map(move |warp| (block, warp)));
+    warps.find(|(_, warp)| warp.paths.live != 0 && warp.spin.is_endless_loop(context.launch.kernel))
+}
 
 pub fn explain<'a>(context: &Context, blocks: impl IntoIterator<Item = &'a Block>, headline: &str) -> Error {
     let mut blocks: Vec<_> = blocks.into_iter().filter(|block| block.live_warps > 0).collect();
@@ -55,8 +70,10 @@ pub fn places_of(context: &Context, block: &Block, warp: &Warp) -> Vec<(Pc, Stri
         let doing = format!("waiting at barrier {number}, where {arrived} of {needed} warps have arrived");
         return warp.arrivals.iter().map(|&(pc, _)| (pc, doing.clone())).collect();
     }
+    let is_endless = warp.spin.is_endless_loop(context.launch.kernel);
     let places = warp.paths.places().map(|(pc, lanes, standing)| {
         let doing = match standing {
+            Standing::Running if is_endless => return (pc, format!("{} looping for ever", numbered("lane", lanes))),
             Standing::Running | Standing::Ready if is_spinning_here(context, warp, standing) => "spinning",
             Standing::Running => "running",
             Standing::Ready => "masked off until the running lanes reconverge",
@@ -78,6 +95,13 @@ fn is_spinning_here(context: &Context, warp: &Warp, standing: Standing) -> bool 
 }
 
 fn advice(context: &Context, blocks: &[&Block]) -> Option<String> {
+    if let Some((block, warp)) = first_endless_loop(context, blocks.iter().copied()) {
+        let thread = context.thread_position(warp.number, warp.paths.current.lanes.trailing_zeros() as usize);
+        return Some(format!(
+            "in thread {thread} of block {}, a trip changes nothing that the loop's exit depends on; look at its inputs",
+            block.position
+        ));
+    }
     let mut spinners = blocks.iter().flat_map(|block| &block.warps).filter(|warp| warp.spin.is_spinning()).peekable();
     spinners.peek()?;
     let (grid, resident) = (context.launch.shape.grid.count(), context.machine.resident_blocks);

@@ -22,6 +22,7 @@ mod outputs;
 mod passes;
 mod pictures;
 mod ptx_dialects;
+mod printf;
 mod ptx_reference;
 mod random;
 mod recordings;

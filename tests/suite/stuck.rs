@@ -52,7 +52,7 @@ fn a_lock_within_a_warp_needs_independent_threads() {
 fn a_spin_that_nothing_can_end_is_explained_though_it_counts_its_polls() {
     for way in WAYS {
         let stuck = launch(way, POLL, 3, 64, "").failure(1);
-        assert!(stuck.contains("never finish") && stuck.contains("spinning"), "{way:?}: {stuck}");
+        assert!(stuck.contains("deadlock") && stuck.contains("spinning"), "{way:?}: {stuck}");
     }
 }
 
@@ -69,6 +69,19 @@ fn a_spin_is_found_whatever_else_the_loop_does() {
     ];
     for (body, way) in bodies.into_iter().flat_map(|body| [(body, WAYS[0]), (body, WAYS[2])]) {
         assert!(launch(way, body, 2, 64, "").failure(1).contains("never finish"), "{way:?}: {body}");
+    }
+}
+
+#[test]
+fn a_loop_that_reads_nothing_is_endless_rather_than_a_deadlock() {
+    let gcd = "xor.b32 v, t, 3; mov.u32 polls, 12;
+        again: setp.eq.u32 p, v, polls; @p bra done;
+        setp.gt.u32 p, v, polls; @p sub.u32 v, v, polls; @!p sub.u32 polls, polls, v; bra again;
+        done: red.global.add.u32 [flag], v;";
+    for way in WAYS.into_iter().chain([&["run", "--gpu", "gtx480"][..]]) {
+        let stuck = launch(way, gcd, 1, 40, "").failure(1);
+        assert!(stuck.contains("endless loop") && !stuck.contains("deadlock"), "{way:?}: {stuck}");
+        assert!(stuck.contains("lane 3 looping") && stuck.contains("thread (3, 0, 0)"), "{way:?}: {stuck}");
     }
 }
 

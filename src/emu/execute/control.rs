@@ -250,9 +250,13 @@ impl<'a> Executor<'a> {
         self.warp().spin.note_effect();
         for lane in lanes_of(enabled) {
             let arguments = op.operands.sources.map(|source| self.registers().value(source, lane, 8) as u64);
-            let Block { shared, warps, printed, .. } = &mut *self.block;
+            let Block { shared, warps, printed, warnings, index, .. } = &mut *self.block;
             let spaces = StateSpaces { context, shared, warp: &mut warps[self.warp] };
-            let result = Runtime { spaces, lane, printed }.call(modifiers, arguments)?;
+            let mut runtime = Runtime { spaces, lane, printed, warning: None };
+            let result = runtime.call(modifiers, arguments)?;
+            if let Some(warning) = runtime.warning {
+                warnings.add(op.pc, *index, || context.launch.point_at(warning, op.pc, "in this call".into()));
+            }
             if printed.len() > HELD_OUTPUT_BYTES {
                 (context.controls.print)(&std::mem::take(printed));
             }

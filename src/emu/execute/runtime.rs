@@ -2,6 +2,7 @@
 
 use super::{Result, spaces::StateSpaces};
 use crate::{
+    diagnostic::Diagnostic,
     emu::{
         block::Block,
         context::Context,
@@ -46,6 +47,7 @@ pub struct Runtime<'a> {
     pub spaces: StateSpaces<'a>,
     pub lane: usize,
     pub printed: &'a mut Vec<u8>,
+    pub warning: Option<Diagnostic>,
 }
 
 impl Runtime<'_> {
@@ -81,9 +83,10 @@ impl Runtime<'_> {
         let format = self.string(format)?;
         let pointer_bytes = self.spaces.context.launch.program.address_bits / 8;
         let mut arguments = PackedArguments { runtime: self, next: arguments, taken: 0 };
-        let text = printf::format(&format, pointer_bytes, &mut arguments)?;
+        let formatted = printf::format(&format, pointer_bytes, &mut arguments)?;
         let taken = arguments.taken;
-        self.printed.extend(text);
+        self.printed.extend(formatted.text);
+        self.warning = formatted.warning;
         Ok(taken)
     }
 

@@ -40,6 +40,8 @@ pub struct Checker {
     /// By the kernel's name.
     findings: FxHashMap<String, Findings>,
     uninitialised_heap: HeapWords,
+    /// The emulator's, once for each place.
+    pub warnings: Vec<Diagnostic>,
 }
 
 impl Checker {
@@ -71,7 +73,11 @@ impl Checker {
         };
         let mut session = Session::new(launch, machine, controls, memory)?;
         monitor::run(&mut state, &mut session)?;
-        session.finish();
+        for warning in session.finish() {
+            if self.warnings.iter().all(|known| known.labels != warning.labels) {
+                self.warnings.push(warning);
+            }
+        }
         Ok(())
     }
 
