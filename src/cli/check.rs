@@ -11,12 +11,12 @@ use crate::{
     tools::check::Checker,
 };
 
-/// Find data races, values that nothing wrote, missed barriers and use after free
+/// Find data races, uninitialised values, shared-memory overruns, missed barriers and use after free
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
     gpu: GpuFlags,
-    /// Stop a launch after so many warp instructions, and say where its warps are
+    /// Stop a launch after N warp instructions, and say where its warps are
     #[arg(long, value_name = "N")]
     max_instructions: Option<u64>,
     #[command(flatten)]
@@ -29,9 +29,11 @@ impl Arguments {
             Simulation::new(self.launch.load()?, &self.gpu.with(Assembly::for_inspection()), Purpose::Results)?;
         terminal::explain(&simulation.warnings);
         let (plan, mut device) = simulation.set_up_for_inspection()?;
-        let (blocks, max_instructions) = (simulation.file.blocks(), self.max_instructions);
+        let blocks = simulation.file.blocks();
+        let supervisor =
+            Supervisor { blocks, jobs: 1, max_instructions: self.max_instructions, prints_to_stderr: false };
         let mut checker = Checker::default();
-        let ending = Supervisor { blocks, jobs: 1, max_instructions, prints_to_stderr: false }.watch(|controls| {
+        let ending = supervisor.watch(|controls| {
             plan.launches().try_for_each(|launch| {
                 device.inspect(launch, |launch, machine, memory| checker.check(launch, machine, controls, memory))
             })

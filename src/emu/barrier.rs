@@ -1,4 +1,4 @@
-//! A block's named barriers.
+//! A block's numbered barriers, and the mbarriers in its shared memory.
 
 use crate::isa::{Modifier, Modifiers};
 
@@ -10,8 +10,8 @@ pub struct Barrier {
     pub expected: u32,
     pub arrived: u32,
     /// The threads that took part in a reduction, and those whose predicate held.
-    pub voters: u32,
-    pub ayes: u32,
+    pub votes: u32,
+    pub true_votes: u32,
 }
 
 impl Barrier {
@@ -26,14 +26,14 @@ impl Barrier {
 
 /// An `mbarrier`, as its eight bytes of shared memory hold it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct BarrierObject {
+pub struct Mbarrier {
     pub phase: bool,
     expected: u64,
     pending: u64,
     pending_bytes: u64,
 }
 
-impl BarrierObject {
+impl Mbarrier {
     const FIELD_BITS: u32 = 21;
     const FIELD: u64 = (1 << Self::FIELD_BITS) - 1;
 
@@ -66,18 +66,18 @@ impl BarrierObject {
         found
     }
 
-    pub fn arrive(mut self, count: u64, drops_out: bool) -> Self {
+    fn arrive(mut self, count: u64, drops_out: bool) -> Self {
         self.expected = self.expected.wrapping_sub(if drops_out { count } else { 0 });
         self.pending = self.pending.wrapping_sub(count);
-        self.settled()
+        self.complete_phase_if_due()
     }
 
-    pub fn expect(mut self, bytes: u64) -> Self {
+    fn expect(mut self, bytes: u64) -> Self {
         self.pending_bytes = self.pending_bytes.wrapping_add(bytes);
-        self.settled()
+        self.complete_phase_if_due()
     }
 
-    fn settled(self) -> Self {
+    fn complete_phase_if_due(self) -> Self {
         match (self.pending | self.pending_bytes) & Self::FIELD {
             0 => Self { phase: !self.phase, pending: self.expected, ..self },
             _ => self,
@@ -91,9 +91,9 @@ mod tests {
 
     #[test]
     fn a_phase_ends_when_arrivals_and_bytes_are_all_in() {
-        let waiting = BarrierObject::new(3).expect(64).arrive(2, false).arrive(1, true);
+        let waiting = Mbarrier::new(3).expect(64).arrive(2, false).arrive(1, true);
         assert!(!waiting.phase);
-        let done = BarrierObject::from_bits(waiting.to_bits()).expect(-64_i64 as u64);
-        assert_eq!(BarrierObject::from_bits(done.to_bits()), BarrierObject { phase: true, ..BarrierObject::new(2) });
+        let done = Mbarrier::from_bits(waiting.to_bits()).expect(-64_i64 as u64);
+        assert_eq!(Mbarrier::from_bits(done.to_bits()), Mbarrier { phase: true, ..Mbarrier::new(2) });
     }
 }

@@ -145,15 +145,15 @@ impl Block {
         let barrier = std::mem::take(&mut self.barriers[usize::from(number)]);
         for warp in self.warps.iter_mut().filter(|warp| warp.barrier == Some(number)) {
             warp.barrier = None;
-            if barrier.voters == 0 {
+            if barrier.votes == 0 {
                 continue;
             }
             for &(pc, lanes) in &warp.arrivals {
                 let modifiers = context.launch.kernel.code[pc as usize].modifiers;
                 let result = match modifiers.which(&[Modifier::And, Modifier::Or]) {
-                    Some(Modifier::And) => (barrier.ayes == barrier.voters).into(),
-                    Some(_) => (barrier.ayes > 0).into(),
-                    None => barrier.ayes,
+                    Some(Modifier::And) => (barrier.true_votes == barrier.votes).into(),
+                    Some(_) => (barrier.true_votes > 0).into(),
+                    None => barrier.true_votes,
                 };
                 let destination = context.code.ops[pc as usize].operands.results[0];
                 for half in 0..context.halves() {

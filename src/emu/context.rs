@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     diagnostic::Result,
-    isa::{Extent, address::Space, registers::LANES},
+    isa::{Extent, Variable, address::Space, registers::LANES},
 };
 
 pub struct Context<'a> {
@@ -45,6 +45,30 @@ impl<'a> Context<'a> {
 
     pub fn thread_position(&self, warp: usize, lane: usize) -> Extent {
         self.launch.shape.block.position((warp * self.machine.warp_width as usize + lane) as u64)
+    }
+
+    /// The buffers, variables or parameters in a space, each with its start and size.
+    pub fn contents(&self, space: Space) -> Vec<(String, u64, u64)> {
+        let Launch { program, kernel, shape, .. } = self.launch;
+        let named = |variable: &Variable| (variable.name.clone(), variable.address, variable.bytes);
+        match space {
+            Space::Shared => {
+                let dynamic =
+                    ("the dynamic shared memory".into(), kernel.shared_bytes.into(), shape.dynamic_shared_bytes.into());
+                let all = kernel.shared_variables.iter().map(named).chain([dynamic]);
+                all.filter(|&(_, _, bytes)| bytes > 0).collect()
+            }
+            Space::Const => program.variables.iter().filter(|variable| variable.space == space).map(named).collect(),
+            Space::Param => {
+                let parameters = kernel.parameters.iter();
+                parameters.map(|each| (each.name.clone(), each.offset.into(), each.bytes.into())).collect()
+            }
+            Space::Local => vec![("the thread's stack".into(), 0, self.code.stack_reach)],
+            Space::Global | Space::Generic => {
+                let regions = self.memory.regions().iter();
+                regions.map(|region| (region.name.clone(), region.start, region.bytes)).collect()
+            }
+        }
     }
 
     /// The memory that an access outside the stack goes to, and the address at which that starts. There is none for an

@@ -1,11 +1,13 @@
-//! Which lanes of a warp are where: the paths that they follow, and the points at which they meet again.
+//! Divergence within a warp: the paths that its lanes follow, and the points at which they reconverge.
 
 use crate::{isa::Pc, trace::LaneMask};
 
-const NO_MEETING: u32 = u32::MAX;
+/// An index into [`Paths::points`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct PointId(u32);
 
 /// Lanes that run together.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug)]
 pub struct Path {
     pub pc: Pc,
     pub lanes: LaneMask,
@@ -13,20 +15,37 @@ pub struct Path {
     pub frame: u32,
     /// How many calls have not returned.
     pub depth: u32,
-    /// The innermost meeting that expects these lanes.
-    meeting: u32,
+    /// The innermost reconvergence point that expects these lanes.
+    point: Option<PointId>,
 }
 
+/// A `BSYNC`, or the return from a call. The points that enclose a path form its reconvergence stack.
 #[derive(Clone, Copy, Debug)]
-struct Meeting {
-    /// How the lanes go on from here; its `lanes` are those that are expected, and none once the meeting is over.
+struct ReconvergencePoint {
+    /// How the lanes go on from here. Its `lanes` are those that are expected.
     after: Path,
     arrived: LaneMask,
-    /// Whether it is the return from a call, which lanes reach by `RET`.
     is_return: bool,
 }
 
-/// Every live lane is in one place: on the current path, on a ready or a blocked one, or arrived at a meeting.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum PathState {
+    Running,
+    Ready,
+    /// At an instruction that needs other lanes of the warp.
+    Blocked,
+    Reconverging,
+}
+
+/// Where some lanes are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct LanePosition {
+    pub state: PathState,
+    pub pc: Pc,
+    pub lanes: LaneMask,
+}
+
+/// Every live lane is on the current path, on a ready or a blocked one, or has arrived at a reconvergence point.
 #[derive(Clone, Debug)]
 pub struct Paths {
     /// It has no lanes where the last running path has stopped; [`Self::resume`] then picks another.
@@ -34,31 +53,25 @@ pub struct Paths {
     pub live: LaneMask,
     /// The last runs first.
     ready: Vec<Path>,
-    /// At an instruction that needs other lanes of the warp.
     pub blocked: Vec<Path>,
-    meetings: Vec<Meeting>,
-    unused_meetings: Vec<u32>,
+    points: Vec<ReconvergencePoint>,
+    free_points: Vec<PointId>,
 }
 
 impl Paths {
     pub fn new(lanes: LaneMask) -> Self {
-        Self {
-            current: Self::entry(lanes),
-            live: lanes,
-            ready: Vec::new(),
-            blocked: Vec::new(),
-            meetings: Vec::new(),
-            unused_meetings: Vec::new(),
-        }
+        let current = Self::entry(lanes);
+        Self { current, live: lanes, ready: vec![], blocked: vec![], points: vec![], free_points: vec![] }
     }
 
     fn entry(lanes: LaneMask) -> Path {
-        Path { pc: 0, lanes, frame: 0, depth: 0, meeting: NO_MEETING }
+        Path { pc: 0, lanes, frame: 0, depth: 0, point: None }
     }
 
     /// Starts over, once every lane has exited.
     pub fn restart(&mut self, lanes: LaneMask) {
-        (self.current, self.live) = (Self::entry(lanes), lanes);
+        self.current = Self::entry(lanes);
+        self.live = lanes;
     }
 
     /// Keeps `lanes` on the current path, and lets its other lanes go on later from the next instruction.
@@ -71,45 +84,46 @@ impl Paths {
         }
     }
 
-    /// `BSSY`.
+    /// `BSSY`. It does nothing if `bsync` is the innermost point already.
     #[inline]
-    pub fn set_meeting(&mut self, join: Pc) {
-        let next = self.meetings.get(self.current.meeting as usize);
-        if !next.is_some_and(|meeting| !meeting.is_return && meeting.after.pc == join + 1) {
-            self.open(Meeting { after: Path { pc: join + 1, ..self.current }, arrived: 0, is_return: false });
+    pub fn push_reconvergence(&mut self, bsync: Pc) {
+        let after = Path { pc: bsync + 1, ..self.current };
+        if !self.stack().next().is_some_and(|(_, point)| !point.is_return && point.after.pc == after.pc) {
+            self.push(ReconvergencePoint { after, arrived: 0, is_return: false });
         }
         self.current.pc += 1;
     }
 
     #[inline]
-    fn open(&mut self, meeting: Meeting) {
-        self.current.meeting = self.unused_meetings.pop().unwrap_or(self.meetings.len() as u32);
-        match self.meetings.get_mut(self.current.meeting as usize) {
-            Some(unused) => *unused = meeting,
-            None => self.meetings.push(meeting),
+    fn push(&mut self, point: ReconvergencePoint) {
+        let id = self.free_points.pop().unwrap_or(PointId(self.points.len() as u32));
+        match self.points.get_mut(id.0 as usize) {
+            Some(free) => *free = point,
+            None => self.points.push(point),
         }
+        self.current.point = Some(id);
     }
 
-    /// How many meetings are open, which hand-written code could make grow without end.
-    pub fn open_meetings(&self) -> usize {
-        self.meetings.len() - self.unused_meetings.len()
+    /// How many points expect lanes, which hand-written code could make grow without end.
+    pub fn open_points(&self) -> usize {
+        self.points.len() - self.free_points.len()
     }
 
-    /// The current path's meetings, innermost first.
+    /// The current path's reconvergence stack, innermost first.
     #[inline]
-    fn enclosing(&self) -> impl Iterator<Item = (u32, &Meeting)> {
-        let at = |index: u32| Some((index, self.meetings.get(index as usize)?));
-        std::iter::successors(at(self.current.meeting), move |(_, meeting)| at(meeting.after.meeting))
+    fn stack(&self) -> impl Iterator<Item = (PointId, &ReconvergencePoint)> {
+        let entry = |id: PointId| (id, &self.points[id.0 as usize]);
+        std::iter::successors(self.current.point.map(entry), move |(_, point)| point.after.point.map(entry))
     }
 
-    /// `BSYNC`.
+    /// `BSYNC`. It does nothing if the running function has not pushed it.
     #[inline]
-    pub fn meet(&mut self) {
-        let joins = self.enclosing().take_while(|(_, meeting)| !meeting.is_return);
-        let here = { joins }.find(|(_, meeting)| meeting.after.pc == self.current.pc + 1).map(|(index, _)| index);
-        match here {
-            Some(index) => self.arrive(index),
-            None => self.current.pc += 1,
+    pub fn reconverge(&mut self) {
+        let next = self.current.pc + 1;
+        let found = self.stack().take_while(|(_, point)| !point.is_return).find(|(_, point)| point.after.pc == next);
+        match found {
+            Some((id, _)) => self.arrive(id),
+            None => self.current.pc = next,
         }
     }
 
@@ -117,7 +131,7 @@ impl Paths {
     pub fn call(&mut self, groups: &[(Pc, LaneMask)], frame: u32) {
         let callers = groups.iter().fold(0, |all, (_, lanes)| all | lanes);
         let after = Path { pc: self.current.pc + 1, ..self.current };
-        self.open(Meeting { after, arrived: after.lanes & !callers, is_return: true });
+        self.push(ReconvergencePoint { after, arrived: after.lanes & !callers, is_return: true });
         let callee = Path { frame, depth: after.depth + 1, ..self.current };
         self.ready.extend(groups.iter().rev().map(|&(pc, lanes)| Path { pc, lanes, ..callee }));
         self.current.lanes = 0;
@@ -125,16 +139,16 @@ impl Paths {
 
     /// `RET`, which outside any call ends the lanes.
     pub fn return_from_call(&mut self) {
-        let call = self.enclosing().find(|(_, meeting)| meeting.is_return).map(|(index, _)| index);
+        let call = self.stack().find(|(_, point)| point.is_return);
         match call {
-            Some(index) => self.arrive(index),
+            Some((id, _)) => self.arrive(id),
             None => self.exit(self.current.lanes),
         }
     }
 
     #[inline]
     pub fn exit(&mut self, lanes: LaneMask) {
-        self.leave_meetings(lanes, NO_MEETING);
+        self.unwind(lanes, None);
         self.live &= !lanes;
         self.current.lanes &= !lanes;
         self.current.pc += 1;
@@ -143,42 +157,43 @@ impl Paths {
     }
 
     #[inline]
-    fn arrive(&mut self, index: u32) {
+    fn arrive(&mut self, id: PointId) {
         let lanes = std::mem::take(&mut self.current.lanes);
-        self.leave_meetings(lanes, index);
-        let meeting = &mut self.meetings[index as usize];
-        meeting.arrived |= lanes;
-        if meeting.arrived == meeting.after.lanes {
-            self.current = self.release(index);
+        self.unwind(lanes, Some(id));
+        let point = &mut self.points[id.0 as usize];
+        point.arrived |= lanes;
+        if point.arrived == point.after.lanes {
+            self.current = self.release(id);
         }
     }
 
-    /// Tells the current path's meetings inside `outer` not to expect `lanes`.
+    /// Tells the current path's points inside `outer` not to expect `lanes`.
     #[inline]
-    fn leave_meetings(&mut self, lanes: LaneMask, outer: u32) {
-        let mut index = self.current.meeting;
-        while index != outer {
-            let meeting = &mut self.meetings[index as usize];
-            meeting.after.lanes &= !lanes;
-            let enclosing = meeting.after.meeting;
-            if meeting.arrived == meeting.after.lanes {
-                let released = self.release(index);
-                self.ready.extend(Some(released).filter(|path| path.lanes != 0));
+    fn unwind(&mut self, lanes: LaneMask, outer: Option<PointId>) {
+        let mut next = self.current.point;
+        while let Some(id) = next.filter(|_| next != outer) {
+            let point = &mut self.points[id.0 as usize];
+            point.after.lanes &= !lanes;
+            next = point.after.point;
+            if point.arrived == point.after.lanes {
+                let released = self.release(id);
+                if released.lanes != 0 {
+                    self.ready.push(released);
+                }
             }
-            index = enclosing;
         }
     }
 
     /// Lets the lanes that have arrived go on.
     #[inline]
-    fn release(&mut self, index: u32) -> Path {
-        let meeting = &mut self.meetings[index as usize];
-        let lanes = std::mem::take(&mut meeting.arrived);
-        meeting.after.lanes &= !lanes;
-        if meeting.after.lanes == 0 {
-            self.unused_meetings.push(index);
+    fn release(&mut self, id: PointId) -> Path {
+        let point = &mut self.points[id.0 as usize];
+        let lanes = std::mem::take(&mut point.arrived);
+        point.after.lanes &= !lanes;
+        if point.after.lanes == 0 {
+            self.free_points.push(id);
         }
-        Path { lanes, ..meeting.after }
+        Path { lanes, ..point.after }
     }
 
     /// Stops the current path at its instruction until other lanes come.
@@ -190,7 +205,7 @@ impl Paths {
     /// Moves the current path and the blocked ones among `lanes` past their instructions, as one where they can be.
     pub fn unblock(&mut self, lanes: LaneMask) {
         for path in self.blocked.extract_if(.., |path| path.lanes & lanes != 0) {
-            if (path.pc, path.meeting) == (self.current.pc, self.current.meeting) {
+            if path.can_merge(&self.current) {
                 self.current.lanes |= path.lanes;
             } else {
                 self.ready.push(Path { pc: path.pc + 1, ..path });
@@ -199,109 +214,117 @@ impl Paths {
         self.current.pc += 1;
     }
 
-    /// Picks a path for a warp that has none running. If none is ready, lanes at a meeting stop waiting for the others.
-    /// Says whether there was one.
+    /// Picks a path for a warp that has none running, and says whether there was one.
     #[inline]
     pub fn resume(&mut self) -> bool {
-        self.ready.pop().or_else(|| self.give_up_waiting()).map(|path| self.current = path).is_some()
+        let Some(next) = self.next_path(true) else { return false };
+        self.current = next;
+        true
     }
 
-    fn give_up_waiting(&mut self) -> Option<Path> {
-        let waiting = (0..).zip(&self.meetings).filter(|(_, meeting)| meeting.arrived != 0);
-        let (innermost, _) = waiting.min_by_key(|(_, meeting)| meeting.after.lanes.count_ones())?;
-        Some(self.release(innermost))
-    }
-
-    /// Lets another ready path run, or if `insist`, lanes that wait at a meeting.
-    pub fn yield_to_others(&mut self, insist: bool) {
-        if let Some(next) = self.ready.pop().or_else(|| insist.then(|| self.give_up_waiting())?) {
-            let previous = std::mem::replace(&mut self.current, next);
-            match self.ready.iter_mut().find(|path| (path.pc, path.meeting) == (previous.pc, previous.meeting)) {
-                Some(same_place) => same_place.lanes |= previous.lanes,
-                None => self.ready.insert(0, previous),
-            }
+    /// Lets another path run, if there is one.
+    pub fn yield_to_others(&mut self, may_skip_reconvergence: bool) {
+        let Some(next) = self.next_path(may_skip_reconvergence) else { return };
+        let previous = std::mem::replace(&mut self.current, next);
+        match self.ready.iter_mut().find(|path| path.can_merge(&previous)) {
+            Some(path) => path.lanes |= previous.lanes,
+            None => self.ready.insert(0, previous),
         }
+    }
+
+    /// A ready path, or else the lanes at the innermost reconvergence point, which then go on without the rest.
+    #[inline]
+    fn next_path(&mut self, may_skip_reconvergence: bool) -> Option<Path> {
+        if !self.ready.is_empty() || !may_skip_reconvergence {
+            return self.ready.pop();
+        }
+        let waiting = (0..).zip(&self.points).filter(|(_, point)| point.arrived != 0);
+        let (innermost, _) = waiting.min_by_key(|(_, point)| point.after.lanes.count_ones())?;
+        Some(self.release(PointId(innermost)))
     }
 
     /// The `CALL` instructions that the current path is within, innermost first.
     pub fn callers(&self) -> impl Iterator<Item = Pc> {
-        self.enclosing().filter(|(_, meeting)| meeting.is_return).map(|(_, meeting)| meeting.after.pc - 1)
+        self.stack().filter(|(_, point)| point.is_return).map(|(_, point)| point.after.pc - 1)
     }
 
     /// Where every live lane is, with those that run first.
-    pub fn places(&self) -> impl Iterator<Item = (Pc, LaneMask, Standing)> {
-        let placed = |standing| move |path: &Path| (path.pc, path.lanes, standing);
-        let meetings = self.meetings.iter().map(|meeting| (meeting.after.pc - 1, meeting.arrived, Standing::Meeting));
-        (std::iter::once(&self.current).map(placed(Standing::Running)))
-            .chain(self.ready.iter().rev().map(placed(Standing::Ready)))
-            .chain(self.blocked.iter().map(placed(Standing::Blocked)))
-            .chain(meetings)
-            .filter(|&(_, lanes, _)| lanes != 0)
+    pub fn positions(&self) -> impl Iterator<Item = LanePosition> {
+        use PathState::*;
+        let of_path = |state| move |path: &Path| LanePosition { state, pc: path.pc, lanes: path.lanes };
+        let of_point = |point: &ReconvergencePoint| LanePosition {
+            state: Reconverging,
+            pc: point.after.pc - 1,
+            lanes: point.arrived,
+        };
+        std::iter::once(of_path(Running)(&self.current))
+            .chain(self.ready.iter().rev().map(of_path(Ready)))
+            .chain(self.blocked.iter().map(of_path(Blocked)))
+            .chain(self.points.iter().map(of_point))
+            .filter(|position| position.lanes != 0)
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Standing {
-    Running,
-    Ready,
-    Blocked,
-    Meeting,
+impl Path {
+    fn can_merge(&self, other: &Self) -> bool {
+        self.pc == other.pc && self.point == other.point
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    /// Four lanes that will meet at 9, of which the low two have branched to 5.
+    /// Four lanes that will reconverge at 9, of which the low two have branched to 5.
     fn diverged() -> Paths {
         let mut paths = Paths::new(0b1111);
-        paths.set_meeting(9);
+        paths.push_reconvergence(9);
         paths.keep(0b0011);
         paths.current.pc = 5;
         paths
     }
 
-    fn meet_at(paths: &mut Paths, pc: Pc) {
+    fn reconverge_at(paths: &mut Paths, pc: Pc) {
         paths.current.pc = pc;
-        paths.meet();
+        paths.reconverge();
     }
 
     #[test]
-    fn both_sides_of_a_branch_meet() {
+    fn both_sides_of_a_branch_reconverge() {
         let mut paths = diverged();
-        meet_at(&mut paths, 9);
+        reconverge_at(&mut paths, 9);
         assert!(paths.resume());
         assert_eq!((paths.current.pc, paths.current.lanes), (2, 0b1100));
-        meet_at(&mut paths, 9);
-        assert_eq!((paths.current.pc, paths.current.lanes, paths.open_meetings()), (10, 0b1111, 0));
+        reconverge_at(&mut paths, 9);
+        assert_eq!((paths.current.pc, paths.current.lanes, paths.open_points()), (10, 0b1111, 0));
     }
 
     #[test]
-    fn a_meeting_does_not_wait_for_lanes_that_exit() {
+    fn reconvergence_does_not_wait_for_lanes_that_exit() {
         let mut paths = diverged();
-        meet_at(&mut paths, 9);
+        reconverge_at(&mut paths, 9);
         paths.resume();
         paths.exit(0b1100);
         assert!(paths.resume());
-        assert_eq!((paths.current.pc, paths.current.lanes, paths.open_meetings()), (10, 0b0011, 0));
+        assert_eq!((paths.current.pc, paths.current.lanes, paths.open_points()), (10, 0b0011, 0));
     }
 
     #[test]
-    fn lanes_that_skip_an_inner_meeting_leave_it() {
+    fn lanes_that_skip_an_inner_point_leave_it() {
         let mut paths = diverged();
-        paths.set_meeting(7);
+        paths.push_reconvergence(7);
         paths.keep(0b0001);
-        meet_at(&mut paths, 7);
+        reconverge_at(&mut paths, 7);
         paths.resume();
-        meet_at(&mut paths, 9);
+        reconverge_at(&mut paths, 9);
         assert!(paths.resume());
-        assert_eq!((paths.current.pc, paths.current.lanes, paths.open_meetings()), (8, 0b0001, 1));
+        assert_eq!((paths.current.pc, paths.current.lanes, paths.open_points()), (8, 0b0001, 1));
     }
 
     #[test]
-    fn setting_the_next_meeting_again_changes_nothing() {
+    fn pushing_the_next_point_again_changes_nothing() {
         let mut paths = diverged();
-        paths.set_meeting(9);
-        assert_eq!(paths.open_meetings(), 1);
+        paths.push_reconvergence(9);
+        assert_eq!(paths.open_points(), 1);
     }
 }

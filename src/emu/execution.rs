@@ -3,6 +3,7 @@
 use std::sync::{Arc, atomic::Ordering::Relaxed};
 
 use super::{
+    backtrace,
     block::Block,
     context::Context,
     decode::Code,
@@ -10,7 +11,6 @@ use super::{
     launch::{Controls, Launch, Machine, PendingWrites},
     memory::Memory,
     warnings::Warnings,
-    whereabouts,
 };
 use crate::{
     diagnostic::{Diagnostic, Error, Result},
@@ -165,7 +165,7 @@ impl LaunchState {
     }
 
     pub fn explain_stop(&self, context: &Context, headline: &str) -> Error {
-        whereabouts::explain(context, &self.blocks, headline)
+        backtrace::explain(context, &self.blocks, headline)
     }
 
     /// Keeps count of a warp that spins, and stops the launch if nothing else is left.
@@ -189,7 +189,7 @@ impl LaunchState {
         let can_start_another = self.blocks_started < context.launch.shape.grid.count()
             && self.blocks.iter().any(|block| block.live_warps == 0);
         if !can_start_another && self.blocks.iter().all(Block::is_stuck) {
-            return Err(self.explain_stop(context, whereabouts::spin_headline(context, &self.blocks)));
+            return Err(self.explain_stop(context, backtrace::spin_headline(context, &self.blocks)));
         }
         Ok(())
     }

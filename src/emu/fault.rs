@@ -1,14 +1,14 @@
-//! What can go wrong in a thread, and how it is told.
+//! What can go wrong in a thread, and its message.
 
-use super::{Launch, barrier::BARRIERS, block::Block, context::Context, whereabouts};
+use super::{backtrace, barrier::BARRIERS, block::Block, context::Context};
 use crate::{
     diagnostic::{Diagnostic, Error},
-    isa::{Pc, Variable, address::Space, names::plain_name},
+    isa::{address::Space, names::plain_name},
 };
 
 pub const MAX_CALL_DEPTH: u32 = 4096;
 pub const MAX_STACK_BYTES: u32 = crate::isa::limits::STACK_BYTES;
-pub const MAX_OPEN_MEETINGS: usize = 1 << 16;
+pub const MAX_RECONVERGENCE_POINTS: usize = 1 << 16;
 
 /// An address this low is a null pointer plus an index.
 const NULL_PAGE: u64 = 1 << 24;
@@ -18,7 +18,7 @@ const NULL_PAGE: u64 = 1 << 24;
 pub struct Fault {
     pub warp: usize,
     pub lane: usize,
-    pub cause: Cause,
+    pub cause: FaultCause,
 }
 
 /// One lane's access.
@@ -33,7 +33,7 @@ pub struct LaneAccess {
 }
 
 #[derive(Debug)]
-pub enum Cause {
+pub enum FaultCause {
     OutOfBounds(LaneAccess),
     Misaligned(LaneAccess),
     ReadOnly(LaneAccess),
@@ -44,102 +44,63 @@ pub enum Cause {
     BadFree(u64),
     NoSuchBarrier(u32),
     PartialWarpAtBarrier(u32),
-    TooManyMeetings,
-    LanesNeverMeet,
+    TooManyReconvergencePoints,
+    LanesDeadlocked,
 }
 
 impl Fault {
     pub fn explain(&self, context: &Context, block: &mut Block) -> Error {
+        use FaultCause::*;
         block.faulting_lane = Some(self.lane);
-        let (message, help) = match &self.cause {
-            Cause::OutOfBounds(reach) if reach.space == Space::Global && is_freed(context, reach.address) => {
-                (format!("use after free: {}", access(reach)), surroundings(context, reach))
+        let error = |message: String| Diagnostic::error(message);
+        let diagnostic = match &self.cause {
+            OutOfBounds(access) if access.space == Space::Global && is_freed(context, access.address) => {
+                error(format!("use after free: {}", describe(access))).help(surroundings(context, access))
             }
-            Cause::OutOfBounds(reach) if !reach.writes && !context.machine.allows_stray_reads => {
-                let way_on = "`--allow-stray-reads` makes `run` and `emu` warn of such loads and go on";
-                (format!("out-of-bounds {}", access(reach)), format!("{}\n{way_on}", surroundings(context, reach)))
+            OutOfBounds(access) => {
+                let mut help = surroundings(context, access);
+                if !access.writes && !context.machine.allows_stray_reads {
+                    help += "\n`--allow-stray-reads` makes `run` and `emu` warn of such loads and go on";
+                }
+                error(format!("out-of-bounds {}", describe(access))).help(help)
             }
-            Cause::OutOfBounds(reach) => (format!("out-of-bounds {}", access(reach)), surroundings(context, reach)),
-            Cause::Misaligned(reach) => (
-                format!("misaligned {}", access(reach)),
-                format!("the address must be aligned to {} bytes; {}", reach.bytes, surroundings(context, reach)),
-            ),
-            Cause::ReadOnly(reach) => (access(reach), format!("{} memory is read-only", reach.space.name())),
-            Cause::Trap => ("the kernel executed `trap`".into(), String::new()),
-            Cause::Assertion { text, file, line, function } => {
-                (format!("assertion `{text}` failed in `{function}` at {file}:{line}"), String::new())
+            Misaligned(access) => error(format!("misaligned {}", describe(access))).help(format!(
+                "the address must be aligned to {} bytes; {}",
+                access.bytes,
+                surroundings(context, access)
+            )),
+            ReadOnly(access) => error(describe(access)).help(format!("{} memory is read-only", access.space.name())),
+            Trap => error("the kernel executed `trap`".into()),
+            Assertion { text, file, line, function } => {
+                error(format!("assertion `{text}` failed in `{function}` at {file}:{line}"))
             }
-            Cause::StackOverflow => (
-                "stack overflow: does the recursion end?".into(),
-                format!("a thread may be {MAX_CALL_DEPTH} calls deep, with {} KiB of stack", MAX_STACK_BYTES >> 10),
-            ),
-            Cause::NotAFunction(address) => (format!("call through {address:#x}, which is no function"), String::new()),
-            Cause::BadFree(address) if is_freed(context, *address) => {
-                (format!("{address:#x} is freed twice"), String::new())
+            StackOverflow => error("stack overflow: does the recursion end?".into()).help(format!(
+                "a thread may be {MAX_CALL_DEPTH} calls deep, with {} KiB of stack",
+                MAX_STACK_BYTES >> 10
+            )),
+            NotAFunction(address) => error(format!("call through {address:#x}, which is no function")),
+            BadFree(address) if is_freed(context, *address) => error(format!("{address:#x} is freed twice")),
+            BadFree(address) => error(format!("`free` of {address:#x}, which `malloc` did not give")),
+            NoSuchBarrier(number) => error(format!("there is no barrier {number}"))
+                .help(format!("a block has barriers 0 to {}", BARRIERS - 1)),
+            PartialWarpAtBarrier(threads) => {
+                error(format!("a barrier for {threads} threads")).help("the count must be a multiple of 32")
             }
-            Cause::BadFree(address) => (format!("`free` of {address:#x}, which `malloc` did not give"), String::new()),
-            Cause::NoSuchBarrier(number) => {
-                (format!("there is no barrier {number}"), format!("a block has barriers 0 to {}", BARRIERS - 1))
+            TooManyReconvergencePoints => {
+                error(format!("{MAX_RECONVERGENCE_POINTS} reconvergence points are open at once"))
+                    .help("each `BSSY` needs its lanes to reach the `BSYNC` that it names")
             }
-            Cause::PartialWarpAtBarrier(threads) => {
-                (format!("a barrier for {threads} threads"), "the count must be a multiple of 32".into())
-            }
-            Cause::TooManyMeetings => (
-                format!("{MAX_OPEN_MEETINGS} reconvergence points are open at once"),
-                "each `BSSY` needs its lanes to reach the `BSYNC` that it names".into(),
-            ),
-            Cause::LanesNeverMeet => {
-                return whereabouts::explain(
-                    context,
-                    [&*block],
-                    "deadlock: lanes of a warp wait for one another forever",
-                );
-            }
+            LanesDeadlocked => return backtrace::explain(context, [&*block], backtrace::LANE_DEADLOCK),
         };
         let pc = block.warps[self.warp].paths.current.pc;
-        let thread =
-            context.launch.shape.block.position((self.warp * context.machine.warp_width as usize + self.lane) as u64);
-        let label = format!("in thread {thread} of block {}", block.position);
-        let diagnostic = context.launch.point_at(Diagnostic::error(message), pc, label);
-        Error::faulted(vec![if help.is_empty() { diagnostic } else { diagnostic.help(help) }])
+        let label = format!("in thread {} of block {}", context.thread_position(self.warp, self.lane), block.position);
+        Error::faulted(vec![context.launch.point_at(diagnostic, pc, label)])
     }
 }
 
-impl Launch<'_> {
-    pub fn point_at(&self, diagnostic: Diagnostic, pc: Pc, label: String) -> Diagnostic {
-        self.program.point_at(diagnostic, &[(self.kernel.code[pc as usize].origin, label)])
-    }
-}
-
-impl Context<'_> {
-    /// The named things in a space, each with its start and size.
-    pub fn contents(&self, space: Space) -> Vec<(String, u64, u64)> {
-        let (program, kernel) = (self.launch.program, self.launch.kernel);
-        let named = |variable: &Variable| (variable.name.clone(), variable.address, variable.bytes);
-        match space {
-            Space::Shared => {
-                let dynamic = (kernel.shared_bytes.into(), self.launch.shape.dynamic_shared_bytes.into());
-                let all = kernel.shared_variables.iter().map(named);
-                let all = all.chain([("the dynamic shared memory".into(), dynamic.0, dynamic.1)]);
-                all.filter(|&(_, _, bytes)| bytes > 0).collect()
-            }
-            Space::Const => program.variables.iter().filter(|variable| variable.space == space).map(named).collect(),
-            Space::Param => {
-                let parameters = kernel.parameters.iter();
-                parameters.map(|each| (each.name.clone(), each.offset.into(), each.bytes.into())).collect()
-            }
-            Space::Local => vec![("the thread's stack".into(), 0, self.code.stack_reach)],
-            Space::Global | Space::Generic => {
-                let regions = self.memory.regions().iter();
-                regions.map(|region| (region.name.clone(), region.start, region.bytes)).collect()
-            }
-        }
-    }
-}
-
-fn access(reach: &LaneAccess) -> String {
-    let verb = if reach.writes { "store" } else { "load" };
-    format!("{}-byte {verb} at {} address {:#x}", reach.bytes, reach.space.name(), reach.address)
+fn describe(access: &LaneAccess) -> String {
+    let verb = if access.writes { "store" } else { "load" };
+    format!("{}-byte {verb} at {} address {:#x}", access.bytes, access.space.name(), access.address)
 }
 
 fn is_freed(context: &Context, address: u64) -> bool {
@@ -160,18 +121,21 @@ fn surroundings(context: &Context, &LaneAccess { space, address, bytes: size, ..
     }
     // A 32-bit address that went below zero has wrapped.
     let address = if space == Space::Global { i128::from(address) } else { i128::from(address as i32) };
-    let offsets =
-        contents.into_iter().map(|(name, start, bytes)| (name, address - i128::from(start), i128::from(bytes)));
-    let Some((name, offset, bytes)) =
-        offsets.min_by_key(|&(_, offset, bytes)| (-offset).max(offset + 1 - bytes).max(0))
-    else {
-        let cure = if space == Space::Shared { ": set `shared_bytes` for an `.extern .shared` array" } else { "" };
-        return format!("the launch has no {} memory{cure}", space.name());
+    let distance = |&(_, start, bytes): &(String, u64, u64)| {
+        let offset = address - i128::from(start);
+        (-offset).max(offset + 1 - i128::from(bytes)).max(0)
+    };
+    let Some((name, start, bytes)) = contents.into_iter().min_by_key(distance) else {
+        let hint = if space == Space::Shared { ": set `shared_bytes` for an `.extern .shared` array" } else { "" };
+        return format!("the launch has no {} memory{hint}", space.name());
     };
     let name = quoted(&name);
+    let offset = address - i128::from(start);
     match offset {
         ..0 => format!("it is {} bytes before the start of {name}, which has {bytes} bytes", -offset),
-        _ if offset + i128::from(size) <= bytes => format!("it is at byte {offset} of {name}, which has {bytes} bytes"),
+        _ if offset + i128::from(size) <= bytes.into() => {
+            format!("it is at byte {offset} of {name}, which has {bytes} bytes")
+        }
         _ => format!("it is at byte {offset} of {name}, and reaches past the end of its {bytes} bytes"),
     }
 }

@@ -9,13 +9,13 @@ use std::{
 };
 
 use super::{
+    backtrace::{self, BARRIER_DEADLOCK},
     block::Block,
     context::Context,
     execute::{Pause, Turn, run_warp},
     launch::{Controls, Launch, Machine, PendingWrites},
     memory::Memory,
     warnings::Warnings,
-    whereabouts::{self, BARRIER_DEADLOCK},
 };
 use crate::{
     diagnostic::{Diagnostic, Error, Result},
@@ -144,8 +144,8 @@ impl<'a> Grid<'a> {
             } else if scheduler.waiting.is_empty() {
                 break;
             } else if !scheduler.land_host_write(self.context.memory) {
-                let blocks = scheduler.waiting.iter().map(|waiting| &waiting.block);
-                scheduler.stop = Some(whereabouts::spin_headline(self.context, blocks).into());
+                let blocks = scheduler.waiting.values().map(|waiting| &waiting.block);
+                scheduler.stop = Some(backtrace::spin_headline(self.context, blocks).into());
             }
         }
         None
@@ -227,7 +227,7 @@ impl<'a> Grid<'a> {
             && (has_unstarted || !scheduler.waiting.is_empty())
         {
             let blocks = scheduler.waiting.values().map(|waiting| &waiting.block);
-            return Err(whereabouts::explain(self.context, blocks, headline));
+            return Err(backtrace::explain(self.context, blocks, headline));
         }
         while scheduler.land_host_write(self.context.memory) {}
         Ok(scheduler.warnings.into_vec())
@@ -326,7 +326,7 @@ impl<'a, 'r> Worker<'a, 'r> {
                 }
             }
             if !has_run {
-                return Err(whereabouts::explain(context, [&*block], BARRIER_DEADLOCK));
+                return Err(backtrace::explain(context, [&*block], BARRIER_DEADLOCK));
             }
             if has_only_spun && block.is_stuck() {
                 return Ok(TurnEnd::Stuck);

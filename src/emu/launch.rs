@@ -4,8 +4,9 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use super::memory::{Memory, ModuleId, View};
 use crate::{
+    diagnostic::Diagnostic,
     gpu::Divergence,
-    isa::{Kernel, LaunchShape, Program},
+    isa::{Kernel, LaunchShape, Pc, Program},
 };
 
 #[derive(Clone, Copy)]
@@ -80,6 +81,10 @@ impl Controls<'_> {
 }
 
 impl Launch<'_> {
+    pub fn point_at(&self, diagnostic: Diagnostic, pc: Pc, label: String) -> Diagnostic {
+        self.program.point_at(diagnostic, &[(self.kernel.code[pc as usize].origin, label)])
+    }
+
     pub(super) fn shared_bytes(&self) -> u32 {
         self.kernel.shared_bytes.saturating_add(self.shape.dynamic_shared_bytes)
     }

@@ -3,6 +3,7 @@
 //! There are three ways to run one: [`run`] to its end on all cores, an [`Execution`] as timing asks for its steps, and a
 //! [`Session`] as the checker or the debugger looks on.
 
+mod backtrace;
 mod barrier;
 mod block;
 mod context;
@@ -19,9 +20,9 @@ mod session;
 mod spin;
 mod view;
 mod warnings;
-mod whereabouts;
 
-pub use barrier::BarrierObject;
+pub use backtrace::numbered;
+pub use barrier::Mbarrier;
 pub use execution::Execution;
 pub use fault::quoted;
 pub use grid::run;
@@ -29,4 +30,3 @@ pub use launch::{Controls, HostWrite, Launch, Machine};
 pub use memory::{HostBuffer, Memory, ModuleId};
 pub use session::{Session, WarpId};
 pub use view::WarpView;
-pub use whereabouts::numbered;

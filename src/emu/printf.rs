@@ -91,9 +91,8 @@ fn warn(support: Support, conversion: &[u8]) -> Option<Diagnostic> {
 }
 
 fn take<'a>(text: &mut &'a [u8], wanted: impl Fn(u8) -> bool) -> &'a [u8] {
-    let taken;
-    (taken, *text) = text.split_at(text.iter().take_while(|&&byte| wanted(byte)).count());
-    taken
+    let length = text.iter().take_while(|&&byte| wanted(byte)).count();
+    text.split_off(..length).unwrap_or_default()
 }
 
 /// Digits, or `*` for an argument.
@@ -157,7 +156,8 @@ impl Field {
 
     fn integer(&self, letter: u8, bits: u64) -> Vec<u8> {
         let spare_bits = 64 - 8 * self.integer_bytes;
-        let (signed, unsigned) = ((bits << spare_bits) as i64 >> spare_bits, bits << spare_bits >> spare_bits);
+        let signed = (bits << spare_bits) as i64 >> spare_bits;
+        let unsigned = bits << spare_bits >> spare_bits;
         let marked = |prefix| if self.has(b'#') && unsigned != 0 { prefix } else { "" };
         let (prefix, digits) = match letter {
             b'u' => ("", unsigned.to_string()),
@@ -174,7 +174,8 @@ impl Field {
     }
 
     fn float(&self, letter: u8, value: f64) -> Vec<u8> {
-        let (magnitude, precision) = (value.abs(), self.precision.unwrap_or(6));
+        let magnitude = value.abs();
+        let precision = self.precision.unwrap_or(6);
         let mut prefix = self.sign(value.is_sign_negative()).to_owned();
         let mut body = match letter.to_ascii_lowercase() {
             _ if value.is_nan() => "nan".into(),
@@ -217,7 +218,8 @@ impl Field {
     /// `%a`, without its `0x`.
     fn hexadecimal(&self, magnitude: f64) -> String {
         const DIGITS: usize = 13;
-        let (biased, fraction) = ((magnitude.to_bits() >> 52) as i32, magnitude.to_bits() & ((1 << 52) - 1));
+        let biased = (magnitude.to_bits() >> 52) as i32;
+        let fraction = magnitude.to_bits() & ((1 << 52) - 1);
         let exponent = if magnitude == 0.0 { 0 } else { biased.max(1) - 1023 };
         let unit = (1_u64 << (4 * DIGITS.saturating_sub(self.precision.unwrap_or(DIGITS)))) as f64;
         let significand = (((u64::from(biased != 0) << 52 | fraction) as f64 / unit).round_ties_even() * unit) as u64;

@@ -3,8 +3,8 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use super::{
-    Controls, Launch, Machine, Memory, WarpView, context::Context, execute::Pause, execution::LaunchState,
-    whereabouts::BARRIER_DEADLOCK,
+    Controls, Launch, Machine, Memory, WarpView, backtrace::BARRIER_DEADLOCK, context::Context, execute::Pause,
+    execution::LaunchState,
 };
 use crate::{
     diagnostic::{Diagnostic, Result},

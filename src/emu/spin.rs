@@ -1,11 +1,11 @@
-//! Finds warps that go round a loop to no effect.
+//! Finds warps that loop to no effect.
 //!
 //! Now and then a warp's state is noted at a backward branch. If it comes back there having changed no memory, read no
-//! clock and changed no register that steers the loop, only another thread can ever get it out.
+//! clock and changed no register that the loop depends on, only another thread can ever get it out.
 
 use std::collections::BTreeSet;
 
-use super::divergence::{Paths, Standing};
+use super::divergence::{LanePosition, Paths};
 use crate::{
     isa::{Effect, Instruction, Kernel, Opcode, Pc, Reg, address::Space, registers::Vector},
     trace::LaneMask,
@@ -16,28 +16,30 @@ const FIRST_INTERVAL: u32 = 2048;
 const LONGEST_INTERVAL: u32 = 1 << 15;
 const POLL_WEIGHT: u32 = 256;
 
-/// A probe that has not come round after this many backward branches is dropped.
+/// A probe that has not seen a whole trip after this many backward branches is dropped.
 const LONGEST_PROBE: u32 = 4096;
 
 /// Lanes that have polled this often, with none of them getting through, stop holding up those that wait for them.
-const PATIENCE: u32 = 32;
+const MAX_POLLS_IN_A_ROW: u32 = 32;
 
 pub struct Spin {
     /// Whether a polling instruction has run since the last backward branch.
     pub polled: bool,
     /// The lanes that last polled, and how often in a row.
-    pollers: (LaneMask, u32),
+    pollers: LaneMask,
+    polls: u32,
     countdown: u32,
     interval: u32,
-    pub probe: Option<Box<Probe>>,
-    /// Trips round the loop to no effect, since anything else happened in the launch.
+    pub probe: Option<Box<LoopProbe>>,
+    /// Trips to no effect, since anything else happened in the launch.
     pub idle_trips: u32,
 }
 
-pub struct Probe {
+/// A warp's state at a backward branch, and what it has run since.
+pub struct LoopProbe {
     pc: Pc,
-    rows: Vec<Vector>,
-    places: Vec<(Pc, LaneMask, Standing)>,
+    registers: Vec<Vector>,
+    positions: Vec<LanePosition>,
     executed: BTreeSet<Pc>,
     /// Whether memory was changed or a clock read.
     had_effect: bool,
@@ -47,8 +49,15 @@ pub struct Probe {
 
 impl Default for Spin {
     fn default() -> Self {
-        let interval = FIRST_INTERVAL;
-        Self { polled: false, pollers: (0, 0), countdown: interval, interval, probe: None, idle_trips: 0 }
+        Self {
+            polled: false,
+            pollers: 0,
+            polls: 0,
+            countdown: FIRST_INTERVAL,
+            interval: FIRST_INTERVAL,
+            probe: None,
+            idle_trips: 0,
+        }
     }
 }
 
@@ -56,14 +65,14 @@ impl Spin {
     /// Counts a backward branch, and says whether [`Self::examine`] needs to see it.
     #[inline(always)]
     pub fn is_due(&mut self) -> bool {
-        let is_due = !self.lets_pass();
+        let is_due = !self.count_unless_due();
         self.countdown = self.countdown.saturating_sub(is_due.into());
         is_due
     }
 
     /// Counts a backward branch only if it is not due.
     #[inline(always)]
-    pub fn lets_pass(&mut self) -> bool {
+    pub fn count_unless_due(&mut self) -> bool {
         let passes = self.countdown > 1 && !self.polled && self.probe.is_none();
         self.countdown -= u32::from(passes);
         passes
@@ -93,63 +102,70 @@ impl Spin {
 
     pub fn note_effect(&mut self) {
         if let Some(probe) = &mut self.probe {
-            (probe.had_effect, probe.follows_idle_trip) = (true, false);
+            probe.had_effect = true;
+            probe.follows_idle_trip = false;
         }
     }
 
     /// Counts a trip of a polling loop, and says whether these lanes have had their turn.
-    pub fn is_out_of_patience(&mut self, lanes: LaneMask) -> bool {
-        let polls = if self.pollers.0 == lanes { self.pollers.1 + 1 } else { 1 };
-        self.pollers = (lanes, polls % PATIENCE);
-        polls == PATIENCE
+    pub fn has_polled_long(&mut self, lanes: LaneMask) -> bool {
+        let polls = if self.pollers == lanes { self.polls + 1 } else { 1 };
+        self.pollers = lanes;
+        self.polls = polls % MAX_POLLS_IN_A_ROW;
+        polls == MAX_POLLS_IN_A_ROW
     }
 
     /// Looks at a warp that has just taken the backward branch at `pc`.
-    pub fn examine(&mut self, pc: Pc, kernel: &Kernel, paths: &Paths, rows: &[Vector]) {
+    pub fn examine(&mut self, pc: Pc, kernel: &Kernel, paths: &Paths, registers: &[Vector]) {
         if self.polled && self.probe.is_none() {
             self.countdown = self.countdown.saturating_sub(POLL_WEIGHT);
         }
         let follows_idle_trip = match &self.probe {
             None if self.countdown == 0 => false,
-            Some(probe) if probe.pc == pc && probe.saw_nothing_happen(kernel, paths, rows) => true,
+            Some(probe) if probe.pc == pc && probe.saw_nothing_happen(kernel, paths, registers) => true,
             // Another path may be at the same branch, so a trip is over only when the same lanes are back.
-            Some(probe) if self.countdown == 0 || probe.pc == pc && probe.places[0].1 == paths.current.lanes => {
+            Some(probe) if self.countdown == 0 || probe.pc == pc && probe.positions[0].lanes == paths.current.lanes => {
                 // An uneven interval lands on a different branch of nested loops each time.
                 self.interval = (2 * self.interval + 1) % LONGEST_INTERVAL + FIRST_INTERVAL;
-                (self.probe, self.countdown, self.idle_trips) = (None, self.interval, 0);
+                self.countdown = self.interval;
+                self.probe = None;
+                self.idle_trips = 0;
                 return;
             }
             _ => return,
         };
         self.idle_trips += u32::from(follows_idle_trip);
         self.countdown = LONGEST_PROBE;
-        let (rows, places) = (rows.to_vec(), sorted_places(paths));
+        let registers = registers.to_vec();
+        let positions = sorted_positions(paths);
         let executed = self.probe.take().map(|probe| probe.executed).unwrap_or_default();
-        self.probe = Some(Box::new(Probe { pc, rows, places, executed, had_effect: false, follows_idle_trip }));
+        self.probe =
+            Some(Box::new(LoopProbe { pc, registers, positions, executed, had_effect: false, follows_idle_trip }));
     }
 }
 
-fn sorted_places(paths: &Paths) -> Vec<(Pc, LaneMask, Standing)> {
-    let mut places: Vec<_> = paths.places().collect();
-    places.sort_by_key(|&(pc, lanes, standing)| (standing, pc, lanes));
-    places
+fn sorted_positions(paths: &Paths) -> Vec<LanePosition> {
+    let mut positions: Vec<_> = paths.positions().collect();
+    positions.sort();
+    positions
 }
 
-impl Probe {
+impl LoopProbe {
     pub fn note(&mut self, pc: Pc) {
-        self.follows_idle_trip &= !self.executed.insert(pc);
+        let is_new = self.executed.insert(pc);
+        self.follows_idle_trip &= !is_new;
     }
 
     /// Whether the trip changed no memory, and no register on which its path, addresses or stores depend. It may have
     /// counted its polls.
-    fn saw_nothing_happen(&self, kernel: &Kernel, paths: &Paths, rows: &[Vector]) -> bool {
-        if self.had_effect || self.places != sorted_places(paths) {
+    fn saw_nothing_happen(&self, kernel: &Kernel, paths: &Paths, registers: &[Vector]) -> bool {
+        if self.had_effect || self.positions != sorted_positions(paths) {
             return false;
         }
         let inputs = self.inputs_of(kernel, |effect| effect != Effect::Pure);
         let per_thread = (kernel.registers + kernel.predicates).max(1);
-        let mut registers = (0..).zip(rows.iter().zip(&self.rows));
-        registers.all(|(index, (now, then))| now.0 == then.0 || !inputs.contains(&(index % per_thread)))
+        let mut pairs = (0..).zip(registers.iter().zip(&self.registers));
+        pairs.all(|(index, (now, then))| now.0 == then.0 || !inputs.contains(&(index % per_thread)))
     }
 
     fn instructions<'a>(&self, kernel: &'a Kernel) -> impl DoubleEndedIterator<Item = &'a Instruction> {

@@ -1,11 +1,11 @@
 //! A warp's state, for reading.
 
 use super::{
-    Launch,
+    backtrace,
     block::{Block, Warp},
     context::Context,
     decode::Action,
-    whereabouts,
+    launch::Launch,
 };
 use crate::{
     isa::{
@@ -21,13 +21,12 @@ pub struct WarpView<'a> {
     context: &'a Context<'a>,
     block: &'a Block,
     warp: &'a Warp,
-    number: usize,
 }
 
 impl<'a> WarpView<'a> {
     #[inline]
     pub(super) fn new(context: &'a Context<'a>, block: &'a Block, number: usize) -> Self {
-        Self { context, block, warp: &block.warps[number], number }
+        Self { context, block, warp: &block.warps[number] }
     }
 
     pub fn launch(&self) -> Launch<'a> {
@@ -47,7 +46,7 @@ impl<'a> WarpView<'a> {
     }
 
     pub fn thread_position(&self, lane: usize) -> Extent {
-        self.context.launch.shape.block.position((self.number * self.width() + lane) as u64)
+        self.context.thread_position(self.warp.number, lane)
     }
 
     /// The instruction that runs next.
@@ -57,7 +56,7 @@ impl<'a> WarpView<'a> {
 
     /// Where a lane is, if it is live. One that is masked off is not at [`Self::pc`].
     pub fn pc_of(&self, lane: usize) -> Option<Pc> {
-        self.warp.paths.places().find(|&(_, lanes, _)| lanes >> lane & 1 == 1).map(|(pc, ..)| pc)
+        self.warp.paths.positions().find(|position| position.lanes >> lane & 1 == 1).map(|position| position.pc)
     }
 
     pub fn callers(&self) -> impl Iterator<Item = Pc> {
@@ -93,21 +92,22 @@ impl<'a> WarpView<'a> {
 
     /// Where the warp's lanes are, and what they are doing there.
     pub fn places(&self) -> Vec<(Pc, String)> {
-        whereabouts::places_of(self.context, self.block, self.warp)
+        backtrace::describe_warp(self.context, self.block, self.warp)
     }
 
     /// One word of a register, a predicate or an immediate; for an address, of its sum. Anything else reads as zero.
     #[inline]
     pub fn word(&self, value: Value, word: u32, lane: usize) -> u32 {
-        let row = |row: u32| {
-            self.block.vectors[(self.context.first_vector(self.number, lane / LANES) + row) as usize].0[lane % LANES]
+        let register = |register: u32| {
+            self.block.vectors[(self.context.first_vector(self.warp.number, lane / LANES) + register) as usize].0
+                [lane % LANES]
         };
         match value {
-            Value::Reg(reg) if word < reg.words.into() => row(reg.index + word),
-            Value::Pred(pred) if word == 0 => row(self.context.launch.kernel.registers + pred.0),
+            Value::Reg(reg) if word < reg.words.into() => register(reg.index + word),
+            Value::Pred(pred) if word == 0 => register(self.context.launch.kernel.registers + pred.0),
             Value::Imm(bits) => bits.checked_shr(32 * word).unwrap_or(0) as u32,
             Value::Address(address) if word == 0 => {
-                address.base.map_or(0, |base| row(base.index)).wrapping_add(address.offset as u32)
+                address.base.map_or(0, |base| register(base.index)).wrapping_add(address.offset as u32)
             }
             _ => 0,
         }
@@ -115,11 +115,12 @@ impl<'a> WarpView<'a> {
 
     /// [`Self::word`] in every lane.
     #[inline]
-    pub fn read_row(&self, value: Value, word: u32, lanes: &mut [u32; 64]) {
+    pub fn read_lanes(&self, value: Value, word: u32, lanes: &mut [u32; 64]) {
         for (half, lanes) in lanes.as_chunks_mut::<LANES>().0.iter_mut().enumerate().take(self.context.halves()) {
             *lanes = match value {
                 Value::Reg(reg) => {
-                    self.block.vectors[(self.context.first_vector(self.number, half) + reg.index + word) as usize].0
+                    self.block.vectors[(self.context.first_vector(self.warp.number, half) + reg.index + word) as usize]
+                        .0
                 }
                 Value::Imm(_) => [self.word(value, word, 0); LANES],
                 _ => std::array::from_fn(|lane| self.word(value, word, half * LANES + lane)),
@@ -129,12 +130,12 @@ impl<'a> WarpView<'a> {
 
     /// For a `SHFL` with these `lane` and `segment` operands, the lane that each of 32 would read.
     pub fn shuffle_sources(&self, pc: Pc, lane: [u32; LANES], segment: [u32; LANES]) -> [u32; LANES] {
-        let mut rows = [Vector::from_fn(|lane| lane as u32), Vector(lane), Vector(segment), Vector::splat(u32::MAX)];
+        let mut vectors = [Vector::from_fn(|lane| lane as u32), Vector(lane), Vector(segment), Vector::splat(u32::MAX)];
         if let Action::Collective(Some(shuffle)) = &self.context.code.ops[pc as usize].action {
             let operands = Operands { results: [0, 1].map(VectorId::own), sources: [0, 1, 2, 3].map(VectorId::own) };
-            shuffle(&mut RegisterFile::new(&mut rows, 0), &operands, u32::MAX);
+            shuffle(&mut RegisterFile::new(&mut vectors, 0), &operands, u32::MAX);
         }
-        rows[0].0
+        vectors[0].0
     }
 
     /// The type of the elements of the buffer that starts at `address`, if it was given one.
@@ -142,7 +143,7 @@ impl<'a> WarpView<'a> {
         self.context.memory.regions().iter().find(|region| region.start == address)?.element
     }
 
-    /// The named things in a space, each with its start and size.
+    /// The buffers, variables or parameters in a space, each with its start and size.
     pub fn contents(&self, space: Space) -> Vec<(String, u64, u64)> {
         self.context.contents(space)
     }

@@ -117,16 +117,16 @@ impl Collective<'_> {
 
     /// How many of the lanes at a reducing barrier have their predicate true.
     pub fn count_votes(&mut self, participants: &Participants) -> u32 {
-        let mut ayes = 0;
+        let mut true_votes = 0;
         for &(pc, lanes) in participants {
             let op = &self.context.code.ops[pc as usize];
             for (half, lanes) in halves_of(lanes) {
                 let mut registers = self.registers.half(half);
                 op.apply_source_modifiers(&mut registers);
-                ayes += (registers.get(op.operands.sources[2]).mask() & lanes).count_ones();
+                true_votes += (registers.get(op.operands.sources[2]).mask() & lanes).count_ones();
             }
         }
-        ayes
+        true_votes
     }
 }
 

@@ -16,7 +16,7 @@ use crate::{
         barrier::BARRIERS,
         block::Block,
         decode::{Action, Op},
-        fault::{Cause, MAX_CALL_DEPTH, MAX_OPEN_MEETINGS, MAX_STACK_BYTES},
+        fault::{FaultCause, MAX_CALL_DEPTH, MAX_RECONVERGENCE_POINTS, MAX_STACK_BYTES},
     },
     gpu::Divergence,
     isa::{
@@ -39,7 +39,7 @@ impl<'a> Executor<'a> {
             Action::PushReconvergence(point) => self.push_reconvergence(point, enabled)?,
             Action::Reconverge => {
                 self.warp().paths.keep(enabled);
-                self.warp().paths.meet();
+                self.warp().paths.reconverge();
             }
             Action::Exit => self.warp().paths.exit(enabled),
             Action::ReadSpecial(special) => {
@@ -65,7 +65,7 @@ impl<'a> Executor<'a> {
                 self.warp().paths.return_from_call();
                 return Ok(());
             }
-            Action::Trap => return Err(self.fault(first_lane(enabled), Cause::Trap)),
+            Action::Trap => return Err(self.fault(first_lane(enabled), FaultCause::Trap)),
             Action::Service => self.call_runtime(op, enabled)?,
             Action::Fence => fence(SeqCst),
             Action::Sleep => {
@@ -109,7 +109,7 @@ impl<'a> Executor<'a> {
             return None;
         }
         if self.context.machine.divergence == Divergence::Independent {
-            let insist = warp.spin.is_out_of_patience(warp.paths.current.lanes) || is_spinning;
+            let insist = warp.spin.has_polled_long(warp.paths.current.lanes) || is_spinning;
             warp.paths.yield_to_others(insist);
         }
         Some(Pause::Polling)
@@ -118,11 +118,11 @@ impl<'a> Executor<'a> {
     #[inline(always)]
     fn push_reconvergence(&mut self, point: Pc, enabled: LaneMask) -> Result {
         let paths = &mut self.warp().paths;
-        if paths.open_meetings() >= MAX_OPEN_MEETINGS {
-            return Err(self.fault(first_lane(enabled), Cause::TooManyMeetings));
+        if paths.open_points() >= MAX_RECONVERGENCE_POINTS {
+            return Err(self.fault(first_lane(enabled), FaultCause::TooManyReconvergencePoints));
         }
         paths.keep(enabled);
-        paths.set_meeting(point);
+        paths.push_reconvergence(point);
         Ok(())
     }
 
@@ -131,7 +131,7 @@ impl<'a> Executor<'a> {
         let path = self.warp().paths.current;
         let frame = path.frame + kernel.routines[kernel.routine_at(path.pc)].frame_bytes;
         if path.depth >= MAX_CALL_DEPTH {
-            return Err(self.fault(first_lane(enabled), Cause::StackOverflow));
+            return Err(self.fault(first_lane(enabled), FaultCause::StackOverflow));
         }
         let mut callees: SmallVec<[(Pc, LaneMask); 4]> = SmallVec::new();
         match self.instruction(op).target() {
@@ -148,7 +148,7 @@ impl<'a> Executor<'a> {
         }
         for &(target, lanes) in &callees {
             if frame + kernel.routines[kernel.routine_at(target)].frame_bytes > MAX_STACK_BYTES {
-                return Err(self.fault(first_lane(lanes), Cause::StackOverflow));
+                return Err(self.fault(first_lane(lanes), FaultCause::StackOverflow));
             }
         }
         self.warp().paths.call(&callees, frame);
@@ -159,7 +159,7 @@ impl<'a> Executor<'a> {
         let words = self.instruction(op).regs_read().next().map_or(1, |pointer| pointer.words);
         let address = self.registers().value(op.operands.sources[0], lane, 4 * u32::from(words.min(2))) as u64;
         let function = self.context.launch.kernel.routines[1..].iter().find(|routine| routine.address == address);
-        function.map(|function| function.start).ok_or_else(|| self.fault(lane, Cause::NotAFunction(address)))
+        function.map(|function| function.start).ok_or_else(|| self.fault(lane, FaultCause::NotAFunction(address)))
     }
 
     #[inline(always)]
@@ -182,19 +182,19 @@ impl<'a> Executor<'a> {
         let number = self.registers().word(op.operands.sources[0], lane);
         let threads = self.registers().word(op.operands.sources[1], lane);
         if number as usize >= BARRIERS {
-            return Err(self.fault(lane, Cause::NoSuchBarrier(number)));
+            return Err(self.fault(lane, FaultCause::NoSuchBarrier(number)));
         }
         if !threads.is_multiple_of(LANES as u32) {
-            return Err(self.fault(lane, Cause::PartialWarpAtBarrier(threads)));
+            return Err(self.fault(lane, FaultCause::PartialWarpAtBarrier(threads)));
         }
         let Some(participants) = self.collective().gather(enabled) else { return Ok(None) };
         let instruction = self.instruction(op);
         let is_reduction = instruction.sources.len() > 2;
         if is_reduction {
-            let ayes = self.collective().count_votes(&participants);
+            let true_votes = self.collective().count_votes(&participants);
             let barrier = &mut self.block.barriers[number as usize];
-            barrier.ayes += ayes;
-            barrier.voters += lanes_in(&participants).count_ones();
+            barrier.true_votes += true_votes;
+            barrier.votes += lanes_in(&participants).count_ones();
         }
         let warp = self.warp();
         warp.paths.unblock(lanes_in(&participants));

@@ -12,9 +12,9 @@ use super::{
 };
 use crate::{
     emu::{
-        barrier::BarrierObject,
+        barrier::Mbarrier,
         decode::{Action, MemoryOperand, Op},
-        fault::{Cause, Fault, LaneAccess},
+        fault::{Fault, FaultCause, LaneAccess},
     },
     isa::{
         Modifier, Modifiers,
@@ -185,7 +185,7 @@ impl LoadStoreUnit<'_> {
                 Ok(value) => value,
                 Err(fault)
                     if self.spaces.context.machine.allows_stray_reads
-                        && matches!(fault.cause, Cause::OutOfBounds(_)) =>
+                        && matches!(fault.cause, FaultCause::OutOfBounds(_)) =>
                 {
                     self.stray_read.get_or_insert(fault);
                     0
@@ -278,7 +278,7 @@ impl LoadStoreUnit<'_> {
     fn mbarrier(&mut self, operand: &MemoryOperand) -> Result {
         for access in self.accesses(operand, self.enabled, true) {
             let source = self.registers.value(self.op.operands.sources[1], access.lane, 8) as u64;
-            let mut object = BarrierObject::from_bits(self.spaces.load(access)? as u64);
+            let mut object = Mbarrier::from_bits(self.spaces.load(access)? as u64);
             let result = object.apply(self.modifiers(), source);
             self.spaces.store(access, object.to_bits().into())?;
             self.registers.set_value(self.op.operands.results[0], access.lane, 8, result.into());

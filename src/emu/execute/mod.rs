@@ -24,7 +24,7 @@ use super::{
     block::{Block, Warp},
     context::Context,
     decode::{Action, Guard, MemoryOperand, Op},
-    fault::{Cause, Fault},
+    fault::{Fault, FaultCause},
 };
 use crate::{
     diagnostic::{Diagnostic, Severity},
@@ -117,7 +117,7 @@ impl<'a> Executor<'a> {
                     return Ok(Some(Pause::Exited));
                 }
                 if paths.current.lanes == 0 && !paths.resume() {
-                    return Err(self.fault(0, Cause::LanesNeverMeet));
+                    return Err(self.fault(0, FaultCause::LanesDeadlocked));
                 }
                 if pause.is_some() || self.can_run_fast() != FAST {
                     return Ok(pause);
@@ -161,7 +161,9 @@ impl<'a> Executor<'a> {
             }
             pc = match op.action {
                 _ if enabled == 0 => pc + 1,
-                Action::Branch(target) if enabled == active && (target > pc || self.warp().spin.lets_pass()) => target,
+                Action::Branch(target) if enabled == active && (target > pc || self.warp().spin.count_unless_due()) => {
+                    target
+                }
                 _ => break Ok(Some((op, enabled))),
             };
         };
@@ -326,7 +328,7 @@ impl<'a> Executor<'a> {
     }
 
     #[cold]
-    fn fault(&self, lane: usize, cause: Cause) -> Box<Fault> {
+    fn fault(&self, lane: usize, cause: FaultCause) -> Box<Fault> {
         Box::new(Fault { warp: self.warp, lane, cause })
     }
 }

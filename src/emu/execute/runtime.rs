@@ -6,7 +6,7 @@ use crate::{
     emu::{
         block::Block,
         context::Context,
-        fault::{Cause, Fault, LaneAccess},
+        fault::{Fault, FaultCause, LaneAccess},
         printf::{self, Arguments},
     },
     isa::{Modifier, Modifiers, Special, address::Space, registers::LANES},
@@ -63,7 +63,7 @@ impl Runtime<'_> {
             (Some(Free), [address, ..]) => self.free(address).map(|()| 0),
             (_, [text, file, line, function]) => {
                 let [text, file, function] = [self.text(text)?, self.text(file)?, self.text(function)?];
-                Err(self.spaces.fault(self.lane, Cause::Assertion { text, file, line: line as u32, function }))
+                Err(self.spaces.fault(self.lane, FaultCause::Assertion { text, file, line: line as u32, function }))
             }
         }
     }
@@ -72,7 +72,7 @@ impl Runtime<'_> {
         if address == 0 || self.spaces.context.memory.heap().is_some_and(|mut heap| heap.free(address)) {
             return Ok(());
         }
-        Err(self.spaces.fault(self.lane, Cause::BadFree(address)))
+        Err(self.spaces.fault(self.lane, FaultCause::BadFree(address)))
     }
 
     /// Gives the count of arguments, as CUDA's `printf` does.

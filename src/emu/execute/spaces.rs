@@ -5,7 +5,7 @@ use crate::{
     emu::{
         block::Warp,
         context::Context,
-        fault::{Cause, Fault, LaneAccess, MAX_STACK_BYTES},
+        fault::{Fault, FaultCause, LaneAccess, MAX_STACK_BYTES},
         memory::{Scratchpad, View, low_bytes},
     },
     isa::{
@@ -76,7 +76,7 @@ impl<'a> StateSpaces<'a> {
         match self.context.locate(self.shared, access.space, access.address, access.writes) {
             Some((start, view)) => Ok((view, access.address - start)),
             None if access.space == Space::Global => Err(self.out_of_bounds(access)),
-            None => Err(self.fault(access.lane, Cause::ReadOnly(access))),
+            None => Err(self.fault(access.lane, FaultCause::ReadOnly(access))),
         }
     }
 
@@ -93,16 +93,16 @@ impl<'a> StateSpaces<'a> {
     fn check_alignment(&self, access: LaneAccess) -> Result {
         match access.address & u64::from(access.bytes - 1) {
             0 => Ok(()),
-            _ => Err(self.fault(access.lane, Cause::Misaligned(access))),
+            _ => Err(self.fault(access.lane, FaultCause::Misaligned(access))),
         }
     }
 
     fn out_of_bounds(&self, access: LaneAccess) -> Box<Fault> {
-        self.fault(access.lane, Cause::OutOfBounds(access))
+        self.fault(access.lane, FaultCause::OutOfBounds(access))
     }
 
     #[cold]
-    pub fn fault(&self, lane: usize, cause: Cause) -> Box<Fault> {
+    pub fn fault(&self, lane: usize, cause: FaultCause) -> Box<Fault> {
         Box::new(Fault { warp: self.warp.number, lane, cause })
     }
 }

@@ -7,7 +7,7 @@ use std::ops::Range;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
-    findings::{Description, Findings, Kind},
+    findings::{FindingKind, Findings, Occurrence},
     step::Executed,
 };
 use crate::{
@@ -118,7 +118,7 @@ impl SharedBounds {
             let is_inside = variable.start <= address && address + u64::from(bytes) <= variable.end;
             if !is_inside && space == Space::Shared && lanes >> lane & 1 != 0 {
                 strays |= 1 << lane;
-                findings.add(Kind::OutOfBounds, [pc, pc], || describe(executed, lane, address, bytes, variable));
+                findings.add(FindingKind::OutOfBounds, [pc, pc], || describe(executed, lane, address, bytes, variable));
             }
         }
         strays
@@ -141,7 +141,7 @@ fn combine(pointers: &Pointers, instruction: &Instruction, lanes: LaneMask) -> O
     Some(if keeps_variable { first } else { Provenance { lanes, variable: None } })
 }
 
-fn describe(executed: &Executed, lane: usize, address: u64, bytes: u32, variable: &Range<u64>) -> Description {
+fn describe(executed: &Executed, lane: usize, address: u64, bytes: u32, variable: &Range<u64>) -> Occurrence {
     let name = |address| executed.variable_at(Space::Shared, address).map(|(name, _)| name);
     let own = name(variable.start).unwrap_or_default();
     let (direction, stray) = match address < variable.start {
@@ -150,7 +150,7 @@ fn describe(executed: &Executed, lane: usize, address: u64, bytes: u32, variable
     };
     let neighbour = name(stray).map(|name| format!(", into {name}")).unwrap_or_default();
     let offset = address as i64 - variable.start as i64;
-    Description {
+    Occurrence {
         message: format!("out-of-bounds {bytes}-byte access to shared memory: {direction} of {own}{neighbour}"),
         labels: vec![(executed.step.pc, format!("in {}", executed.describe_lane(lane)))],
         help: Some(format!("it is at byte {offset} of {own}, which has {} bytes", variable.end - variable.start)),

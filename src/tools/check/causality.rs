@@ -5,8 +5,8 @@ use std::mem::take;
 use rustc_hash::FxHashMap;
 
 use super::{
-    clock::{Actor, Clock, Histories, HistoryId, ThreadId, Time},
-    operation::{Ordering, Scope},
+    clock::{Actor, Histories, HistoryId, ThreadId, Time, VectorClock},
+    operation::{MemoryOrder, MemoryScope},
 };
 use crate::trace::{LaneMask, lanes_of};
 
@@ -33,11 +33,11 @@ struct Audience {
 /// write, and so synchronises with it. Unlike a release or acquire pattern, each half may span threads.
 #[derive(Clone, Default)]
 struct Past {
-    accesses: Clock,
+    accesses: VectorClock,
     /// By scope: what precedes the preceding `fence.sc` operations.
-    sc_fenced: [Clock; 2],
+    sc_fenced: [VectorClock; 2],
     /// By scope: what a `fence.sc` would acquire through the preceding strong reads.
-    sc_observed: [Clock; 2],
+    sc_observed: [VectorClock; 2],
 }
 
 impl Past {
@@ -57,7 +57,7 @@ impl Past {
 /// The first half of an acquire pattern.
 struct StrongRead {
     location: SyncLocation,
-    scope: Scope,
+    scope: MemoryScope,
     until: Time,
 }
 
@@ -65,7 +65,7 @@ struct StrongRead {
 struct Thread {
     past: Past,
     /// By scope: what preceded its last release fence.
-    fenced: [Clock; 2],
+    fenced: [VectorClock; 2],
     unacquired: FxHashMap<HistoryId, StrongRead>,
 }
 
@@ -163,11 +163,11 @@ impl Causality {
     }
 
     /// A strong write. A store starts a new release sequence, and an atomic continues the one that is there.
-    pub fn write(&mut self, thread: ThreadId, location: SyncLocation, ordering: Ordering, is_atomic: bool) {
+    pub fn write(&mut self, thread: ThreadId, location: SyncLocation, ordering: MemoryOrder, is_atomic: bool) {
         self.tick();
         let mut released = Vec::new();
         for (scope, audience) in self.audiences(thread, location, ordering.scope) {
-            let mut clock = Clock::default();
+            let mut clock = VectorClock::default();
             if audience.is_sc {
                 self.pasts(thread).for_each(|past| clock.join(&past.sc_fenced[scope as usize]));
             } else if ordering.releases {
@@ -181,7 +181,7 @@ impl Causality {
         }
         if !is_atomic && let Some(sequence) = self.release_sequences.get_mut(&location) {
             // A history that the store releases anyway lives on, so that a lock needs only one.
-            let nothing = Clock::default();
+            let nothing = VectorClock::default();
             sequence.retain(|audience, &mut history| {
                 let clock = released.iter().find(|(to, _)| to == audience).map_or(&nothing, |(_, clock)| clock);
                 self.histories.is_acquired(history, thread, clock)
@@ -194,12 +194,12 @@ impl Causality {
 
     /// The asynchronous accesses that `actor` has issued so far precede whoever acquires `location`.
     pub fn track(&mut self, thread: ThreadId, location: SyncLocation, actor: Actor) {
-        let clock = Clock::of(actor, self.tick());
+        let clock = VectorClock::of(actor, self.tick());
         self.release(thread, location, Audience { block: Some(self.block_of(thread)), is_sc: false }, &clock);
     }
 
     /// A strong read, which sees what was released up to `until`.
-    pub fn read(&mut self, thread: ThreadId, location: SyncLocation, ordering: Ordering, until: Time) {
+    pub fn read(&mut self, thread: ThreadId, location: SyncLocation, ordering: MemoryOrder, until: Time) {
         for (scope, audience) in self.audiences(thread, location, ordering.scope) {
             let Some(history) = self.history(location, audience) else { continue };
             let thread = self.thread(thread);
@@ -215,12 +215,12 @@ impl Causality {
     }
 
     /// A fence in some lanes of a warp. `is_whole_warp` says that no other lanes are left.
-    pub fn fence(&mut self, warp: ThreadId, lanes: LaneMask, is_whole_warp: bool, ordering: Ordering) {
+    pub fn fence(&mut self, warp: ThreadId, lanes: LaneMask, is_whole_warp: bool, ordering: MemoryOrder) {
         let now = self.tick();
         let scopes = ..=ordering.scope as usize;
         for id in lanes_of(lanes).map(|lane| warp.plus(lane)) {
             if ordering.is_sc {
-                let mut observed = Clock::default();
+                let mut observed = VectorClock::default();
                 self.pasts(id).flat_map(|past| &past.sc_observed[scopes]).for_each(|clock| observed.join(clock));
                 self.thread(id).past.accesses.join(&observed);
             }
@@ -317,10 +317,10 @@ impl Causality {
         &self,
         thread: ThreadId,
         location: SyncLocation,
-        scope: Scope,
-    ) -> impl Iterator<Item = (Scope, Audience)> + use<> {
-        let widest = if matches!(location, SyncLocation::Global(_)) { scope } else { Scope::Block };
-        let scopes = [(Scope::Block, Some(self.block_of(thread))), (Scope::Device, None)];
+        scope: MemoryScope,
+    ) -> impl Iterator<Item = (MemoryScope, Audience)> + use<> {
+        let widest = if matches!(location, SyncLocation::Global(_)) { scope } else { MemoryScope::Block };
+        let scopes = [(MemoryScope::Block, Some(self.block_of(thread))), (MemoryScope::Device, None)];
         let reached = scopes.into_iter().filter(move |&(scope, _)| scope <= widest);
         reached.flat_map(|(scope, block)| [false, true].map(|is_sc| (scope, Audience { block, is_sc })))
     }
@@ -329,7 +329,7 @@ impl Causality {
         self.release_sequences.get(&location)?.get(&audience).copied()
     }
 
-    fn release(&mut self, thread: ThreadId, location: SyncLocation, audience: Audience, clock: &Clock) {
+    fn release(&mut self, thread: ThreadId, location: SyncLocation, audience: Audience, clock: &VectorClock) {
         let block = self.blocks.entry(thread.round_down(self.block_threads)).or_default();
         if matches!(location, SyncLocation::Global(_)) {
             block.has_released_globally = true;
@@ -342,8 +342,8 @@ impl Causality {
     }
 
     /// All that precedes a thread, its own accesses before the last tick included.
-    fn snapshot(&self, thread: ThreadId) -> Clock {
-        let mut clock = Clock::of(Actor::Thread(thread), self.now());
+    fn snapshot(&self, thread: ThreadId) -> VectorClock {
+        let mut clock = VectorClock::of(Actor::Thread(thread), self.now());
         self.pasts(thread).for_each(|past| clock.join(&past.accesses));
         clock
     }

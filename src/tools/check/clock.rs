@@ -66,12 +66,12 @@ pub struct HistoryId(u32);
 
 /// A set of accesses: each actor's before a time, and all that was released to each history up to a time.
 #[derive(Clone, Default)]
-pub struct Clock {
+pub struct VectorClock {
     pub actors: FxHashMap<Actor, Time>,
     pub histories: FxHashMap<HistoryId, Time>,
 }
 
-impl Clock {
+impl VectorClock {
     pub fn of(actor: Actor, until: Time) -> Self {
         Self { actors: FxHashMap::from_iter([(actor, until)]), ..Self::default() }
     }
@@ -153,7 +153,7 @@ impl Histories {
         self.all.remove(&id);
     }
 
-    pub fn release(&mut self, id: HistoryId, thread: ThreadId, clock: &Clock) {
+    pub fn release(&mut self, id: HistoryId, thread: ThreadId, clock: &VectorClock) {
         let history = self.all.entry(id).or_default();
         for (&actor, &until) in &clock.actors {
             history.actors.entry(actor).or_default().push(self.now, until);
@@ -169,7 +169,7 @@ impl Histories {
     }
 
     /// Whether `clock` has acquired all that other threads than `thread` have released to a history.
-    pub fn is_acquired(&self, id: HistoryId, thread: ThreadId, clock: &Clock) -> bool {
+    pub fn is_acquired(&self, id: HistoryId, thread: ThreadId, clock: &VectorClock) -> bool {
         let Some(history) = self.all.get(&id) else { return true };
         let needed = if history.last_releaser == thread { history.last_other_release } else { history.last_release };
         needed <= clock.histories.get(&id).copied().unwrap_or_default()
@@ -178,7 +178,7 @@ impl Histories {
     /// Whether any of the clocks, as it was at `as_of`, holds what one of the actors did at `time`.
     pub fn covers<'a>(
         &self,
-        clocks: impl Iterator<Item = &'a Clock>,
+        clocks: impl Iterator<Item = &'a VectorClock>,
         as_of: Time,
         actors: &[Actor],
         time: Time,

@@ -1,7 +1,7 @@
 //! Finds barriers and warp-level instructions that the lanes they name do not reach.
 
 use super::{
-    findings::{Description, Findings, Kind},
+    findings::{FindingKind, Findings, Occurrence},
     step::Executed,
 };
 use crate::{
@@ -37,7 +37,7 @@ impl Convergence {
         let members = &executed.sources.members;
         if let Some(lane) = lanes_of(lanes).find(|&lane| members[lane] >> lane & 1 == 0) {
             let mask = members[lane] >> (lane / 32 * 32);
-            findings.add(Kind::Convergence, [pc, pc], || Description {
+            findings.add(FindingKind::Convergence, [pc, pc], || Occurrence {
                 message: "a lane is not in its own member mask".into(),
                 labels: vec![(pc, format!("{} runs this with the mask {mask:#010x}", executed.describe_lane(lane)))],
                 help: None,
@@ -59,13 +59,13 @@ impl Convergence {
         for wait in self.waits.drain(..) {
             let skipped = wait.members & self.worked & executed.step.enabled;
             if skipped != 0 {
-                findings.add(Kind::Convergence, [wait.pc, wait.pc], || describe_skip(executed, &wait, skipped));
+                findings.add(FindingKind::Convergence, [wait.pc, wait.pc], || describe_skip(executed, &wait, skipped));
             }
         }
     }
 }
 
-fn describe_skip(exit: &Executed, wait: &Wait, skipped: LaneMask) -> Description {
+fn describe_skip(exit: &Executed, wait: &Wait, skipped: LaneMask) -> Occurrence {
     let (message, help) = match exit.view.launch().kernel.code[wait.pc as usize].opcode {
         Opcode::Bar => ("part of a warp skips a barrier", "move the barrier out of the divergent code"),
         _ => ("lanes named in the member mask never come", "name only the lanes that take this path"),
@@ -75,5 +75,5 @@ fn describe_skip(exit: &Executed, wait: &Wait, skipped: LaneMask) -> Description
         (wait.pc, format!("{} wait here, the first of them {first}", numbered("lane", wait.lanes))),
         (exit.step.pc, format!("{} exit without having been there", numbered("lane", skipped))),
     ];
-    Description { message: message.into(), labels, help: Some(help.into()) }
+    Occurrence { message: message.into(), labels, help: Some(help.into()) }
 }

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use petgraph::unionfind::UnionFind;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
-use super::operation::Ordering;
+use super::operation::MemoryOrder;
 use crate::{
     diagnostic::Diagnostic,
     isa::{Kernel, Origin, Pc, Program},
@@ -23,7 +23,7 @@ const MAX_CRITICAL_SECTION: usize = 1000;
 
 /// Where symptoms merge, the earliest kind is the likeliest cause, and gives the message.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Kind {
+pub enum FindingKind {
     OutOfBounds,
     Convergence,
     Race(RaceCause),
@@ -46,7 +46,7 @@ pub enum RaceCause {
 }
 
 impl RaceCause {
-    /// Races of one class whose stretches of code overlap can be cured by one fence, wait or barrier.
+    /// Races of one class whose stretches of code overlap can be fixed by one fence, wait or barrier.
     fn class(self) -> Self {
         match self {
             Self::NarrowScope | Self::MixedSizes | Self::CacheHint => Self::BetweenBlocks,
@@ -57,35 +57,35 @@ impl RaceCause {
 }
 
 /// The first occurrence of a symptom.
-pub struct Description {
+pub struct Occurrence {
     pub message: String,
     pub labels: Vec<(Pc, String)>,
     pub help: Option<String>,
 }
 
 struct Symptom {
-    kind: Kind,
+    kind: FindingKind,
     pcs: RangeInclusive<Pc>,
-    description: Description,
+    first: Occurrence,
     count: u64,
 }
 
 /// One kernel's findings.
 #[derive(Default)]
 pub struct Findings {
-    symptoms: IndexMap<(Kind, RangeInclusive<Pc>), Symptom, FxBuildHasher>,
+    symptoms: IndexMap<(FindingKind, RangeInclusive<Pc>), Symptom, FxBuildHasher>,
 }
 
 impl Findings {
     /// A symptom is a kind of fault at a pair of instructions, which may be the same.
-    pub fn add(&mut self, kind: Kind, pcs: [Pc; 2], describe: impl FnOnce() -> Description) {
+    pub fn add(&mut self, kind: FindingKind, pcs: [Pc; 2], describe: impl FnOnce() -> Occurrence) {
         let pcs = between(pcs);
-        let new = || Symptom { kind, pcs: pcs.clone(), description: describe(), count: 0 };
+        let new = || Symptom { kind, pcs: pcs.clone(), first: describe(), count: 0 };
         let symptom = self.symptoms.entry((kind, pcs.clone())).or_insert_with(new);
         symptom.count = MAX_COUNT.min(symptom.count + 1);
     }
 
-    pub fn remove(&mut self, kind: Kind, pcs: [Pc; 2]) {
+    pub fn remove(&mut self, kind: FindingKind, pcs: [Pc; 2]) {
         self.symptoms.shift_remove(&(kind, between(pcs)));
     }
 
@@ -93,7 +93,7 @@ impl Findings {
         self.symptoms.is_empty()
     }
 
-    pub fn has_enough(&self, kind: Kind, pcs: [Pc; 2]) -> bool {
+    pub fn has_enough(&self, kind: FindingKind, pcs: [Pc; 2]) -> bool {
         self.symptoms.get(&(kind, between(pcs))).is_some_and(|symptom| symptom.count == MAX_COUNT)
     }
 
@@ -153,7 +153,7 @@ fn merge(symptoms: &[Symptom], lines: &Lines) -> Vec<usize> {
         for &pc in [symptom.pcs.start(), symptom.pcs.end()] {
             bugs.union(index, *first_at_line.entry(lines.line(pc)).or_insert(index));
         }
-        if let Kind::Race(cause) = symptom.kind {
+        if let FindingKind::Race(cause) = symptom.kind {
             races.push((cause.class(), critical_section(lines.kernel, &symptom.pcs), index));
         }
     }
@@ -178,7 +178,7 @@ fn critical_section(kernel: &Kernel, pcs: &RangeInclusive<Pc>) -> RangeInclusive
     let mut later = (*pcs.end() + 1..kernel.code.len() as Pc).take(MAX_CRITICAL_SECTION);
     let after = later.find(|&pc| instruction(pc).is_ordered());
     match (before, after) {
-        (Some(before), Some(after)) if [before, after].iter().all(|&pc| Ordering::of(instruction(pc)).is_some()) => {
+        (Some(before), Some(after)) if [before, after].iter().all(|&pc| MemoryOrder::of(instruction(pc)).is_some()) => {
             before + 1..=after - 1
         }
         _ => pcs.clone(),
@@ -187,7 +187,7 @@ fn critical_section(kernel: &Kernel, pcs: &RangeInclusive<Pc>) -> RangeInclusive
 
 /// Describes the first symptom, and points at the other lines that have its kind of fault.
 fn explain(symptoms: &[Symptom], lines: &Lines) -> Diagnostic {
-    let Description { message, labels, help } = &symptoms[0].description;
+    let Occurrence { message, labels, help } = &symptoms[0].first;
     let is_alike = |other: &&Symptom| std::mem::discriminant(&other.kind) == std::mem::discriminant(&symptoms[0].kind);
     let alike: Vec<_> = symptoms.iter().filter(is_alike).collect();
 

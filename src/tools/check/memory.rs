@@ -4,8 +4,8 @@ use super::{
     copies::PendingAccess,
     operation::tests_mbarrier,
     races::{CellAccess, RaceDetector},
-    shadow::{Access, Cell},
-    state::{BlockState, LaunchState},
+    shadow::{AccessRecord, ShadowCell},
+    state::{BlockChecks, LaunchChecks},
     step::Executed,
     synchronisation,
     uninitialised::{HeapWords, InitialisedBytes, Taint},
@@ -33,15 +33,15 @@ enum Action {
 
 /// The checks of one memory instruction.
 pub struct MemoryCheck<'a, 'launch> {
-    launch: &'a mut LaunchState<'launch>,
-    block: &'a mut BlockState,
+    launch: &'a mut LaunchChecks<'launch>,
+    block: &'a mut BlockChecks,
     executed: &'a Executed<'a>,
     /// Lanes that have left their variable. What they hit there would only be a second symptom.
     out_of_bounds: LaneMask,
 }
 
 impl<'a, 'launch> MemoryCheck<'a, 'launch> {
-    pub fn new(launch: &'a mut LaunchState<'launch>, block: &'a mut BlockState, executed: &'a Executed<'a>) -> Self {
+    pub fn new(launch: &'a mut LaunchChecks<'launch>, block: &'a mut BlockChecks, executed: &'a Executed<'a>) -> Self {
         Self { launch, block, executed, out_of_bounds: 0 }
     }
 
@@ -235,7 +235,7 @@ impl<'a, 'launch> MemoryCheck<'a, 'launch> {
         for (first, start) in rows {
             let cells = shadow.contiguous(start, words);
             for reader in 0..readers {
-                let access = Access { time, thread: executed.first_thread.plus(first + reader), pc };
+                let access = AccessRecord { time, thread: executed.first_thread.plus(first + reader), pc };
                 let address = start + (4 * stride * reader) as u64;
                 detector.read(&mut cells[stride * reader], CellAccess { access, space, address });
                 if initialised.is_some_and(|initialised| !initialised.any(address, 4)) {
@@ -277,9 +277,12 @@ impl<'a, 'launch> MemoryCheck<'a, 'launch> {
             let (space, address) = if space == Space::Generic { Space::resolve(address) } else { (space, address) };
             let address = address + u64::from(4 * word);
             let time = if is_asynchronous { warp.copies(lane).bulk_load.unwrap_or(now).in_flight() } else { now };
-            let at =
-                CellAccess { access: Access { time, thread: executed.first_thread.plus(lane), pc }, space, address };
-            let (cells, initialised): (&mut [Cell], _) = match space {
+            let at = CellAccess {
+                access: AccessRecord { time, thread: executed.first_thread.plus(lane), pc },
+                space,
+                address,
+            };
+            let (cells, initialised): (&mut [ShadowCell], _) = match space {
                 Space::Global => (launch.global.cells(address, bytes), None),
                 Space::Shared if self.out_of_bounds >> lane & 1 != 0 => continue,
                 Space::Shared if launch.reserved_shared.contains(&address) => continue,
@@ -342,14 +345,14 @@ fn track_global(heap: &mut HeapWords, address: u64, action: Action, lane: usize)
 }
 
 /// `SERVICE.MALLOC`. An allocation is uninitialised, and has no past to race with.
-pub fn note_allocation(launch: &mut LaunchState, executed: &Executed) {
+pub fn note_allocation(launch: &mut LaunchChecks, executed: &Executed) {
     for lane in lanes_of(executed.step.enabled) {
         let [low, high] = [0, 1].map(|word| executed.view.word(executed.instruction.results[0].value, word, lane));
         let start = u64::from(high) << 32 | u64::from(low);
         let bytes = if start == 0 { 0 } else { executed.sources.words[0][lane] };
         for address in (start..start + u64::from(bytes)).step_by(4) {
             launch.uninitialised_heap.insert(address);
-            launch.global.cells(address, 4).fill_with(Cell::default);
+            launch.global.cells(address, 4).fill_with(ShadowCell::default);
         }
     }
 }

@@ -23,9 +23,9 @@ use self::{
     bounds::SharedBounds,
     causality::Causality,
     findings::Findings,
-    operation::Operation,
+    operation::MemoryOperation,
     shadow::Shadow,
-    state::LaunchState,
+    state::LaunchChecks,
     uninitialised::{DataFlow, HeapWords},
 };
 use crate::{
@@ -60,9 +60,9 @@ impl Checker {
             let message = format!("{threads} threads are too many to check; the limit is {}", u32::MAX - 1);
             return Err(Diagnostic::error(message).into());
         }
-        let mut state = LaunchState {
+        let mut state = LaunchChecks {
             kernel,
-            operations: Operation::of_each(kernel),
+            operations: MemoryOperation::of_each(kernel),
             flows: kernel.code.iter().map(|instruction| DataFlow::of(kernel, instruction)).collect(),
             bounds: SharedBounds::new(kernel, launch.shape.dynamic_shared_bytes),
             reserved_shared: kernel.reserved_shared(),

@@ -2,9 +2,9 @@
 
 use super::{
     clock::{ThreadId, Time},
-    findings::Kind,
+    findings::FindingKind,
     memory::{self, MemoryCheck},
-    state::{BarrierWait, BlockState, LaunchState, grown_to},
+    state::{BarrierWait, BlockChecks, LaunchChecks, grown_to},
     step::{Executed, Sources, waits_for_lanes},
     synchronisation,
     uninitialised::Taint,
@@ -19,7 +19,7 @@ use crate::{
 /// The most instructions that a warp runs before they are checked.
 const TURN: u32 = 256;
 
-pub fn run(launch: &mut LaunchState, session: &mut Session) -> Result<()> {
+pub fn run(launch: &mut LaunchChecks, session: &mut Session) -> Result<()> {
     let code = &launch.kernel.code;
     session.stop_before(|pc| Sources::are_needed_by(&code[pc as usize]));
     let mut blocks = Vec::new();
@@ -30,7 +30,7 @@ pub fn run(launch: &mut LaunchState, session: &mut Session) -> Result<()> {
             return Err(Diagnostic::error("the launch synchronises too often to check; the limit is 2^31 times").into());
         }
         let view = session.view(id);
-        let block: &mut BlockState = grown_to(&mut blocks, id.slot);
+        let block: &mut BlockChecks = grown_to(&mut blocks, id.slot);
         start_if_new(launch, block, &view);
         if block.warps[id.warp].waiting_at == Some(BarrierWait::WholeBlock) {
             synchronisation::open_block_barrier(launch, block);
@@ -54,7 +54,7 @@ pub fn run(launch: &mut LaunchState, session: &mut Session) -> Result<()> {
                 check(launch, block, &executed);
             } else {
                 // The fault itself says that it is out of bounds. An uninitialised address is its likely cause.
-                launch.findings.remove(Kind::OutOfBounds, [step.pc; 2]);
+                launch.findings.remove(FindingKind::OutOfBounds, [step.pc; 2]);
                 check_address(launch, block, &executed);
             }
         }
@@ -64,7 +64,7 @@ pub fn run(launch: &mut LaunchState, session: &mut Session) -> Result<()> {
 }
 
 /// Sets up a slot's state if it has been given to another block.
-fn start_if_new(launch: &mut LaunchState, block: &mut BlockState, view: &WarpView) {
+fn start_if_new(launch: &mut LaunchChecks, block: &mut BlockChecks, view: &WarpView) {
     let warps = view.launch().shape.warps_per_block(view.width() as u32) as usize;
     let threads = warps * view.width();
     let first = ThreadId(view.block_index() as u32 * threads as u32);
@@ -77,7 +77,7 @@ fn start_if_new(launch: &mut LaunchState, block: &mut BlockState, view: &WarpVie
 }
 
 #[inline(always)]
-fn check(launch: &mut LaunchState, block: &mut BlockState, executed: &Executed) {
+fn check(launch: &mut LaunchChecks, block: &mut BlockChecks, executed: &Executed) {
     let step = executed.step;
     let flow = &launch.flows[step.pc as usize];
     let taints = &mut block.warps[executed.warp].taints;
@@ -95,7 +95,7 @@ fn check(launch: &mut LaunchState, block: &mut BlockState, executed: &Executed) 
     }
 }
 
-fn check_effect(launch: &mut LaunchState, block: &mut BlockState, executed: &Executed) {
+fn check_effect(launch: &mut LaunchChecks, block: &mut BlockChecks, executed: &Executed) {
     let instruction = executed.instruction;
     let lanes = executed.step.enabled;
     if let Some(space) = instruction.space() {
@@ -122,7 +122,7 @@ fn check_effect(launch: &mut LaunchState, block: &mut BlockState, executed: &Exe
 }
 
 /// A barrier or a warp-level instruction.
-fn check_warp_level(launch: &mut LaunchState, block: &mut BlockState, executed: &Executed) {
+fn check_warp_level(launch: &mut LaunchChecks, block: &mut BlockChecks, executed: &Executed) {
     let lanes = executed.step.enabled;
     let passed: LaneMask = (lanes | executed.sources.blocked) & !executed.view.blocked();
     let flow = &launch.flows[executed.step.pc as usize];
@@ -144,7 +144,7 @@ fn check_warp_level(launch: &mut LaunchState, block: &mut BlockState, executed: 
     }
 }
 
-fn check_address(launch: &mut LaunchState, block: &BlockState, executed: &Executed) {
+fn check_address(launch: &mut LaunchChecks, block: &BlockChecks, executed: &Executed) {
     if executed.instruction.address().is_some() {
         let pc = executed.step.pc;
         let registers = launch.flows[pc as usize].sources[0].clone();

@@ -6,27 +6,27 @@ use crate::isa::{Effect, Instruction, Kernel, Modifier, Opcode, Pc};
 
 /// A cluster is one block here, and the host makes no access that is checked, so two scopes are enough.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Scope {
+pub enum MemoryScope {
     Block,
     Device,
 }
 
 /// The semantics of a strong access or a fence.
 #[derive(Clone, Copy, Debug)]
-pub struct Ordering {
-    pub scope: Scope,
+pub struct MemoryOrder {
+    pub scope: MemoryScope,
     pub acquires: bool,
     pub releases: bool,
     /// Whether it is a `fence.sc`.
     pub is_sc: bool,
 }
 
-impl Ordering {
+impl MemoryOrder {
     /// `None` for a weak access. `.cv` is only a hint to the caches, and `mbarrier.init` is an ordinary write.
     pub fn of(instruction: &Instruction) -> Option<Self> {
         use Modifier::*;
         let has = |modifier| instruction.has(modifier);
-        let scope = if has(Cta) || has(Cluster) { Scope::Block } else { Scope::Device };
+        let scope = if has(Cta) || has(Cluster) { MemoryScope::Block } else { MemoryScope::Device };
         let stated = Self { scope, acquires: has(Acquire), releases: has(Release), is_sc: false };
         match instruction.opcode {
             Opcode::Membar if !has(Acquire) && !has(Release) => {
@@ -35,7 +35,7 @@ impl Ordering {
             Opcode::Membar => Some(stated),
             Opcode::Mbar if has(Init) => None,
             Opcode::Mbar => Some(Self {
-                scope: Scope::Block,
+                scope: MemoryScope::Block,
                 acquires: tests_mbarrier(instruction) && !has(Relaxed),
                 releases: (has(Arrive) || has(Drop)) && !has(Relaxed) && !has(Tracked),
                 is_sc: false,
@@ -52,8 +52,8 @@ pub fn tests_mbarrier(instruction: &Instruction) -> bool {
 
 /// An instruction, as the race detector sees it.
 #[derive(Clone, Copy)]
-pub struct Operation {
-    pub ordering: Option<Ordering>,
+pub struct MemoryOperation {
+    pub ordering: Option<MemoryOrder>,
     /// The size of the scalars that a strong access moves.
     pub element_bytes: u32,
     pub is_atomic: bool,
@@ -64,14 +64,17 @@ pub struct Operation {
     /// `ld.global.nc`.
     pub is_non_coherent: bool,
     pub is_bulk: bool,
+    pub seeds_cas_loop: bool,
 }
 
-impl Operation {
+impl MemoryOperation {
     pub fn of_each(kernel: &Kernel) -> Vec<Self> {
         let used: FxHashSet<u32> =
             kernel.code.iter().flat_map(Instruction::regs_read).flat_map(|reg| reg.range()).collect();
-        let operation = |instruction: &Instruction| {
-            let ordering = Ordering::of(instruction);
+        let has_cas = kernel.code.iter().any(|instruction| instruction.has(Modifier::Cas));
+        let operation = |(pc, instruction): (Pc, &Instruction)| {
+            let ordering = MemoryOrder::of(instruction);
+            let is_weak_load = ordering.is_none() && instruction.opcode.effect() == Effect::Load;
             let is_used = instruction.regs_written().flat_map(|reg| reg.range()).any(|word| used.contains(&word));
             let elements = match instruction.modifiers.which(&[Modifier::X2, Modifier::X4]) {
                 Some(Modifier::X2) => 2,
@@ -86,16 +89,18 @@ impl Operation {
                 is_store: matches!(instruction.opcode, Opcode::St | Opcode::Stg | Opcode::Sts),
                 is_non_coherent: instruction.has(Modifier::Nc),
                 is_bulk: instruction.has(Modifier::Bulk),
+                seeds_cas_loop: has_cas && is_weak_load && seeds_cas_loop(kernel, pc),
             }
         };
-        kernel.code.iter().map(operation).collect()
+        (0..).zip(&kernel.code).map(operation).collect()
     }
 }
 
 /// Whether a load only makes the first guess for a loop of `atom.cas`. A stale guess fails the comparison and is
 /// replaced, so it changes no result, unless it is also stored somewhere.
-pub fn seeds_cas_loop(kernel: &Kernel, load: Pc) -> bool {
-    let end = kernel.routine_range(kernel.routine_at(load)).end;
+fn seeds_cas_loop(kernel: &Kernel, load: Pc) -> bool {
+    const MAX_DISTANCE: Pc = 1000;
+    let end = kernel.routine_range(kernel.routine_at(load)).end.min(load + MAX_DISTANCE);
     let instruction = |pc: Pc| &kernel.code[pc as usize];
     let written = |pc: Pc| instruction(pc).regs_written().flat_map(|reg| reg.range());
     // The registers that depend on the guess, and the last CAS that compared one.

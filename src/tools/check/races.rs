@@ -5,9 +5,9 @@ use std::ops::Range;
 use super::{
     causality::Causality,
     clock::{Actor, ThreadId, Time},
-    findings::{Description, Findings, Kind, RaceCause},
-    operation::{Operation, Scope, seeds_cas_loop},
-    shadow::{Access, Cell, StrongAccesses},
+    findings::{FindingKind, Findings, Occurrence, RaceCause},
+    operation::{MemoryOperation, MemoryScope},
+    shadow::{AccessRecord, ShadowCell, StrongAccesses},
     step::Executed,
 };
 use crate::isa::{Instruction, Modifier, Opcode, address::Space};
@@ -21,14 +21,14 @@ pub struct BlockSync {
     pub last_proxy_fence: Time,
     /// By warp: when all its lanes last ran a shuffle together.
     pub last_shuffles: Vec<Time>,
-    /// By thread: its last strong read that [observes](Operation::observes), and the generic addresses that it read.
-    pub observations: Vec<(Access, Range<u64>)>,
+    /// By thread: its last strong read that [observes](MemoryOperation::observes), and the generic addresses that it read.
+    pub observations: Vec<(AccessRecord, Range<u64>)>,
 }
 
 /// An access to one cell.
 #[derive(Clone, Copy)]
 pub struct CellAccess {
-    pub access: Access,
+    pub access: AccessRecord,
     /// Global or shared.
     pub space: Space,
     pub address: u64,
@@ -36,7 +36,7 @@ pub struct CellAccess {
 
 /// Two accesses to the same bytes, of which at least one writes.
 struct Conflict {
-    earlier: Access,
+    earlier: AccessRecord,
     later: CellAccess,
     earlier_writes: bool,
     later_writes: bool,
@@ -45,9 +45,9 @@ struct Conflict {
 /// Checks the accesses of one warp instruction.
 pub struct RaceDetector<'a> {
     pub executed: &'a Executed<'a>,
-    pub operation: Operation,
+    pub operation: MemoryOperation,
     /// By pc.
-    pub operations: &'a [Operation],
+    pub operations: &'a [MemoryOperation],
     pub causality: &'a Causality,
     pub block: &'a BlockSync,
     pub findings: &'a mut Findings,
@@ -55,7 +55,7 @@ pub struct RaceDetector<'a> {
 
 impl RaceDetector<'_> {
     #[inline(always)]
-    pub fn read(&mut self, cell: &mut Cell, at: CellAccess) {
+    pub fn read(&mut self, cell: &mut ShadowCell, at: CellAccess) {
         if !self.plainly_precedes(cell.write, at.access) {
             self.examine(cell, Conflict { earlier: cell.write, later: at, earlier_writes: true, later_writes: false });
         } else if self.operation.is_non_coherent && !cell.write.is_none() {
@@ -73,7 +73,7 @@ impl RaceDetector<'_> {
 
     /// `value` is given for a store. Two stores of one value are no race, since either order leaves the same bytes.
     #[inline(always)]
-    pub fn write(&mut self, cell: &mut Cell, at: CellAccess, value: Option<u32>) {
+    pub fn write(&mut self, cell: &mut ShadowCell, at: CellAccess, value: Option<u32>) {
         let repeats = value == Some(cell.value);
         let is_settled =
             self.plainly_precedes(cell.write, at.access) || repeats && self.operation_of(cell.write).is_store;
@@ -86,7 +86,7 @@ impl RaceDetector<'_> {
             }
         }
         if let Some(strong) = &cell.strong {
-            let is_store = |write: &Access| write.is_none() || self.operation_of(*write).is_store;
+            let is_store = |write: &AccessRecord| write.is_none() || self.operation_of(*write).is_store;
             if !(repeats && strong.writes.0.iter().all(is_store) && strong.reads.0[0].is_none()) {
                 self.examine_strong(cell, at, true);
             }
@@ -101,7 +101,7 @@ impl RaceDetector<'_> {
     }
 
     /// A bulk copy reads through the async proxy, which sees an ordinary write only after a proxy fence.
-    pub fn check_proxy(&mut self, cell: &Cell, at: CellAccess) {
+    pub fn check_proxy(&mut self, cell: &ShadowCell, at: CellAccess) {
         let earlier = cell.write;
         if !earlier.is_none()
             && !self.operation_of(earlier).is_bulk
@@ -114,7 +114,7 @@ impl RaceDetector<'_> {
 
     /// Program order and the block's last barrier settle most cases.
     #[inline(always)]
-    fn plainly_precedes(&self, earlier: Access, later: Access) -> bool {
+    fn plainly_precedes(&self, earlier: AccessRecord, later: AccessRecord) -> bool {
         earlier.is_none()
             || earlier.thread == later.thread && !earlier.time.is_in_flight()
             || earlier.time < self.block.last_barrier && self.block.threads.contains(&earlier.thread)
@@ -122,9 +122,9 @@ impl RaceDetector<'_> {
 
     /// Keeps the two readers that are farthest apart.
     #[inline(always)]
-    fn remember_weak_read(&self, cell: &mut Cell, access: Access) {
+    fn remember_weak_read(&self, cell: &mut ShadowCell, access: AccessRecord) {
         let [first, second] = &mut cell.reads;
-        let is_near = |read: &Access| self.block.threads.contains(&read.thread);
+        let is_near = |read: &AccessRecord| self.block.threads.contains(&read.thread);
         if self.plainly_precedes(*first, access) {
             *first = access;
         } else if second.is_none() || is_near(second) || !is_near(first) {
@@ -133,7 +133,7 @@ impl RaceDetector<'_> {
     }
 
     #[inline(never)]
-    fn examine_strong(&mut self, cell: &Cell, later: CellAccess, later_writes: bool) {
+    fn examine_strong(&mut self, cell: &ShadowCell, later: CellAccess, later_writes: bool) {
         let Some(StrongAccesses { writes, reads }) = cell.strong.as_deref() else { return };
         let reads = if later_writes { &reads.0[..] } else { &[] };
         for (earlier_writes, accesses) in [(true, &writes.0[..]), (false, reads)] {
@@ -149,10 +149,10 @@ impl RaceDetector<'_> {
     }
 
     #[inline(never)]
-    fn examine(&mut self, cell: &Cell, conflict: Conflict) {
+    fn examine(&mut self, cell: &ShadowCell, conflict: Conflict) {
         let Conflict { earlier, later, .. } = conflict;
         let pcs = [earlier.pc, later.access.pc];
-        if !self.findings.is_empty() && self.findings.has_enough(Kind::Race(self.cause(&conflict)), pcs) {
+        if !self.findings.is_empty() && self.findings.has_enough(FindingKind::Race(self.cause(&conflict)), pcs) {
             return;
         }
         if self.precedes(earlier, later.access) || self.was_observed(cell, &conflict) {
@@ -164,7 +164,7 @@ impl RaceDetector<'_> {
         }
     }
 
-    fn precedes(&self, earlier: Access, later: Access) -> bool {
+    fn precedes(&self, earlier: AccessRecord, later: AccessRecord) -> bool {
         let time = earlier.time.issued();
         if !earlier.time.is_in_flight() {
             return self.causality.precedes(&self.causality.actors(earlier.thread), time, later.thread);
@@ -176,7 +176,7 @@ impl RaceDetector<'_> {
 
     /// Both are strong, each one's scope includes the other's thread, and they overlap completely. Two atomics need
     /// not, since one is performed whole before the other.
-    fn is_morally_strong(&self, earlier: Access) -> bool {
+    fn is_morally_strong(&self, earlier: AccessRecord) -> bool {
         let other = self.operation_of(earlier);
         let overlaps =
             other.element_bytes == self.operation.element_bytes || other.is_atomic && self.operation.is_atomic;
@@ -184,13 +184,13 @@ impl RaceDetector<'_> {
     }
 
     /// `None` unless both are strong.
-    fn are_in_scope(&self, earlier: Access) -> Option<bool> {
+    fn are_in_scope(&self, earlier: AccessRecord) -> Option<bool> {
         let narrowest = self.operation_of(earlier).ordering?.scope.min(self.operation.ordering?.scope);
-        Some(narrowest == Scope::Device || self.block.threads.contains(&earlier.thread))
+        Some(narrowest == MemoryScope::Device || self.block.threads.contains(&earlier.thread))
     }
 
     /// A strong write precedes whatever follows a strong read that saw it, or saw an atomic after it.
-    fn was_observed(&self, cell: &Cell, &Conflict { earlier, later, earlier_writes, .. }: &Conflict) -> bool {
+    fn was_observed(&self, cell: &ShadowCell, &Conflict { earlier, later, earlier_writes, .. }: &Conflict) -> bool {
         let Some(strong) = &cell.strong else { return false };
         if !earlier_writes || self.operation_of(earlier).ordering.is_none() {
             return false;
@@ -208,8 +208,7 @@ impl RaceDetector<'_> {
         let (read, write) = if earlier_writes { (later.access, earlier) } else { (earlier, later.access) };
         if earlier_writes != later_writes
             && self.operation_of(write).ordering.is_some()
-            && self.operation_of(read).ordering.is_none()
-            && seeds_cas_loop(self.executed.view.launch().kernel, read.pc)
+            && self.operation_of(read).seeds_cas_loop
         {
             return true;
         }
@@ -243,68 +242,62 @@ impl RaceDetector<'_> {
 
     fn report(&mut self, conflict: &Conflict, cause: RaceCause) {
         let &Conflict { earlier, later, earlier_writes, later_writes } = conflict;
-        let names =
-            Names { executed: self.executed, block_threads: self.block.threads.end.0 - self.block.threads.start.0 };
-        self.findings.add(Kind::Race(cause), [earlier.pc, later.access.pc], || Description {
-            message: format!("data race in {} memory, on {}", later.space.name(), names.address(later)),
+        let executed = self.executed;
+        self.findings.add(FindingKind::Race(cause), [earlier.pc, later.access.pc], || Occurrence {
+            message: format!(
+                "data race in {} memory, on {}",
+                later.space.name(),
+                executed.describe_address(later.space, later.address)
+            ),
             labels: vec![
-                (later.access.pc, format!("{}, with nothing to order it", names.access(later.access, later_writes))),
-                (earlier.pc, format!("earlier, {}", names.access(earlier, earlier_writes))),
+                (
+                    later.access.pc,
+                    format!("{}, with nothing to order it", describe(executed, later.access, later_writes)),
+                ),
+                (earlier.pc, format!("earlier, {}", describe(executed, earlier, earlier_writes))),
             ],
-            help: Some(cure(cause).into()),
+            help: Some(advice(cause).into()),
         });
     }
 
     #[inline(never)]
-    fn report_non_coherent(&mut self, write: Access, read: CellAccess) {
-        let names =
-            Names { executed: self.executed, block_threads: self.block.threads.end.0 - self.block.threads.start.0 };
-        self.findings.add(Kind::NonCoherentLoad, [write.pc, read.access.pc], || Description {
-            message: format!("a read-only load (`.nc`) of {}, which this launch writes", names.address(read)),
+    fn report_non_coherent(&mut self, write: AccessRecord, read: CellAccess) {
+        let executed = self.executed;
+        self.findings.add(FindingKind::NonCoherentLoad, [write.pc, read.access.pc], || Occurrence {
+            message: format!(
+                "a read-only load (`.nc`) of {}, which this launch writes",
+                executed.describe_address(read.space, read.address)
+            ),
             labels: vec![
-                (read.access.pc, format!("{}, and may get the old value", names.access(read.access, false))),
-                (write.pc, format!("earlier, {}", names.access(write, true))),
+                (read.access.pc, format!("{}, and may get the old value", describe(executed, read.access, false))),
+                (write.pc, format!("earlier, {}", describe(executed, write, true))),
             ],
             help: Some("use an ordinary load: in CUDA, neither `__ldg` nor a `const __restrict__` pointer".into()),
         });
     }
 
     #[inline(always)]
-    fn operation_of(&self, access: Access) -> &Operation {
+    fn operation_of(&self, access: AccessRecord) -> &MemoryOperation {
         &self.operations[access.pc as usize]
     }
 
-    fn instruction_of(&self, access: Access) -> &Instruction {
+    fn instruction_of(&self, access: AccessRecord) -> &Instruction {
         &self.executed.view.launch().kernel.code[access.pc as usize]
     }
 }
 
-struct Names<'a> {
-    executed: &'a Executed<'a>,
-    block_threads: u32,
+/// Such as "thread (1, 0, 0) of block (0, 0, 0) reads it".
+fn describe(executed: &Executed, access: AccessRecord, writes: bool) -> String {
+    let verb = match (access.time.is_in_flight(), writes) {
+        (true, true) => "starts a copy to",
+        (true, false) => "starts a copy from",
+        (false, true) => "writes",
+        (false, false) => "reads",
+    };
+    format!("{} {verb} it", executed.describe_thread(access.thread))
 }
 
-impl Names<'_> {
-    fn address(&self, at: CellAccess) -> String {
-        self.executed.describe_address(at.space, at.address)
-    }
-
-    /// Such as "thread (1, 0, 0) of block (0, 0, 0) reads it".
-    fn access(&self, access: Access, writes: bool) -> String {
-        let shape = self.executed.view.launch().shape;
-        let thread = shape.block.position((access.thread.0 % self.block_threads).into());
-        let block = shape.grid.position((access.thread.0 / self.block_threads).into());
-        let verb = match (access.time.is_in_flight(), writes) {
-            (true, true) => "starts a copy to",
-            (true, false) => "starts a copy from",
-            (false, true) => "writes",
-            (false, false) => "reads",
-        };
-        format!("thread {thread} of block {block} {verb} it")
-    }
-}
-
-fn cure(cause: RaceCause) -> &'static str {
+fn advice(cause: RaceCause) -> &'static str {
     match cause {
         RaceCause::NarrowScope => {
             "scope `.cta` does not reach another block, nor `.cluster` another cluster; use `.gpu`"

@@ -9,13 +9,13 @@ const PAGE_WORDS: u64 = 1024;
 
 /// One thread's access. The default, before the launch, precedes everything.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Access {
+pub struct AccessRecord {
     pub time: Time,
     pub thread: ThreadId,
     pub pc: Pc,
 }
 
-impl Access {
+impl AccessRecord {
     #[inline(always)]
     pub fn is_none(self) -> bool {
         self.time == Time::BEFORE_LAUNCH
@@ -23,13 +23,13 @@ impl Access {
 }
 
 #[derive(Clone, Default)]
-pub struct Cell {
+pub struct ShadowCell {
     /// The last weak write.
-    pub write: Access,
+    pub write: AccessRecord,
     /// What the last store wrote.
     pub value: u32,
     /// Two weak reads are enough to have one by another thread than any that writes next.
-    pub reads: [Access; 2],
+    pub reads: [AccessRecord; 2],
     /// They do not race with one another, so none of them can stand in for the rest, or for a weak one.
     pub strong: Option<Box<StrongAccesses>>,
 }
@@ -43,10 +43,10 @@ pub struct StrongAccesses {
 
 /// The last access, the last by another thread of its block, and the last by another block.
 #[derive(Clone, Default)]
-pub struct Recent(pub [Access; 3]);
+pub struct Recent(pub [AccessRecord; 3]);
 
 impl Recent {
-    pub fn push(&mut self, access: Access, block: &std::ops::Range<ThreadId>) {
+    pub fn push(&mut self, access: AccessRecord, block: &std::ops::Range<ThreadId>) {
         let previous = std::mem::replace(&mut self.0[0], access);
         if !block.contains(&previous.thread) {
             self.0[2] = previous;
@@ -58,29 +58,29 @@ impl Recent {
 
 #[derive(Default)]
 pub struct Shadow {
-    words: Vec<Cell>,
+    words: Vec<ShadowCell>,
     /// Where each page's words start.
     pages: FxHashMap<u64, usize>,
     last_page: Option<(u64, usize)>,
     /// Words that have been accessed in parts have a cell for each byte instead.
-    split: FxHashMap<u64, [Cell; 4]>,
+    split: FxHashMap<u64, [ShadowCell; 4]>,
 }
 
 impl Shadow {
     pub fn clear(&mut self) {
-        self.words.fill_with(Cell::default);
+        self.words.fill_with(ShadowCell::default);
         self.split.clear();
     }
 
     /// The cells of up to four bytes within one word: the word's own, or one for each byte.
     #[inline(always)]
-    pub fn cells(&mut self, address: u64, bytes: u32) -> &mut [Cell] {
+    pub fn cells(&mut self, address: u64, bytes: u32) -> &mut [ShadowCell] {
         let index = self.index(address / 4);
         let whole = &mut self.words[index];
         if bytes == 4 && (self.split.is_empty() || !self.split.contains_key(&(address / 4))) {
             return std::slice::from_mut(whole);
         }
-        let split = || whole.value.to_le_bytes().map(|byte| Cell { value: byte.into(), ..whole.clone() });
+        let split = || whole.value.to_le_bytes().map(|byte| ShadowCell { value: byte.into(), ..whole.clone() });
         &mut self.split.entry(address / 4).or_insert_with(split)[address as usize % 4..][..bytes as usize]
     }
 
@@ -92,7 +92,7 @@ impl Shadow {
 
     /// The cells of such words.
     #[inline(always)]
-    pub fn contiguous(&mut self, address: u64, words: usize) -> &mut [Cell] {
+    pub fn contiguous(&mut self, address: u64, words: usize) -> &mut [ShadowCell] {
         let index = self.index(address / 4);
         &mut self.words[index..][..words]
     }
@@ -109,7 +109,7 @@ impl Shadow {
 
     fn find_page(&mut self, page: u64) -> usize {
         let start = *self.pages.entry(page).or_insert_with(|| {
-            self.words.resize_with(self.words.len() + PAGE_WORDS as usize, Cell::default);
+            self.words.resize_with(self.words.len() + PAGE_WORDS as usize, ShadowCell::default);
             self.words.len() - PAGE_WORDS as usize
         });
         self.last_page = Some((page, start));

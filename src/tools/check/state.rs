@@ -9,17 +9,17 @@ use super::{
     convergence::Convergence,
     copies::Copies,
     findings::Findings,
-    operation::Operation,
+    operation::MemoryOperation,
     races::BlockSync,
     shadow::Shadow,
     uninitialised::{DataFlow, HeapWords, InitialisedBytes, Taints},
 };
-use crate::{emu::BarrierObject, isa::Kernel};
+use crate::{emu::Mbarrier, isa::Kernel};
 
-pub struct LaunchState<'a> {
+pub struct LaunchChecks<'a> {
     pub kernel: &'a Kernel,
     /// By pc.
-    pub operations: Vec<Operation>,
+    pub operations: Vec<MemoryOperation>,
     pub flows: Vec<DataFlow>,
     pub bounds: Option<SharedBounds>,
     /// The driver fills it and CUDA's own headers use it, so a finding there is none that a user could fix.
@@ -31,17 +31,17 @@ pub struct LaunchState<'a> {
 }
 
 #[derive(Default)]
-pub struct BlockState {
+pub struct BlockChecks {
     pub sync: BlockSync,
     pub shared: Shadow,
     pub initialised: InitialisedBytes,
     /// By shared address: each one's state, and when its last phase completed.
-    pub mbarriers: FxHashMap<u64, (BarrierObject, Time)>,
-    pub warps: Vec<WarpState>,
+    pub mbarriers: FxHashMap<u64, (Mbarrier, Time)>,
+    pub warps: Vec<WarpChecks>,
 }
 
 #[derive(Default)]
-pub struct WarpState {
+pub struct WarpChecks {
     pub taints: Taints,
     pub pointers: Pointers,
     pub convergence: Convergence,
@@ -58,17 +58,17 @@ pub enum BarrierWait {
     Counted(u8),
 }
 
-impl BlockState {
+impl BlockChecks {
     /// Starts over for a new block, and keeps the allocations.
-    pub fn reset(&mut self, launch: &LaunchState, threads: std::ops::Range<ThreadId>, warps: usize) {
+    pub fn reset(&mut self, launch: &LaunchChecks, threads: std::ops::Range<ThreadId>, warps: usize) {
         self.sync = BlockSync { threads, last_shuffles: vec![Time::BEFORE_LAUNCH; warps], ..BlockSync::default() };
         self.shared.clear();
         self.initialised.clear();
         self.mbarriers.clear();
-        self.warps.resize_with(warps, WarpState::default);
+        self.warps.resize_with(warps, WarpChecks::default);
         for warp in &mut self.warps {
-            let WarpState { taints, pointers, .. } = std::mem::take(warp);
-            *warp = WarpState { taints, pointers, ..WarpState::default() };
+            let WarpChecks { taints, pointers, .. } = std::mem::take(warp);
+            *warp = WarpChecks { taints, pointers, ..WarpChecks::default() };
             warp.taints.reset(launch.kernel);
             if let Some(bounds) = &launch.bounds {
                 bounds.reset(&mut warp.pointers, launch.kernel);
@@ -77,7 +77,7 @@ impl BlockState {
     }
 }
 
-impl WarpState {
+impl WarpChecks {
     pub fn copies(&mut self, lane: usize) -> &mut Copies {
         grown_to(&mut self.copies, lane)
     }

@@ -29,9 +29,17 @@ impl Executed<'_> {
         self.steps.accesses(self.step)
     }
 
-    /// Such as "thread (1, 0, 0) of block (0, 0, 0)".
     pub fn describe_lane(&self, lane: usize) -> String {
-        format!("thread {} of block {}", self.view.thread_position(lane), self.view.block_position())
+        self.describe_thread(self.first_thread.plus(lane))
+    }
+
+    /// Such as "thread (1, 0, 0) of block (0, 0, 0)".
+    pub fn describe_thread(&self, ThreadId(thread): ThreadId) -> String {
+        let shape = self.view.launch().shape;
+        let width = self.view.width() as u32;
+        let block_threads = shape.warps_per_block(width) * width;
+        let block = shape.grid.position((thread / block_threads).into());
+        format!("thread {} of block {block}", shape.block.position((thread % block_threads).into()))
     }
 
     /// Such as "byte 8 of `tile`".
@@ -78,12 +86,12 @@ impl Sources {
         let is_store = instruction.opcode.effect() == Effect::Store && instruction.opcode != Opcode::Ldgsts;
         if is_store || instruction.opcode == Opcode::Mbar {
             for (word, lanes) in (0..instruction.ty().words()).zip(&mut self.words) {
-                view.read_row(instruction.sources[1].value, word.into(), lanes);
+                view.read_lanes(instruction.sources[1].value, word.into(), lanes);
             }
             return;
         }
         for (source, lanes) in instruction.sources.iter().zip(&mut self.words) {
-            view.read_row(source.value, 0, lanes);
+            view.read_lanes(source.value, 0, lanes);
             if source.negated && matches!(source.value, Value::Pred(_) | Value::Imm(_)) {
                 lanes.iter_mut().for_each(|word| *word ^= 1);
             }

@@ -3,26 +3,26 @@
 use super::{
     causality::SyncLocation,
     clock::Actor,
-    findings::{Description, Kind},
-    operation::{Ordering, tests_mbarrier},
-    shadow::Access,
-    state::{BarrierWait, BlockState, LaunchState, grown_to},
+    findings::{FindingKind, Occurrence},
+    operation::{MemoryOrder, tests_mbarrier},
+    shadow::AccessRecord,
+    state::{BarrierWait, BlockChecks, LaunchChecks, grown_to},
     step::Executed,
 };
 use crate::{
-    emu::BarrierObject,
+    emu::Mbarrier,
     isa::{Effect, Modifier, Opcode, Value, address::Space},
     trace::{Detail, LaneMask, lanes_of},
 };
 
 /// A barrier for the whole block has opened, and no warp has run since.
-pub fn open_block_barrier(launch: &mut LaunchState, block: &mut BlockState) {
+pub fn open_block_barrier(launch: &mut LaunchChecks, block: &mut BlockChecks) {
     block.sync.last_barrier = launch.causality.sync_block(block.sync.threads.start);
     block.warps.iter_mut().for_each(|warp| warp.waiting_at = None);
 }
 
 /// `BAR`. One without a thread count may open when a warp exits, so that is noticed when the next warp runs.
-pub fn barrier(launch: &mut LaunchState, block: &mut BlockState, executed: &Executed) {
+pub fn barrier(launch: &mut LaunchChecks, block: &mut BlockChecks, executed: &Executed) {
     let Detail::Barrier { barrier: number, warps } = executed.step.detail else { return };
     let wait = if warps == 0 { BarrierWait::WholeBlock } else { BarrierWait::Counted(number) };
     if !executed.instruction.has(Modifier::Arrive) {
@@ -45,7 +45,7 @@ pub fn barrier(launch: &mut LaunchState, block: &mut BlockState, executed: &Exec
 }
 
 /// `WARPSYNC`, which the lanes in `passed` have got through. Lanes that name different masks do not order one another.
-pub fn sync_warp(launch: &mut LaunchState, executed: &Executed, passed: LaneMask) {
+pub fn sync_warp(launch: &mut LaunchChecks, executed: &Executed, passed: LaneMask) {
     let mut left = executed.step.enabled & passed;
     while let Some(lane) = lanes_of(left).next() {
         let group = executed.sources.members[lane] & passed | 1 << lane;
@@ -59,7 +59,7 @@ pub fn sync_warp(launch: &mut LaunchState, executed: &Executed, passed: LaneMask
 }
 
 /// A strong load, store or atomic, after it has been checked for races.
-pub fn strong_access(launch: &mut LaunchState, block: &mut BlockState, executed: &Executed, ordering: Ordering) {
+pub fn strong_access(launch: &mut LaunchChecks, block: &mut BlockChecks, executed: &Executed, ordering: MemoryOrder) {
     let instruction = executed.instruction;
     let operation = launch.operations[executed.step.pc as usize];
     let window = instruction.space().map_or(0, Space::window);
@@ -84,20 +84,21 @@ pub fn strong_access(launch: &mut LaunchState, block: &mut BlockState, executed:
         }
         if operation.observes {
             let index = (thread.0 - block.sync.threads.start.0) as usize;
-            *grown_to(&mut block.sync.observations, index) = (Access { time, thread, pc: executed.step.pc }, addresses);
+            *grown_to(&mut block.sync.observations, index) =
+                (AccessRecord { time, thread, pc: executed.step.pc }, addresses);
         }
     }
 }
 
 /// `MBAR`. An arrival releases to the current phase, and a test that succeeds acquires the phases that are complete.
-pub fn mbarrier(launch: &mut LaunchState, block: &mut BlockState, executed: &Executed) {
+pub fn mbarrier(launch: &mut LaunchChecks, block: &mut BlockChecks, executed: &Executed) {
     let instruction = executed.instruction;
     for (lane, address) in executed.addresses() {
         let thread = executed.first_thread.plus(lane);
         let location = SyncLocation::Shared { block: block.sync.threads.start, address };
         let operand = u64::from(executed.sources.words[1][lane]) << 32 | u64::from(executed.sources.words[0][lane]);
-        let Some(ordering) = Ordering::of(instruction) else {
-            block.mbarriers.insert(address, (BarrierObject::new(operand), launch.causality.now()));
+        let Some(ordering) = MemoryOrder::of(instruction) else {
+            block.mbarriers.insert(address, (Mbarrier::new(operand), launch.causality.now()));
             continue;
         };
         let Some((state, completed)) = block.mbarriers.get_mut(&address) else {
@@ -123,9 +124,9 @@ pub fn mbarrier(launch: &mut LaunchState, block: &mut BlockState, executed: &Exe
     }
 }
 
-fn report_uninitialised_mbarrier(launch: &mut LaunchState, executed: &Executed, lane: usize) {
+fn report_uninitialised_mbarrier(launch: &mut LaunchChecks, executed: &Executed, lane: usize) {
     let pc = executed.step.pc;
-    launch.findings.add(Kind::Uninitialised, [pc, pc], || Description {
+    launch.findings.add(FindingKind::Uninitialised, [pc, pc], || Occurrence {
         message: "an uninitialised mbarrier is used".into(),
         labels: vec![(pc, format!("in {}", executed.describe_lane(lane)))],
         help: Some("one thread must run `mbarrier.init`, and the others wait for it at a barrier".into()),
@@ -133,7 +134,7 @@ fn report_uninitialised_mbarrier(launch: &mut LaunchState, executed: &Executed, 
 }
 
 /// `LDGDEPBAR` and `DEPBAR`. A wait makes the accesses of the older groups happen now, in the thread that waits.
-pub fn async_group(launch: &mut LaunchState, block: &mut BlockState, executed: &Executed) {
+pub fn async_group(launch: &mut LaunchChecks, block: &mut BlockChecks, executed: &Executed) {
     let instruction = executed.instruction;
     if instruction.has(Modifier::Tracked) {
         return;

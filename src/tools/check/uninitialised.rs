@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::{
-    findings::{Description, Findings, Kind},
+    findings::{FindingKind, Findings, Occurrence},
     step::Executed,
 };
 use crate::{
@@ -48,11 +48,11 @@ impl Taint {
     pub fn report(self, executed: &Executed, usage: &str, findings: &mut Findings) {
         if self.lanes != 0 {
             let pcs = [executed.step.pc, self.origin.unwrap_or(executed.step.pc)];
-            findings.add(Kind::Uninitialised, pcs, || self.describe(executed, usage));
+            findings.add(FindingKind::Uninitialised, pcs, || self.describe(executed, usage));
         }
     }
 
-    fn describe(self, executed: &Executed, usage: &str) -> Description {
+    fn describe(self, executed: &Executed, usage: &str) -> Occurrence {
         let pc = executed.step.pc;
         let mut labels = vec![(pc, format!("in {}", executed.describe_lane(self.lanes.trailing_zeros() as usize)))];
         if let Some(origin) = self.origin.filter(|&origin| origin != pc) {
@@ -65,7 +65,7 @@ impl Taint {
             };
             labels.push((origin, cause.into()));
         }
-        Description { message: format!("an uninitialised value, which nothing wrote, {usage}"), labels, help: None }
+        Occurrence { message: format!("an uninitialised value, which nothing wrote, {usage}"), labels, help: None }
     }
 }
 

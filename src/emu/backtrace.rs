@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 use super::{
     block::{Block, Warp},
     context::Context,
-    divergence::Standing,
+    divergence::{LanePosition, PathState},
 };
 use crate::{
     diagnostic::{Diagnostic, Error},
@@ -14,9 +14,18 @@ use crate::{
     trace::{LaneMask, lanes_of},
 };
 
+pub const LANE_DEADLOCK: &str = "deadlock: lanes of a warp wait for one another forever";
 pub const BARRIER_DEADLOCK: &str = "deadlock: warps wait at a barrier that can never fill";
 
-const MOST_PLACES: usize = 12;
+const MAX_LABELS: usize = 12;
+
+/// The warps that are at one instruction and in one state.
+struct Sighting<'a> {
+    first_block: &'a Block,
+    /// Those of the first block, a bit each.
+    warps: u64,
+    other_blocks: usize,
+}
 
 /// The headline for blocks whose warps all spin, or wait for those that do.
 pub fn spin_headline<'a>(context: &Context, blocks: impl IntoIterator<Item = &'a Block>) -> &'static str {
@@ -37,25 +46,24 @@ fn first_endless_loop<'a>(
 pub fn explain<'a>(context: &Context, blocks: impl IntoIterator<Item = &'a Block>, headline: &str) -> Error {
     let mut blocks: Vec<_> = blocks.into_iter().filter(|block| block.live_warps > 0).collect();
     blocks.sort_by_key(|block| block.index);
-    // Blocks are mostly alike, so each place is told once, with the first block that is there.
-    let mut places: IndexMap<(Pc, String), Vec<(&Block, u64)>> = IndexMap::new();
+    // Blocks are mostly alike, so each position is given once, with the first block that is there.
+    let mut sightings: IndexMap<(Pc, String), Sighting> = IndexMap::new();
     for &block in &blocks {
-        for (number, warp) in block.warps.iter().enumerate() {
-            for place in places_of(context, block, warp) {
-                match places.entry(place).or_default() {
-                    there if there.last().is_some_and(|(last, _)| last.index == block.index) => {
-                        there.last_mut().into_iter().for_each(|(_, warps)| *warps |= 1 << number);
-                    }
-                    there => there.push((block, 1 << number)),
-                }
+        let mut positions: IndexMap<_, u64> = IndexMap::new();
+        for warp in &block.warps {
+            for position in describe_warp(context, block, warp) {
+                *positions.entry(position).or_default() |= 1 << warp.number;
             }
+        }
+        for (position, warps) in positions {
+            let first = Sighting { first_block: block, warps, other_blocks: 0 };
+            sightings.entry(position).and_modify(|sighting| sighting.other_blocks += 1).or_insert(first);
         }
     }
     let mut labels = Vec::new();
-    for ((pc, doing), there) in places.into_iter().take(MOST_PLACES) {
-        let (block, warps) = there[0];
-        let others = if there.len() > 1 { format!(" (and of {} more)", there.len() - 1) } else { String::new() };
-        let label = format!("{} of block {}{others}: {doing}", numbered("warp", warps), block.position);
+    for ((pc, state), Sighting { first_block, warps, other_blocks }) in sightings.into_iter().take(MAX_LABELS) {
+        let others = if other_blocks > 0 { format!(" (and of {other_blocks} more)") } else { String::new() };
+        let label = format!("{} of block {}{others}: {state}", numbered("warp", warps), first_block.position);
         labels.push((context.launch.kernel.code[pc as usize].origin, label));
     }
     let mut diagnostic = context.launch.program.point_at(Diagnostic::error(headline), &labels);
@@ -63,35 +71,36 @@ pub fn explain<'a>(context: &Context, blocks: impl IntoIterator<Item = &'a Block
     Error::faulted(vec![diagnostic])
 }
 
-pub fn places_of(context: &Context, block: &Block, warp: &Warp) -> Vec<(Pc, String)> {
+/// The instructions that a warp's lanes are at, each with what they are doing there.
+pub fn describe_warp(context: &Context, block: &Block, warp: &Warp) -> Vec<(Pc, String)> {
     if let Some(number) = warp.barrier {
         let barrier = block.barriers[usize::from(number)];
-        let (arrived, needed) = (barrier.arrived, barrier.needed(block.live_warps));
-        let doing = format!("waiting at barrier {number}, where {arrived} of {needed} warps have arrived");
-        return warp.arrivals.iter().map(|&(pc, _)| (pc, doing.clone())).collect();
+        let needed = barrier.needed(block.live_warps);
+        let state = format!("waiting at barrier {number}, where {} of {needed} warps have arrived", barrier.arrived);
+        return warp.arrivals.iter().map(|&(pc, _)| (pc, state.clone())).collect();
     }
-    let is_endless = warp.spin.is_endless_loop(context.launch.kernel);
-    let places = warp.paths.places().map(|(pc, lanes, standing)| {
-        let doing = match standing {
-            Standing::Running if is_endless => return (pc, format!("{} looping for ever", numbered("lane", lanes))),
-            Standing::Running | Standing::Ready if is_spinning_here(context, warp, standing) => "spinning",
-            Standing::Running => "running",
-            Standing::Ready => "masked off until the running lanes reconverge",
-            Standing::Meeting => "masked off, waiting to reconverge",
-            Standing::Blocked if context.launch.kernel.code[pc as usize].opcode == Opcode::Bar => {
-                "waiting at a barrier for the rest of the warp"
-            }
-            Standing::Blocked => "waiting for the other lanes that the member mask names",
-        };
-        let doing =
-            if lanes == warp.paths.live { doing.into() } else { format!("{} {doing}", numbered("lane", lanes)) };
-        (pc, doing)
-    });
-    places.collect()
+    warp.paths.positions().map(|position| (position.pc, describe_lanes(context, warp, position))).collect()
 }
 
-fn is_spinning_here(context: &Context, warp: &Warp, standing: Standing) -> bool {
-    warp.spin.is_spinning() && (standing == Standing::Running || context.machine.divergence == Divergence::Independent)
+fn describe_lanes(context: &Context, warp: &Warp, LanePosition { state, pc, lanes }: LanePosition) -> String {
+    let kernel = context.launch.kernel;
+    let state = match state {
+        PathState::Running if warp.spin.is_endless_loop(kernel) => {
+            return numbered("lane", lanes) + " looping for ever";
+        }
+        PathState::Running if warp.spin.is_spinning() => "spinning",
+        PathState::Running => "running",
+        PathState::Ready if warp.spin.is_spinning() && context.machine.divergence == Divergence::Independent => {
+            "spinning"
+        }
+        PathState::Ready => "masked off until the running lanes reconverge",
+        PathState::Reconverging => "masked off, waiting to reconverge",
+        PathState::Blocked if kernel.code[pc as usize].opcode == Opcode::Bar => {
+            "waiting at a barrier for the rest of the warp"
+        }
+        PathState::Blocked => "waiting for the other lanes that the member mask names",
+    };
+    if lanes == warp.paths.live { state.into() } else { format!("{} {state}", numbered("lane", lanes)) }
 }
 
 fn advice(context: &Context, blocks: &[&Block]) -> Option<String> {
@@ -104,7 +113,8 @@ fn advice(context: &Context, blocks: &[&Block]) -> Option<String> {
     }
     let mut spinners = blocks.iter().flat_map(|block| &block.warps).filter(|warp| warp.spin.is_spinning()).peekable();
     spinners.peek()?;
-    let (grid, resident) = (context.launch.shape.grid.count(), context.machine.resident_blocks);
+    let grid = context.launch.shape.grid.count();
+    let resident = context.machine.resident_blocks;
     if context.machine.divergence == Divergence::Stack
         && spinners.any(|warp| warp.paths.current.lanes != warp.paths.live)
     {
