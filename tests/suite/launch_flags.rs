@@ -69,3 +69,11 @@ fn a_draft_takes_its_types_from_the_signature_or_the_accesses() {
         scratch.warpsim(&["emu", "k.toml"]).success();
     }
 }
+
+#[test]
+fn a_whole_number_becomes_the_float_that_the_signature_asks_for() {
+    let ptx = ".version 7.8\n.target sm_80\n.entry _Z1kPff(.param .b64 out, .param .b32 a) {
+        .reg .b64 at; .reg .b32 x; ld.param.b64 at, [out]; ld.param.b32 x, [a]; st.global.b32 [at], x; }";
+    let printed = Scratch::with(&[("k.ptx", ptx)]).warpsim(&words("emu k.ptx --arg x=[1] --arg 2 --print x")).success();
+    assert!(printed.ends_with("x: f32[1]\n  0: 2.0\n"), "{printed}");
+}

@@ -3,6 +3,7 @@
 use super::{
     element::Element,
     file::{Argument, LaunchEntry, LaunchFile},
+    parameters::float_type,
 };
 use crate::{
     diagnostic::{Diagnostic, Severity},
@@ -38,15 +39,21 @@ impl Packer<'_> {
         let start = |parameter: &Parameter| parameter.offset.saturating_sub(PARAMETERS) as usize;
         let end = parameters.iter().map(|parameter| start(parameter) + parameter.bytes as usize).max();
         let mut packed = vec![0; end.unwrap_or(0)];
-        for (argument, parameter) in arguments.iter().zip(parameters) {
-            let bytes = self.argument(argument, parameter)?;
+        for (position, (argument, parameter)) in arguments.iter().zip(parameters).enumerate() {
+            let float = if parameter.ty.is_untyped() { float_type(kernel, position) } else { None };
+            let bytes = self.argument(argument, parameter, float)?;
             packed[start(parameter)..][..bytes.len()].copy_from_slice(&bytes);
         }
         Ok(packed)
     }
 
-    /// The argument's bytes: no more than the parameter has.
-    fn argument(&mut self, argument: &Located<Argument>, parameter: &Parameter) -> Result<Vec<u8>, Diagnostic> {
+    /// The argument's bytes: no more than the parameter has. A number is a `float` if that is given.
+    fn argument(
+        &mut self,
+        argument: &Located<Argument>,
+        parameter: &Parameter,
+        float: Option<Element>,
+    ) -> Result<Vec<u8>, Diagnostic> {
         let file = self.file;
         let room = parameter.bytes as usize;
         let complain = |problem: String| {
@@ -55,7 +62,7 @@ impl Packer<'_> {
         let mut bytes = Vec::new();
         match &argument.value {
             Argument::Number(number) => {
-                let element = scalar_type(parameter, *number).ok_or_else(|| {
+                let element = float.or(scalar_type(parameter, *number)).ok_or_else(|| {
                     complain("a number cannot fill this parameter".into()).help("write `{ struct = [...] }`")
                 })?;
                 element.store(element.encode(*number).map_err(complain)?, &mut bytes);

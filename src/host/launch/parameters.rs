@@ -22,12 +22,22 @@ pub enum ParameterKind {
 /// One for each of the kernel's parameters.
 pub fn infer_parameters(program: &Program, kernel: &Kernel) -> Vec<ParameterKind> {
     let inference = Inference { usages: usage::analyse(program, [kernel]), pointer_bytes: program.address_bits / 8 };
-    let c_types = names::parameter_types(&kernel.name).filter(|types| types.len() == kernel.parameters.len());
+    let c_types = c_types(kernel);
     let infer = |(position, parameter): (usize, _)| match &c_types {
         Some(c_types) => inference.by_c_type(parameter, &c_types[position]),
         None => inference.by_usage(parameter),
     };
     kernel.parameters.iter().enumerate().map(infer).collect()
+}
+
+/// The type of a parameter that the kernel's C++ signature makes a float. PTX may declare it as untyped bits.
+pub fn float_type(kernel: &Kernel, position: usize) -> Option<Element> {
+    let (element, _) = c_element(&c_types(kernel)?[position])?;
+    (element.is_float() && element.bytes() == kernel.parameters[position].bytes as usize).then_some(element)
+}
+
+fn c_types(kernel: &Kernel) -> Option<Vec<String>> {
+    names::parameter_types(&kernel.name).filter(|types| types.len() == kernel.parameters.len())
 }
 
 struct Inference {
