@@ -67,7 +67,9 @@ fn a_replay_draws_the_same_page() {
     scratch.warpsim(&["emu", "sum.toml", "--trace", "sum.trace"]).success();
     let [run, replayed] = [["run", "sum.toml"], ["replay", "sum.trace"]].map(|[command, input]| {
         let page = scratch.warpsim(&[command, input, "--html", "-"]).success();
-        page.split_once("<main>").unwrap().1.to_owned()
+        // With no source, a replay cannot try the advice's flags.
+        let (before, advice) = page.split_once("<main>").unwrap().1.split_once("<h3>Try</h3>").unwrap();
+        before.to_owned() + advice.split_once("</ul>").unwrap().1
     });
     assert!(run == replayed && run.contains("ld.global.u32 %word, [%at];"));
 }
