@@ -20,8 +20,8 @@ const STUB: &str = "warpsim.cu";
 const STUB_IN_NAMES: &str = "_10_warpsim_cu_";
 const PATH_HASH_DIGITS: usize = 8;
 
-/// In a module with no external symbol, nvcc would put its process id in those names.
-const EXTERNAL_SYMBOL: &str = "\nint warpsim_module;\n";
+/// In a module with no external symbol, nvcc would put its process id in those names. Only `-G` would emit this one.
+const EXTERNAL_SYMBOL: &str = "\n#ifndef __CUDACC_DEBUG__\n__device__ void warpsim_module() {}\n#endif\n";
 
 /// The PTX of a CUDA file, the same each time.
 pub fn compile(source: &Path, options: &[&str]) -> Result<String, Diagnostic> {
