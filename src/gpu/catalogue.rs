@@ -1,20 +1,11 @@
-//! The built-in descriptions, and loading a GPU.
+//! The built-in descriptions.
 
-use std::{path::Path, sync::Arc};
+use std::sync::Arc;
 
 use include_dir::{Dir, include_dir};
 use serde::Deserialize;
 
-use super::{
-    Gpu,
-    layers::{self, Document},
-    reader::Reader,
-    rules,
-};
-use crate::{
-    diagnostic::{Result, SourceFile},
-    files::FileKind,
-};
+use crate::diagnostic::SourceFile;
 
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/isa/gpus");
 
@@ -47,44 +38,9 @@ pub fn defaults() -> Arc<SourceFile> {
     built_in("common/defaults").expect("the defaults are built in")
 }
 
-fn targets() -> Targets {
+pub fn for_target(target: Option<u32>) -> String {
     let file = built_in("common/targets").expect("the targets are built in");
-    toml::from_str(&file.text).expect("a test reads the targets")
-}
-
-impl Gpu {
-    /// Loads a built-in GPU by its name, in any case, or a description file; then applies `KEY=VALUE` overrides.
-    pub fn load(name_or_path: &str, overrides: &[String]) -> Result<Self> {
-        let document = layers::open(name_or_path, Path::new(""))?;
-        let name = match &document.path {
-            Some(path) => path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
-            None => name_or_path.to_lowercase(),
-        };
-        let gpu = Self::from_document(name, document, overrides);
-        gpu.map_err(|error| FileKind::Description.explain(Path::new(name_or_path), error))
-    }
-
-    /// Loads a description from its text, such as `to_toml` gives.
-    pub(crate) fn parse(name: &str, text: &str, overrides: &[String]) -> Result<Self> {
-        Self::from_document(name.into(), Document { file: SourceFile::new(name, text), path: None }, overrides)
-    }
-
-    fn from_document(name: String, document: Document, overrides: &[String]) -> Result<Self> {
-        let (settings, files) = layers::merge(document, overrides)?;
-        let mut reader = Reader::new(settings);
-        let gpu = Self::read(name, &mut reader);
-        let entries = reader.finish(|| rules::broken(&gpu))?;
-        Ok(Self { entries, files, ..gpu })
-    }
-
-    pub(crate) fn built_in_names() -> Vec<&'static str> {
-        names()
-    }
-
-    /// The name of the GPU that stands in when none is named: for `.target sm_NN`, or for any code.
-    pub(crate) fn default_name(target: Option<u32>) -> String {
-        let Targets { default, older } = targets();
-        let suits = |older: &OlderTargets| target.is_some_and(|target| target <= older.up_to);
-        older.into_iter().find(suits).map_or(default, |older| older.gpu)
-    }
+    let Targets { default, older } = toml::from_str(&file.text).expect("a test reads the targets");
+    let suits = |older: &OlderTargets| target.is_some_and(|target| target <= older.up_to);
+    older.into_iter().find(suits).map_or(default, |older| older.gpu)
 }

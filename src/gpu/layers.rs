@@ -21,7 +21,7 @@ const MAX_FILE_BYTES: u64 = 1 << 20;
 
 /// Where a value came from. A file says so with one more part on the key: `count.published = 16`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Origin {
+pub enum KeyOrigin {
     /// Stated by the vendor or in a paper.
     Published,
     /// Read directly off a microbenchmark on the real GPU.
@@ -33,7 +33,7 @@ pub enum Origin {
     Given,
 }
 
-impl Origin {
+impl KeyOrigin {
     fn named(name: &str) -> Option<Self> {
         [Self::Published, Self::Measured, Self::Fitted, Self::Guessed].into_iter().find(|origin| origin.name() == name)
     }
@@ -50,32 +50,33 @@ impl Origin {
 }
 
 /// One key's value, and the line that gave it.
-pub struct Setting {
+pub struct KeySetting {
     /// With its whole dotted key.
     pub node: TomlNode,
-    pub origin: Origin,
+    pub origin: KeyOrigin,
     /// Rises from the defaults to the last `--set`.
     pub layer: usize,
 }
 
-impl From<TomlNode> for Setting {
+impl From<TomlNode> for KeySetting {
     fn from(node: TomlNode) -> Self {
-        Self { node, origin: Origin::Given, layer: 0 }
+        Self { node, origin: KeyOrigin::Given, layer: 0 }
     }
 }
 
 /// Settings by their dotted keys.
-pub type Settings = IndexMap<String, Setting, rustc_hash::FxBuildHasher>;
+pub type Settings = IndexMap<String, KeySetting, rustc_hash::FxBuildHasher>;
 
 /// A description's text, and its path if it was read from a file.
-pub struct Document {
+pub struct DescriptionFile {
     pub file: Arc<SourceFile>,
     pub path: Option<PathBuf>,
 }
 
 /// Merges a description with all that it extends, then applies `KEY=VALUE` overrides. Also gives the files read.
-pub fn merge(document: Document, overrides: &[String]) -> Result<(Settings, Vec<PathBuf>)> {
-    let (mut layers, mut paths) = (Vec::new(), Vec::new());
+pub fn merge(document: DescriptionFile, overrides: &[String]) -> Result<(Settings, Vec<PathBuf>)> {
+    let mut layers = Vec::new();
+    let mut paths = Vec::new();
     let mut next = Some(document);
     while let Some(document) = next {
         let mut settings = parse(&document.file)?;
@@ -94,7 +95,7 @@ pub fn merge(document: Document, overrides: &[String]) -> Result<(Settings, Vec<
     }
     let mut merged = Settings::default();
     for (layer, settings) in layers.into_iter().enumerate() {
-        merged.extend(settings.into_iter().map(|(key, setting)| (key, Setting { layer, ..setting })));
+        merged.extend(settings.into_iter().map(|(key, setting)| (key, KeySetting { layer, ..setting })));
     }
     Ok((merged, paths))
 }
@@ -108,9 +109,9 @@ fn add_own_about(settings: &mut Settings, path: &Path, file: &Arc<SourceFile>) {
 }
 
 /// Finds a built-in description, or else a file, counting from `folder`.
-pub fn open(name_or_path: &str, folder: &Path) -> Result<Document, Diagnostic> {
+pub fn open(name_or_path: &str, folder: &Path) -> Result<DescriptionFile, Diagnostic> {
     if let Some(file) = catalogue::built_in(name_or_path) {
-        return Ok(Document { file, path: None });
+        return Ok(DescriptionFile { file, path: None });
     }
     let path = folder.join(name_or_path);
     if !path.exists() {
@@ -120,10 +121,10 @@ pub fn open(name_or_path: &str, folder: &Path) -> Result<Document, Diagnostic> {
             .suggest(name_or_path, names));
     }
     let text = files::read_text_at_most(MAX_FILE_BYTES, &path)?;
-    Ok(Document { file: SourceFile::new(path.display().to_string(), text), path: Some(path) })
+    Ok(DescriptionFile { file: SourceFile::new(path.display().to_string(), text), path: Some(path) })
 }
 
-fn open_base(base: &TomlNode, from: &Document, depth: usize) -> Result<Document, Diagnostic> {
+fn open_base(base: &TomlNode, from: &DescriptionFile, depth: usize) -> Result<DescriptionFile, Diagnostic> {
     let name = base.string()?;
     if depth >= MAX_EXTENDS_DEPTH {
         let message = format!("`extends` goes more than {MAX_EXTENDS_DEPTH} files deep");
@@ -154,18 +155,18 @@ fn parse(file: &Arc<SourceFile>) -> Result<Settings, Diagnostic> {
 /// Adds the values under `node`, whose own key is `key`.
 fn flatten(node: TomlNode, key: &str, settings: &mut Settings) -> Result<(), Diagnostic> {
     let TomlValue::Table(entries) = node.value else {
-        let origin = Origin::named(&node.key).filter(|_| *node.key != *key).unwrap_or(Origin::Given);
+        let origin = KeyOrigin::named(&node.key).filter(|_| *node.key != *key).unwrap_or(KeyOrigin::Given);
         let span = (node.key_span.range().start..node.span.range().end).into();
-        let setting = Setting { node: TomlNode { key: key.into(), span, ..node }, origin, layer: 0 };
+        let setting = KeySetting { node: TomlNode { key: key.into(), span, ..node }, origin, layer: 0 };
         return match settings.insert(key.to_owned(), setting) {
-            Some(Setting { node: first, .. }) => {
+            Some(KeySetting { node: first, .. }) => {
                 Err(first.error(format!("`{key}` is given twice")).at(&first.file, span, "and here"))
             }
             None => Ok(()),
         };
     };
     for entry in entries {
-        let key = match Origin::named(&entry.key) {
+        let key = match KeyOrigin::named(&entry.key) {
             _ if key.is_empty() => entry.key.to_string(),
             Some(_) => key.to_owned(),
             None => format!("{key}.{}", entry.key),

@@ -1,9 +1,12 @@
 //! GPU descriptions: what a GPU has, what fits on it, and what each instruction costs there.
 
 mod catalogue;
+mod class;
 mod cost;
 mod description;
 mod layers;
+mod limits;
+mod load;
 mod micro_ops;
 mod occupancy;
 mod peaks;
@@ -15,11 +18,11 @@ mod size;
 mod tests;
 mod ticks;
 
-pub use cost::Class;
+pub use class::Class;
 pub use description::*;
-pub use layers::Origin;
+pub use layers::KeyOrigin;
 pub use micro_ops::MicroOpSequence;
 pub use occupancy::{Limiter, Occupancy, SmResources};
-pub use reader::Entry;
+pub use reader::KeyInfo;
 pub use size::parse_size;
 pub use ticks::Ticks;

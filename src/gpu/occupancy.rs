@@ -1,12 +1,9 @@
-//! Whether a launch fits on a GPU, and how many of its blocks an SM holds at once.
+//! How many of a launch's blocks an SM holds at once.
 
 use serde::{Deserialize, Serialize};
 
 use super::{Allocation, Gpu};
-use crate::{
-    diagnostic::Diagnostic,
-    isa::{Extent, Kernel, LaunchShape, Opcode, Value, address},
-};
+use crate::isa::{Kernel, LaunchShape, Opcode, Value, address};
 
 /// In one block, as PTX numbers them.
 const NAMED_BARRIERS: u64 = 16;
@@ -80,66 +77,12 @@ impl std::ops::AddAssign for SmResources {
 }
 
 impl Gpu {
-    /// Refuses a launch that passes one of the GPU's limits, naming it. The caller adds the place.
-    pub(crate) fn check_launch(&self, kernel: &Kernel, shape: &LaunchShape) -> Result<Occupancy, Diagnostic> {
-        self.check_shape(kernel, shape)?;
-        let (threads, registers) = (shape.block.count(), kernel.registers);
-        self.within("registers a thread", registers.into(), self.registers.per_thread, "registers.per_thread")?;
-        let occupancy = self.occupancy(kernel, shape);
-        if occupancy.blocks_per_sm > 0 {
-            return Ok(occupancy);
-        }
-        let (needs, limit, key) = match occupancy.limiter {
-            Limiter::Registers => (
-                format!("{threads} threads with {registers} registers each"),
-                self.registers.per_sm,
-                "registers.per_sm",
-            ),
-            Limiter::SharedMemory => (
-                format!("{} bytes of shared memory", self.shared_share(kernel, shape)),
-                self.shared.bytes,
-                "shared.bytes",
-            ),
-            Limiter::Barriers => (format!("{} barriers", barriers_used(kernel)), self.sm.barriers, "sm.barriers"),
-            Limiter::Warps | Limiter::Blocks => (format!("{threads} threads"), self.sm.warps, "sm.warps"),
-        };
-        let message = format!("a block of {needs} exceeds the limit of an SM of {} (`{key}` is {limit})", self.name);
-        Err(Diagnostic::error(message))
-    }
-
-    /// The limits that do not depend on the register count.
-    pub(crate) fn check_shape(&self, kernel: &Kernel, shape: &LaunchShape) -> Result<(), Diagnostic> {
-        let limits = &self.limits;
-        if shape.grid.count() == 0 || shape.block.count() == 0 {
-            return Err(Diagnostic::error("a grid and a block need a size of at least 1 each way"));
-        }
-        self.within("threads a block", shape.block.count(), limits.threads_per_block, "limits.threads_per_block")?;
-        self.within_each_way("threads a block", shape.block, limits.block, "limits.block")?;
-        self.within_each_way("blocks a grid", shape.grid, limits.grid, "limits.grid")?;
-        let shared_bytes = self.own_shared_bytes(kernel, shape);
-        let key = "limits.shared_bytes_per_block";
-        self.within("bytes of shared memory a block", shared_bytes, limits.shared_bytes_per_block, key)?;
-        self.within("bytes of parameters", parameter_bytes(kernel), limits.parameter_bytes, "limits.parameter_bytes")
-    }
-
-    fn within(&self, what: &str, asked: u64, limit: u32, key: &str) -> Result<(), Diagnostic> {
-        if asked <= limit.into() {
-            return Ok(());
-        }
-        Err(Diagnostic::error(format!("{asked} {what} exceeds the limit of {limit} on {} (`{key}`)", self.name)))
-    }
-
-    fn within_each_way(&self, what: &str, asked: Extent, limits: [u32; 3], key: &str) -> Result<(), Diagnostic> {
-        (0..3).try_for_each(|axis| {
-            self.within(&format!("{what} in {}", ["x", "y", "z"][axis]), asked.0[axis].into(), limits[axis], key)
-        })
-    }
-
     /// No block at all is resident where one does not fit.
     pub(crate) fn occupancy(&self, kernel: &Kernel, shape: &LaunchShape) -> Occupancy {
         let warps = shape.warps_per_block(self.sm.warp_width).max(1);
-        let shared_share = self.shared_share(kernel, shape);
-        let by_shared = u64::from(self.shared.bytes).checked_div(shared_share).map_or(u32::MAX, |blocks| blocks as u32);
+        let shared_allocation = self.shared_allocation(kernel, shape);
+        let by_shared =
+            u64::from(self.shared.bytes).checked_div(shared_allocation).map_or(u32::MAX, |blocks| blocks as u32);
         let (blocks_per_sm, limiter) = [
             (self.sm.warps / warps, Limiter::Warps),
             (if warps > 1 || self.sm.counts_lone_warps { self.sm.blocks } else { u32::MAX }, Limiter::Blocks),
@@ -152,13 +95,13 @@ impl Gpu {
         .expect("the list is not empty");
         let warps_per_sm = blocks_per_sm * warps;
         let fraction = f64::from(warps_per_sm) / f64::from(self.sm.warps);
-        let l1_bytes = self.l1_bytes(shared_share * u64::from(blocks_per_sm));
+        let l1_bytes = self.l1_bytes(shared_allocation * u64::from(blocks_per_sm));
         let per_block = SmResources {
             warps,
             blocks: u32::from(warps > 1 || self.sm.counts_lone_warps),
             barriers: if self.sm.barriers == 0 { 0 } else { barriers_used(kernel) },
             registers: self.registers_of_block(kernel.registers, warps),
-            shared_bytes: shared_share,
+            shared_bytes: shared_allocation,
         };
         Occupancy { blocks_per_sm, warps_per_sm, fraction, limiter, l1_bytes, per_block }
     }
@@ -207,7 +150,7 @@ impl Gpu {
         blocks as u32
     }
 
-    fn shared_share(&self, kernel: &Kernel, shape: &LaunchShape) -> u64 {
+    fn shared_allocation(&self, kernel: &Kernel, shape: &LaunchShape) -> u64 {
         let parameters = if self.shared.holds_parameters { parameter_bytes(kernel) } else { 0 };
         let bytes = self.own_shared_bytes(kernel, shape) + u64::from(self.shared.reserved_bytes) + parameters;
         bytes.next_multiple_of(self.shared.unit.into())
@@ -219,7 +162,7 @@ impl Gpu {
     }
 
     /// Without what the kernel keeps in the part that the GPU reserves for every block anyway.
-    fn own_shared_bytes(&self, kernel: &Kernel, shape: &LaunchShape) -> u64 {
+    pub(super) fn own_shared_bytes(&self, kernel: &Kernel, shape: &LaunchShape) -> u64 {
         let reserve = kernel.reserved_shared();
         let in_reserve = (reserve.end - reserve.start).min(self.shared.reserved_bytes.into());
         u64::from(kernel.shared_bytes).saturating_sub(in_reserve) + u64::from(shape.dynamic_shared_bytes)
@@ -243,7 +186,7 @@ fn barriers_used(kernel: &Kernel) -> u32 {
     counts.max().unwrap_or(0) as u32
 }
 
-fn parameter_bytes(kernel: &Kernel) -> u64 {
+pub fn parameter_bytes(kernel: &Kernel) -> u64 {
     let end = kernel.parameters.iter().map(|parameter| u64::from(parameter.offset) + u64::from(parameter.bytes)).max();
     end.map_or(0, |end| end.saturating_sub(address::PARAMETERS.into()))
 }

@@ -1,6 +1,6 @@
 //! Figures that follow from a description: peak rates and idle latencies.
 
-use super::{Class, Dram, Gpu};
+use super::{Class, DramSpec, Gpu};
 
 impl Gpu {
     pub(crate) fn cycles_per_second(&self) -> f64 {
@@ -50,7 +50,7 @@ impl Gpu {
     }
 }
 
-impl Dram {
+impl DramSpec {
     /// What one read or write command moves.
     pub fn burst_bytes(&self) -> u32 {
         self.bus_bits / 8 * self.burst_length

@@ -5,9 +5,8 @@ use std::ops::RangeInclusive;
 use toml::Value;
 
 use super::{
-    layers::{Origin, Settings},
+    layers::{KeyOrigin, Settings},
     parse_size,
-    rules::Broken,
 };
 use crate::{
     diagnostic::{Diagnostic, Error, Result},
@@ -16,14 +15,20 @@ use crate::{
 
 /// One key of a loaded description, for showing.
 #[derive(Clone, Debug)]
-pub struct Entry {
+pub struct KeyInfo {
     pub key: String,
     pub value: Value,
     /// Whether it takes no fraction.
     pub is_whole: bool,
     pub unit: &'static str,
-    pub origin: Origin,
+    pub origin: KeyOrigin,
     pub meaning: &'static str,
+}
+
+/// A rule that a description breaks, and the keys that could fix it.
+pub struct Violation {
+    pub keys: Vec<String>,
+    pub rule: String,
 }
 
 /// A type that a key may have.
@@ -100,14 +105,14 @@ fn expand_sizes(node: &mut TomlNode) {
     }
 }
 
-pub struct Reader {
+pub struct KeyReader {
     settings: Settings,
     is_read: Vec<bool>,
-    entries: Vec<Entry>,
+    entries: Vec<KeyInfo>,
     errors: Vec<Diagnostic>,
 }
 
-impl Reader {
+impl KeyReader {
     pub fn new(settings: Settings) -> Self {
         Self { is_read: vec![false; settings.len()], settings, entries: Vec::new(), errors: Vec::new() }
     }
@@ -126,7 +131,7 @@ impl Reader {
             self.errors.push(error);
             T::default()
         });
-        self.entries.push(Entry {
+        self.entries.push(KeyInfo {
             key,
             value: setting.node.to_toml(),
             is_whole: T::IS_WHOLE,
@@ -138,21 +143,21 @@ impl Reader {
     }
 
     /// `rules` tie keys together, so they are asked only once each key is sound by itself.
-    pub fn finish(mut self, rules: impl FnOnce() -> Vec<Broken>) -> Result<Vec<Entry>> {
+    pub fn finish(mut self, rules: impl FnOnce() -> Vec<Violation>) -> Result<Vec<KeyInfo>> {
         for (setting, _) in self.settings.values().zip(&self.is_read).filter(|(_, is_read)| !**is_read) {
             let known = self.entries.iter().map(|entry| &entry.key);
             self.errors.push(setting.node.unknown_key("`warpsim gpus NAME` lists every key".into(), known));
         }
         if self.errors.is_empty() {
-            self.errors = rules().iter().map(|broken| self.blame(broken)).collect();
+            self.errors = rules().iter().map(|violation| self.blame(violation)).collect();
         }
         if self.errors.is_empty() { Ok(self.entries) } else { Err(Error::refused(self.errors)) }
     }
 
     /// Points at whichever of the rule's keys was set last.
-    fn blame(&self, broken: &Broken) -> Diagnostic {
-        let settings = broken.keys.iter().rev().filter_map(|key| self.settings.get(key));
-        settings.max_by_key(|setting| setting.layer).expect("rules name real keys").node.invalid(&broken.rule)
+    fn blame(&self, violation: &Violation) -> Diagnostic {
+        let settings = violation.keys.iter().rev().filter_map(|key| self.settings.get(key));
+        settings.max_by_key(|setting| setting.layer).expect("rules name real keys").node.invalid(&violation.rule)
     }
 }
 
@@ -169,7 +174,7 @@ macro_rules! section {
         }
 
         impl $name {
-            pub(in crate::gpu) fn read(prefix: &str, reader: &mut $crate::gpu::reader::Reader) -> Self {
+            pub(in crate::gpu) fn read(prefix: &str, reader: &mut $crate::gpu::reader::KeyReader) -> Self {
                 let key = |name| [prefix, ".", name].concat();
                 Self {
                     $($key: reader.read(key(stringify!($key)), section!(@or $($bounds)?), concat!($($unit)?), $meaning),)*

@@ -1,20 +1,14 @@
 //! Rules that tie several keys together, or that bounds cannot state.
 
-use super::{CacheSpec, Class, Gpu, Pipeline, SECTOR_BYTES, Sharing};
-
-/// A rule that a description breaks, and the keys that could fix it.
-pub struct Broken {
-    pub keys: Vec<String>,
-    pub rule: String,
-}
+use super::{CacheSpec, Class, Gpu, Pipeline, SECTOR_BYTES, Sharing, reader::Violation};
 
 #[derive(Default)]
-struct Rules(Vec<Broken>);
+struct Rules(Vec<Violation>);
 
 impl Rules {
     fn require(&mut self, holds: bool, keys: &[&str], rule: &str) {
         if !holds {
-            self.0.push(Broken { keys: keys.iter().map(|&key| key.into()).collect(), rule: rule.into() });
+            self.0.push(Violation { keys: keys.iter().map(|&key| key.into()).collect(), rule: rule.into() });
         }
     }
 
@@ -34,7 +28,7 @@ impl Rules {
     }
 }
 
-pub fn broken(gpu: &Gpu) -> Vec<Broken> {
+pub fn violations(gpu: &Gpu) -> Vec<Violation> {
     let mut rules = Rules::default();
     check_sm(gpu, &mut rules);
     check_costs(gpu, &mut rules);
@@ -50,15 +44,16 @@ fn check_sm(gpu: &Gpu, rules: &mut Rules) {
     rules.power_of_two(gpu.shared.banks, "shared.banks");
     for &pipeline in Pipeline::ALL {
         let lanes = gpu.pipeline(pipeline).lanes;
-        let is_sound = lanes >= 0.125 || lanes == 0.0 && pipeline != Pipeline::Lsu;
-        rules.require(is_sound, &[&format!("pipeline.{pipeline}.lanes")], "expected at least 0.125 lanes");
+        let is_valid = lanes >= 0.125 || lanes == 0.0 && pipeline != Pipeline::Lsu;
+        rules.require(is_valid, &[&format!("pipeline.{pipeline}.lanes")], "expected at least 0.125 lanes");
     }
 }
 
 fn check_costs(gpu: &Gpu, rules: &mut Rules) {
     use Class::*;
     for &class in Class::ALL.iter().filter(|&&class| class != Uniform || gpu.has_scalar_unit()) {
-        let (sequence, key) = (gpu.micro_ops(class), class.key());
+        let sequence = gpu.micro_ops(class);
+        let key = class.key();
         let may_be_free =
             matches!(class, ReconvergenceSetup | Reconvergence | Move | Special | ConvertInteger | SubnormalScaling);
         rules.require(may_be_free || sequence.slots() > 0, &[&key], "this class must take a slot");
@@ -122,7 +117,8 @@ fn check_fetch_and_translation(gpu: &Gpu, rules: &mut Rules) {
 }
 
 fn check_dram(gpu: &Gpu, rules: &mut Rules) {
-    let (dram, t) = (&gpu.dram, &gpu.dram.timing);
+    let dram = &gpu.dram;
+    let timing = &dram.timing;
     rules.power_of_two(dram.bus_bits, "dram.bus_bits");
     rules.power_of_two(dram.burst_length, "dram.burst_length");
     let keys = ["dram.burst_length", "dram.transfers_per_clock"];
@@ -132,5 +128,9 @@ fn check_dram(gpu: &Gpu, rules: &mut Rules) {
     let keys = ["dram.banks", "dram.bank_groups"];
     rules.require(dram.banks.is_multiple_of(dram.bank_groups), &keys, "the groups must have equally many banks");
     let keys = ["dram.timing.refi", "dram.timing.rfc"];
-    rules.require(t.refi == 0 || t.refi >= 2 * t.rfc, &keys, "refresh may take half of the time at most");
+    rules.require(
+        timing.refi == 0 || timing.refi >= 2 * timing.rfc,
+        &keys,
+        "refresh may take half of the time at most",
+    );
 }

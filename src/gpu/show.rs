@@ -1,6 +1,6 @@
 //! A description written out whole, as a file that loads.
 
-use super::{Class, Entry, Gpu, Origin, layers::FORMAT};
+use super::{Class, Gpu, KeyInfo, KeyOrigin, layers::FORMAT};
 
 /// Where comments start, unless the key and its value are longer.
 const COMMENT_COLUMN: usize = 44;
@@ -41,10 +41,10 @@ impl Gpu {
     }
 }
 
-impl Entry {
+impl KeyInfo {
     fn line(&self, key: &str) -> String {
         let setting = match self.origin {
-            Origin::Given => format!("{key} = {}", self.value),
+            KeyOrigin::Given => format!("{key} = {}", self.value),
             origin => format!("{key}.{} = {}", origin.name(), self.value),
         };
         let unit = if self.unit.is_empty() { String::new() } else { format!("[{}] ", self.unit) };

@@ -21,7 +21,7 @@ fn launch(threads: u32, registers: u32, shared_bytes: u32) -> (Kernel, LaunchSha
 fn every_built_in_number_has_an_origin() {
     for name in Gpu::built_in_names() {
         for entry in load(name).entries.iter().filter(|entry| !entry.key.starts_with("about.")) {
-            assert_ne!(entry.origin, Origin::Given, "{name}: {}", entry.key);
+            assert_ne!(entry.origin, KeyOrigin::Given, "{name}: {}", entry.key);
         }
     }
 }

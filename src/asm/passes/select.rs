@@ -12,7 +12,7 @@ use crate::{
         },
         context::PassContext,
     },
-    gpu::Limits,
+    gpu::LimitsSpec,
     isa::{
         Bank, Effect, Instruction, Modifier, Opcode, Operand, Special, Type, Value,
         address::{BLOCK_EXTENT, GRID_EXTENT},
@@ -70,7 +70,7 @@ fn unmasked_conversion(it: &Instruction, producer: &Instruction) -> Option<Instr
 /// The most that each word can hold, read as unsigned.
 struct Bounds<'a> {
     greatest: Vec<u32>,
-    limits: &'a Limits,
+    limits: &'a LimitsSpec,
 }
 
 impl Bounds<'_> {

@@ -2,12 +2,12 @@
 
 use std::ops::RangeInclusive;
 
-use super::{CYCLES, MEGAHERTZ, MIB};
+use super::bounds::{CYCLES, MEGAHERTZ, MIB};
 use crate::gpu::reader::section;
 
 const CLOCKS: RangeInclusive<u32> = 1..=10_000;
 
-section! { Dram {
+section! { DramSpec {
     /// The standard's name, for showing; its behaviour is in the keys below.
     standard: String,
     /// The command clock, tCK.
@@ -69,7 +69,7 @@ section! { DramTiming {
     wtr: u32 [CLOCKS] = "tCK",
     /// tRTP: read to precharge.
     rtp: u32 [CLOCKS] = "tCK",
-    /// The bus's rest between read data and write data.
+    /// The bus's idle time between read data and write data.
     turnaround: u32 [0..=10_000] = "tCK",
     /// tREFI: refresh to refresh; 0 for none.
     refi: u32 [0..=10_000_000] = "tCK",

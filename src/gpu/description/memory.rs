@@ -2,8 +2,8 @@
 
 use std::ops::RangeInclusive;
 
-use super::{CYCLES, MIB, PART_CYCLES, SOME_CYCLES};
-use crate::gpu::reader::{Reader, policy, section};
+use super::bounds::{CYCLES, FRACTIONAL_CYCLES, MIB, POSITIVE_CYCLES};
+use crate::gpu::reader::{KeyReader, policy, section};
 
 const WIDTH: RangeInclusive<f64> = 0.1..=4096.0;
 
@@ -16,7 +16,7 @@ policy! { BankRule {
     MergingMulticast "merging_multicast",
 }}
 
-section! { Shared {
+section! { SharedSpec {
     /// Shared memory of an SM.
     bytes: u32 [0..=16 * MIB] = "bytes",
     /// The smaller sizes that it can take, leaving the rest to the L1.
@@ -32,9 +32,9 @@ section! { Shared {
     /// What conflicts.
     rule: BankRule,
     /// One pass through the banks.
-    pass_cycles: f64 [PART_CYCLES] = "cycles",
+    pass_cycles: f64 [FRACTIONAL_CYCLES] = "cycles",
     /// From the issue of a load without conflicts to its use.
-    latency: u32 [SOME_CYCLES] = "cycles",
+    latency: u32 [POSITIVE_CYCLES] = "cycles",
     /// Added to that by each further pass.
     conflict_latency: u32 [CYCLES] = "cycles",
     /// Added, beyond its own time, by each further pass that values wider than a word need.
@@ -42,7 +42,7 @@ section! { Shared {
     /// Whether the banks do integer atomics themselves, at a pass for each round.
     integer_atomics: bool,
     /// Each round of any other atomic, in which one lane for each address goes ahead.
-    atomic_cycles: f64 [PART_CYCLES] = "cycles",
+    atomic_cycles: f64 [FRACTIONAL_CYCLES] = "cycles",
     /// How long each such round holds its warp, where it is a trip of a loop.
     atomic_latency: u32 [CYCLES] = "cycles",
 }}
@@ -58,7 +58,7 @@ policy! { Coalescing {
     Lines "lines",
 }}
 
-section! { Memory {
+section! { MemorySpec {
     /// The width of an address: 32 or 64.
     address_bits: u32 [32..=64] = "bits",
     /// How a warp's accesses become transactions.
@@ -66,11 +66,11 @@ section! { Memory {
     /// The largest transaction, and a line of the L1 and the L2.
     line_bytes: u32 [64..=256] = "bytes",
     /// Load/store time taken by each transaction.
-    transaction_cycles: f64 [PART_CYCLES] = "cycles",
+    transaction_cycles: f64 [FRACTIONAL_CYCLES] = "cycles",
     /// Scheduler time taken by each further transaction or pass of one instruction.
     replay_cycles: u32 [0..=1000] = "cycles",
     /// From one load or store of a scheduler to its next, in front of the unit that the schedulers share.
-    address_cycles: f64 [PART_CYCLES] = "cycles",
+    address_cycles: f64 [FRACTIONAL_CYCLES] = "cycles",
     /// Loads and stores of a scheduler that can wait for that before their warps stall.
     address_queue: u32 [0..=1024] = "instructions",
     /// Memory partitions, each with a slice of the L2 and a DRAM channel.
@@ -110,9 +110,9 @@ section! { CacheSpec {
     hashed: bool,
 }}
 
-section! { L1 {
+section! { L1Spec {
     /// From the issue of a load that hits to its use; every other load pays it too.
-    latency: u32 [SOME_CYCLES] = "cycles",
+    latency: u32 [POSITIVE_CYCLES] = "cycles",
     /// The aligned piece that a miss fetches.
     fill_bytes: u32 [32..=256] = "bytes",
     /// Data read or written each cycle.
@@ -144,7 +144,7 @@ section! { FetchCache {
 
 section! {
     /// The read-only path: an instruction and a constant cache, then a second level in each SM and a third for the chip.
-    Fetch {
+    FetchSpec {
         /// One instruction.
         instruction_bytes: u32 [1..=16] = "bytes",
         /// Instruction lines requested ahead of the one in use.
@@ -169,19 +169,19 @@ section! { TlbLevel {
 
 /// Address translation on the way out of an SM: a level in each SM, and one for the chip.
 #[derive(Clone, Debug)]
-pub struct Tlb {
+pub struct TlbSpec {
     pub l1: TlbLevel,
     pub l2: TlbLevel,
 }
 
-impl Tlb {
-    pub(super) fn read(prefix: &str, reader: &mut Reader) -> Self {
+impl TlbSpec {
+    pub(super) fn read(prefix: &str, reader: &mut KeyReader) -> Self {
         let [l1, l2] = ["l1", "l2"].map(|level| TlbLevel::read(&format!("{prefix}.{level}"), reader));
         Self { l1, l2 }
     }
 }
 
-section! { Interconnect {
+section! { InterconnectSpec {
     /// One way between an SM and a memory partition.
     latency: u32 [CYCLES] = "cycles",
     /// What a request takes beyond its data.
@@ -211,7 +211,7 @@ policy! { Sharing {
     Private "private",
 }}
 
-section! { L2 {
+section! { L2Spec {
     /// Which SMs use which part of it.
     sharing: Sharing,
     /// Through a partition, with or without a cache.
@@ -223,15 +223,15 @@ section! { L2 {
     /// Data read or written each cycle by one slice.
     bytes_per_cycle: f64 [WIDTH] = "bytes/cycle",
     /// The least time that a slice spends on a request.
-    request_cycles: f64 [PART_CYCLES] = "cycles",
+    request_cycles: f64 [FRACTIONAL_CYCLES] = "cycles",
     /// Added to the time for its data by each store.
-    write_cycles: f64 [PART_CYCLES] = "cycles",
+    write_cycles: f64 [FRACTIONAL_CYCLES] = "cycles",
     /// Each sector of an atomic, and each further lane on one address.
-    atomic_cycles: f64 [PART_CYCLES] = "cycles",
+    atomic_cycles: f64 [FRACTIONAL_CYCLES] = "cycles",
     /// The least time from an integer atomic to the next on its address.
-    atomic_latency: f64 [PART_CYCLES] = "cycles",
+    atomic_latency: f64 [FRACTIONAL_CYCLES] = "cycles",
     /// The same for a float atomic.
-    float_atomic_latency: f64 [PART_CYCLES] = "cycles",
+    float_atomic_latency: f64 [FRACTIONAL_CYCLES] = "cycles",
     /// Lines with partly written sectors that the whole cache can hold; 0 for any number.
     partial_lines: u32 [0..=4 * MIB] = "lines",
     /// What a store does.

@@ -1,6 +1,6 @@
 //! The keys of an SM: its schedulers, registers, limits and pipelines, and how blocks and code reach it.
 
-use super::{CYCLES, MEGAHERTZ, MIB, PART_CYCLES, SOME_CYCLES};
+use super::bounds::{CYCLES, FRACTIONAL_CYCLES, MEGAHERTZ, MIB, POSITIVE_CYCLES};
 use crate::gpu::reader::{policy, section};
 
 policy! { Divergence {
@@ -18,7 +18,7 @@ policy! { Scheduling {
     TwoLevel "two_level",
 }}
 
-section! { Sm {
+section! { SmSpec {
     /// SMs, or compute units.
     count: u32 [1..=1024],
     /// The shader clock, in which all cycles are counted.
@@ -60,7 +60,7 @@ section! { Sm {
     /// Added where a branch splits the warp.
     divergence_latency: u32 [CYCLES] = "cycles",
     /// From the last arrival at a barrier to the warps' next instructions.
-    barrier_latency: u32 [SOME_CYCLES] = "cycles",
+    barrier_latency: u32 [POSITIVE_CYCLES] = "cycles",
     /// A fence within the block.
     block_fence_latency: u32 [CYCLES] = "cycles",
     /// A wider fence, once the warp's accesses are answered.
@@ -74,7 +74,7 @@ policy! { Allocation {
     PerBlock "per_block",
 }}
 
-section! { Registers {
+section! { RegistersSpec {
     /// The register file of an SM.
     per_sm: u32 [64..=16 * MIB] = "registers",
     /// The most that a thread may have.
@@ -89,7 +89,7 @@ section! { Registers {
     warp_granularity: u32 [1..=64] = "warps",
 }}
 
-section! { Limits {
+section! { LimitsSpec {
     /// The largest block.
     threads_per_block: u32 [1..=4096] = "threads",
     /// The largest block in x, y and z.
@@ -102,22 +102,22 @@ section! { Limits {
     parameter_bytes: u32 [0..=MIB] = "bytes",
 }}
 
-section! { Launch {
+section! { LaunchSpec {
     /// From the start of a launch to its first block's dispatch.
     overhead_ns: u32 [0..=1_000_000] = "ns",
     /// From the end of its last warp to its own end. Stores that are still under way finish meanwhile.
     closing_ns: u32 [0..=1_000_000] = "ns",
     /// From the end of a block on an SM to the start of the next block there.
-    block_latency: u32 [SOME_CYCLES] = "cycles",
+    block_latency: u32 [POSITIVE_CYCLES] = "cycles",
     /// From one block to the next, over the whole GPU.
-    block_interval: f64 [PART_CYCLES] = "cycles",
+    block_interval: f64 [FRACTIONAL_CYCLES] = "cycles",
     /// From one new warp to the next, on one SM.
-    warp_interval: f64 [PART_CYCLES] = "cycles",
+    warp_interval: f64 [FRACTIONAL_CYCLES] = "cycles",
 }}
 
 section! {
     /// What the assembler needs to know beyond costs and limits.
-    Compiler {
+    CompilerSpec {
         /// Whether a float multiply and the add that uses it issue as one instruction.
         fuses_multiply_add: bool,
         /// Whether an integer atomic whose lanes all name one address is done once for the whole warp.
@@ -173,7 +173,7 @@ section! { PipelineSpec {
     /// Whether the lanes are divided among the schedulers, or shared by them.
     private: bool,
     /// From issue to a dependent instruction's issue.
-    latency: u32 [SOME_CYCLES] = "cycles",
+    latency: u32 [POSITIVE_CYCLES] = "cycles",
     /// Work that may queue in front of it.
     backlog: u32 [CYCLES] = "cycles",
     /// Whether waits count as short_scoreboard and mio_throttle, not as wait and math_pipe_throttle.

@@ -9,7 +9,7 @@ use super::{
     constraints::{Command, Constraints, Earliest, Scope},
 };
 use crate::{
-    gpu::Dram,
+    gpu::DramSpec,
     timing::{interleave::interleave, port::NEVER},
     trace::lanes_of,
 };
@@ -30,7 +30,7 @@ pub struct Completed<Id> {
 }
 
 pub struct Channel<Id> {
-    spec: Dram,
+    spec: DramSpec,
     constraints: Constraints,
     banks: Vec<Bank<Id>>,
     /// By bank.
@@ -59,7 +59,7 @@ pub struct Channel<Id> {
 }
 
 impl<Id> Channel<Id> {
-    pub fn new(spec: &Dram) -> Self {
+    pub fn new(spec: &DramSpec) -> Self {
         let constraints = Constraints::new(spec);
         let groups = spec.bank_groups as usize;
         let mut banks: Vec<_> = (0..spec.banks as usize).map(|number| Bank::new(number, groups)).collect();

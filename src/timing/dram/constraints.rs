@@ -1,6 +1,6 @@
 //! A datasheet's timing parameters as a table of delays between commands. One table serves GDDR3, GDDR5 and HBM.
 
-use crate::gpu::Dram;
+use crate::gpu::DramSpec;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Command {
@@ -34,7 +34,7 @@ pub struct Constraints {
 }
 
 impl Constraints {
-    pub fn new(dram: &Dram) -> Self {
+    pub fn new(dram: &DramSpec) -> Self {
         use {Command::*, Scope::*};
         let t = &dram.timing;
         let scale = |clocks: u32| (u64::from(clocks) * u64::from(dram.clock_mhz)).div_ceil(t.clock_mhz.into());

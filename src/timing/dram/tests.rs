@@ -8,12 +8,12 @@ use super::{
     *,
 };
 use crate::{
-    gpu::{Dram, Gpu},
+    gpu::{DramSpec, Gpu},
     timing::{interleave::hash, port::NEVER},
 };
 
 /// Runs requests that arrive at the given clocks, and returns every command and the requests in the order of their ends.
-fn run(spec: &Dram, requests: &[(u64, DramRequest<u32>)]) -> (Vec<ScheduledCommand>, Vec<Completed<u32>>) {
+fn run(spec: &DramSpec, requests: &[(u64, DramRequest<u32>)]) -> (Vec<ScheduledCommand>, Vec<Completed<u32>>) {
     let mut channel = Channel::new(spec);
     let mut log = Vec::new();
     let mut done = Vec::new();
@@ -41,7 +41,7 @@ fn requests(count: u32, mut each: impl FnMut(u64) -> (u64, u64, bool)) -> Vec<(u
 }
 
 /// Each datasheet parameter that the second command must keep from the first, with its value in clocks.
-fn spacings(spec: &Dram, first: &ScheduledCommand, second: &ScheduledCommand) -> Vec<(&'static str, u64)> {
+fn spacings(spec: &DramSpec, first: &ScheduledCommand, second: &ScheduledCommand) -> Vec<(&'static str, u64)> {
     let t = &spec.timing;
     let clocks = |quoted: u32| (f64::from(quoted) * f64::from(spec.clock_mhz) / f64::from(t.clock_mhz)).ceil() as u64;
     let burst = u64::from(spec.burst_length / spec.transfers_per_clock);
@@ -69,7 +69,7 @@ fn spacings(spec: &Dram, first: &ScheduledCommand, second: &ScheduledCommand) ->
 }
 
 /// Panics at an illegal command. Returns the parameters that were at some time met with no clock to spare.
-fn check(spec: &Dram, log: &[ScheduledCommand]) -> Vec<&'static str> {
+fn check(spec: &DramSpec, log: &[ScheduledCommand]) -> Vec<&'static str> {
     let mut is_open = vec![false; spec.banks as usize];
     let mut tight = Vec::new();
     let mut latest = Vec::<ScheduledCommand>::new();
@@ -104,7 +104,7 @@ fn check(spec: &Dram, log: &[ScheduledCommand]) -> Vec<&'static str> {
     tight
 }
 
-fn dram(name: &str) -> Dram {
+fn dram(name: &str) -> DramSpec {
     Gpu::load(name, &[]).unwrap().dram
 }
 
@@ -141,7 +141,7 @@ fn a_stream_nearly_fills_the_bus_and_is_refreshed_on_time() {
 
 #[test]
 fn a_row_hit_passes_an_older_miss() {
-    let spec = Dram { hashed: false, ..dram("8800gtx") };
+    let spec = DramSpec { hashed: false, ..dram("8800gtx") };
     let other_row = u64::from(spec.row_bytes * spec.banks);
     let (_, done) = run(&spec, &requests(3, |n| (n, [0, other_row, 64][n as usize], false)));
     let order: Vec<_> = done.iter().map(|done| (done.id, done.is_row_miss)).collect();

@@ -62,7 +62,7 @@ pub struct L1Lookup {
 }
 
 pub struct L1 {
-    spec: gpu::L1,
+    spec: gpu::L1Spec,
     cache: SectoredCache<LoadId>,
     /// Newest first.
     merge_buffer: VecDeque<MergeEntry>,

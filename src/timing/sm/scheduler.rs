@@ -17,7 +17,7 @@ pub struct Scheduler {
 }
 
 impl Scheduler {
-    pub fn new(sm: &gpu::Sm, index: u32) -> Self {
+    pub fn new(sm: &gpu::SmSpec, index: u32) -> Self {
         Self {
             warps: (index..WarpSet::CAPACITY)
                 .step_by(sm.schedulers as usize)

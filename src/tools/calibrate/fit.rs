@@ -14,7 +14,7 @@ use super::{
 use crate::{
     device::{Simulator, SimulatorMode, TimerOptions},
     diagnostic::Result,
-    gpu::{Gpu, Origin},
+    gpu::{Gpu, KeyOrigin},
 };
 
 /// A reading this near is left alone: real ones vary by as much.
@@ -110,7 +110,7 @@ pub struct Calibration<'a> {
     /// Those that were measured and chosen, each with its reading.
     probes: Vec<(Probe, f64)>,
     base: String,
-    settings: Vec<(&'static str, Origin, Value)>,
+    settings: Vec<(&'static str, KeyOrigin, Value)>,
 }
 
 impl<'a> Calibration<'a> {
@@ -128,7 +128,7 @@ impl<'a> Calibration<'a> {
         for &(name, key) in FITTED_KEYS {
             let Some((probe, measured)) = self.probes.iter().find(|(probe, _)| probe.name == name) else { continue };
             if let Some(value) = self.best_value(key, probe, *measured)? {
-                self.settings.push((key, Origin::Fitted, value));
+                self.settings.push((key, KeyOrigin::Fitted, value));
             }
         }
         Ok(())
@@ -136,7 +136,7 @@ impl<'a> Calibration<'a> {
 
     /// The description as a file.
     pub fn description(&self) -> String {
-        let line = |(key, origin, value): &(&str, Origin, Value)| format!("{key}.{} = {value}\n", origin.name());
+        let line = |(key, origin, value): &(&str, KeyOrigin, Value)| format!("{key}.{} = {value}\n", origin.name());
         let base = Value::from(self.base.as_str());
         let title = Value::from(self.measurements.device.as_str());
         let major = self.measurements.spec.capability / 10;
@@ -190,7 +190,7 @@ fn simulate(probe: &Probe, gpu: &Gpu) -> Result<f64> {
 }
 
 /// The keys that follow from what the driver says.
-fn stated(measurements: &Measurements, base: &Gpu) -> Vec<(&'static str, Origin, Value)> {
+fn stated(measurements: &Measurements, base: &Gpu) -> Vec<(&'static str, KeyOrigin, Value)> {
     let Measurements { spec, shared_bytes_per_sm, .. } = measurements;
     // In pairs, as a split L2 needs.
     let partitions = 2 * measurements.dram_bus_bits.div_ceil(2 * base.dram.bus_bits);
@@ -209,7 +209,7 @@ fn stated(measurements: &Measurements, base: &Gpu) -> Vec<(&'static str, Origin,
         ("memory.partitions", partitions.into()),
         ("dram.clock_mhz", measurements.dram_clock_mhz.into()),
     ];
-    stated.into_iter().map(|(key, value)| (key, Origin::Measured, value)).collect()
+    stated.into_iter().map(|(key, value)| (key, KeyOrigin::Measured, value)).collect()
 }
 
 /// The secant method on logarithms, given each number tried and the logarithm of its reading over the one wanted.
