@@ -39,15 +39,18 @@
 //!
 //! An [`Error`] prints as the command line's messages do, source excerpt included, also through `unwrap`.
 #![warn(missing_docs)]
+// Much of what the modules offer is for the commands. The default build checks that all of it is used.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 mod api;
 mod asm;
+#[cfg(feature = "cli")]
 mod cli;
 mod device;
 mod diagnostic;
 mod emu;
 mod files;
-#[cfg(any(test, fuzzing))]
+#[cfg(all(any(test, fuzzing), feature = "cli"))]
 #[doc(hidden)]
 pub mod fuzzing;
 mod gpu;
@@ -55,14 +58,16 @@ mod host;
 mod isa;
 mod report;
 mod simd;
-#[cfg(test)]
+#[cfg(all(test, feature = "cli"))]
 mod stages;
 mod timing;
+#[cfg(feature = "cli")]
 mod tools;
 mod trace;
 
 pub use api::{Device, Gpu, Launch, Module, Outcome, Program, Report, Scalar, Simulation};
 /// The binary's entry point and allocator, which are no part of the API.
 #[doc(hidden)]
+#[cfg(feature = "cli")]
 pub use cli::{Allocator, main as command_line};
 pub use diagnostic::{Error, ErrorKind};

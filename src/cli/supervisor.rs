@@ -1,4 +1,4 @@
-//! Watches over a running kernel: Ctrl-C, progress on a terminal, and what the kernel prints.
+//! Connects a running kernel to the terminal: Ctrl-C, a progress bar, and what the kernel prints.
 
 use std::{
     io::{self, IsTerminal},
@@ -31,16 +31,23 @@ pub struct Supervisor {
 
 impl Supervisor {
     pub fn watch<T>(&self, work: impl FnOnce(&Controls) -> Result<T>) -> Result<T> {
-        let (blocks_done, bar, failure) = (AtomicU64::new(0), OnceLock::<ProgressBar>::new(), OnceLock::new());
-        let write = |bytes: &[u8]| match self.prints_to_stderr {
-            true => terminal::note(bytes),
-            false => terminal::print(bytes).unwrap_or_else(|error| drop(failure.set(error))),
+        let blocks_done = AtomicU64::new(0);
+        let bar = OnceLock::<ProgressBar>::new();
+        let write_error = OnceLock::new();
+        let write = |bytes: &[u8]| {
+            if self.prints_to_stderr {
+                terminal::note(bytes);
+            } else if let Err(error) = terminal::print(bytes) {
+                write_error.get_or_init(|| error);
+            }
         };
-        let print = |bytes: &[u8]| bar.get().map_or_else(|| write(bytes), |bar| bar.suspend(|| write(bytes)));
-        let Self { jobs, max_instructions, .. } = *self;
+        let print = |bytes: &[u8]| match bar.get() {
+            Some(bar) => bar.suspend(|| write(bytes)),
+            None => write(bytes),
+        };
         let controls = Controls {
-            jobs,
-            max_instructions,
+            jobs: self.jobs,
+            max_instructions: self.max_instructions,
             interrupted: interrupt::flag(),
             blocks_done: &blocks_done,
             print: &print,
@@ -52,18 +59,18 @@ impl Supervisor {
             }
             work(&controls)
         });
-        failure.into_inner().map_or(result, Err)
+        write_error.into_inner().map_or(result, Err)
     }
 
     fn show_progress(&self, ended: mpsc::Receiver<()>, blocks_done: &AtomicU64, bar: &OnceLock<ProgressBar>) {
-        let goes_on = |wait| ended.recv_timeout(wait) == Err(RecvTimeoutError::Timeout);
-        if !goes_on(QUIET) {
+        let is_running_after = |wait| ended.recv_timeout(wait) == Err(RecvTimeoutError::Timeout);
+        if !is_running_after(QUIET) {
             return;
         }
         let style = ProgressStyle::with_template("{elapsed} [{bar:30}] {human_pos} of {human_len} blocks");
         let style = style.expect("the template is well formed").progress_chars("=> ");
         let bar = bar.get_or_init(|| ProgressBar::new(self.blocks).with_style(style).with_elapsed(QUIET));
-        while goes_on(REDRAW) {
+        while is_running_after(REDRAW) {
             bar.set_position(blocks_done.load(Relaxed));
             bar.tick();
         }

@@ -2,17 +2,19 @@
 //!
 //! There are two, with one interface: the [`Simulator`], and a real [`Card`].
 
+#[cfg(feature = "cli")]
 pub mod card;
 mod interface;
 mod limits;
 mod simulator;
 mod timer;
 
+#[cfg(feature = "cli")]
+pub use self::{card::Card, timer::replay};
 pub use self::{
-    card::Card,
     interface::{Device, KernelLaunch, StreamId},
     limits::{LaunchError, LaunchPart},
     simulator::{Simulator, SimulatorMode},
-    timer::{Completion, TimerOptions, replay},
+    timer::{Completion, TimerOptions},
 };
 pub use crate::emu::{Controls, HostBuffer, HostWrite, ModuleId};

@@ -15,7 +15,7 @@ use crate::{
     isa::{KernelOutline, LaunchShape, Program},
     report::{LaunchReport, Profile, TimelineRecorder, Window},
     timing::{Chip, Client, LaunchId, TimedLaunch, Timing},
-    trace::{CodeTable, Next, StepSource, Steps, Trace, warn_of_estimates},
+    trace::{CodeTable, Next, StepSource, Steps, warn_of_estimates},
 };
 
 /// Cycles between looks at whether the user has interrupted.
@@ -146,8 +146,9 @@ impl InFlight {
 }
 
 /// Times a trace's launches one after another, each with empty caches if `is_cold`.
+#[cfg(feature = "cli")]
 pub fn replay(
-    trace: &mut Trace,
+    trace: &mut crate::trace::Trace,
     gpu: &Gpu,
     options: TimerOptions,
     is_cold: bool,

@@ -17,7 +17,8 @@ use crate::{
 /// Lines that did not run are shown between those that did, where no more than this many are consecutive.
 const LONGEST_GAP: u32 = 6;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub enum ListingKind {
     /// The PTX or `.sass` that was assembled
     Source,

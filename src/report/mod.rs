@@ -4,7 +4,9 @@ mod annotate;
 mod blame;
 mod counter;
 mod counts;
+#[cfg(feature = "cli")]
 pub mod csv;
+#[cfg(feature = "cli")]
 mod flow;
 mod json;
 mod keys;
@@ -24,6 +26,7 @@ pub mod words;
 pub use annotate::{ListingKind, annotate, compiled_source};
 pub use counter::StepCounter;
 pub use counts::Requests;
+#[cfg(feature = "cli")]
 pub use flow::FlowGraph;
 pub use json::{JsonWriter, launch_json};
 pub use model::*;

@@ -6,6 +6,7 @@ mod kernels;
 mod module;
 mod nvcc;
 mod plan;
+#[cfg(feature = "cli")]
 mod replay;
 mod run;
 mod trial;
@@ -17,6 +18,7 @@ pub use collector::Collector;
 pub use kernels::{find_kernel, kernel_named};
 pub use module::{Assembly, Module};
 pub use plan::{Buffers, Plan};
+#[cfg(feature = "cli")]
 pub use replay::{replay, replay_gpu};
 pub use run::{Finished, Recording};
 pub use trial::{Baseline, trial_cycles};

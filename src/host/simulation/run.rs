@@ -7,13 +7,12 @@ use super::{
     choices::TimingOptions,
     collector::Collector,
     plan::{Buffers, Plan},
-    replay::trace_header,
 };
 use crate::{
     device::{Controls, Simulator, SimulatorMode, TimerOptions},
     diagnostic::{Diagnostic, Error, Result},
     report::{ExpectationReport, Report},
-    trace::{self, LaunchHeader},
+    trace,
 };
 
 /// What to keep of an untimed run. Keeping counts or a trace holds the emulator to one thread.
@@ -46,18 +45,20 @@ impl Simulation {
     pub fn emulate(&self, controls: &Controls, recording: Recording) -> Result<Finished> {
         let (plan, mut device) = self.set_up(SimulatorMode::Untimed { counts: recording.counts })?;
         let mut collector = Collector::default();
-        let Some((out, name)) = recording.trace else {
-            plan.run(&mut device, |_| false, controls, &mut |completion| collector.add(completion))?;
-            return self.finish(plan, device, collector);
-        };
-        let mut trace = trace::Writer::new(out, name, &self.program, &trace_header(&self.gpu))?;
-        for launch in plan.launches() {
-            let kernel = self.program.kernels.iter().take_while(|kernel| kernel.name != launch.kernel).count();
-            let mut writer = trace.launch(LaunchHeader { kernel, shape: launch.shape });
-            collector.add(device.record(launch, controls, &mut writer)?);
-            writer.finish()?;
+        match recording.trace {
+            #[cfg(feature = "cli")]
+            Some((out, name)) => {
+                let mut trace = trace::Writer::new(out, name, &self.program, &super::replay::trace_header(&self.gpu))?;
+                for launch in plan.launches() {
+                    let kernel = self.program.kernels.iter().take_while(|kernel| kernel.name != launch.kernel).count();
+                    let mut writer = trace.launch(trace::LaunchHeader { kernel, shape: launch.shape });
+                    collector.add(device.record(launch, controls, &mut writer)?);
+                    writer.finish()?;
+                }
+                trace.finish()?;
+            }
+            _ => plan.run(&mut device, |_| false, controls, &mut |completion| collector.add(completion))?,
         }
-        trace.finish()?;
         self.finish(plan, device, collector)
     }
 

@@ -1,6 +1,7 @@
 //! Pictures of a timed run: a web page, a trace for Perfetto, and a pipeline view for the terminal.
 
 mod activity;
+#[cfg(feature = "cli")]
 mod page;
 mod perfetto;
 mod pipeline;
