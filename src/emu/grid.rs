@@ -333,7 +333,7 @@ impl<'a, 'r> Worker<'a, 'r> {
             }
             polling_rounds += u32::from(has_polled);
             let mut must_yield = polling_rounds >= POLLING_ROUNDS;
-            if block.warp_instructions > unreported_limit {
+            if block.warp_instructions > unreported_limit || context.controls.interrupted.load(Relaxed) {
                 self.grid.report(block);
                 must_yield |= self.grid.needs_attention.load(Relaxed);
             }
