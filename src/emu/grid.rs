@@ -6,6 +6,8 @@ use std::{
         Condvar, Mutex, MutexGuard, PoisonError,
         atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
     },
+    thread,
+    time::Duration,
 };
 
 use super::{
@@ -28,6 +30,13 @@ const QUOTA: u32 = 4096;
 /// Rounds of its warps with polling in them, after which a block makes way for others.
 const POLLING_ROUNDS: u32 = 64;
 
+/// A warp that runs fewer instructions than this between polls is only waiting.
+const IDLE_POLL_INSTRUCTIONS: u64 = 16;
+
+/// How long a worker whose block only waited leaves the launch to the others. Without this it would fill the GPU with
+/// waiting blocks whenever the worker that they wait for lost its core.
+const BACK_OFF: Duration = Duration::from_millis(1);
+
 /// Instructions that a worker runs between looks at the limits.
 const UNREPORTED_INSTRUCTIONS: u64 = 1 << 16;
 
@@ -43,10 +52,10 @@ pub fn run(
     let grid = Grid::new(&context);
     let useful = launch.shape.grid.count().min(machine.resident_blocks);
     let workers = if recorder.is_some() { 1 } else { useful.min(controls.jobs as u64) };
-    std::thread::scope(|scope| {
+    thread::scope(|scope| {
         for _ in 1..workers {
             // A host that has no more threads to give runs the launch on fewer.
-            std::thread::Builder::new().spawn_scoped(scope, || Worker::new(&grid, None).work()).ok();
+            thread::Builder::new().spawn_scoped(scope, || Worker::new(&grid, None).work()).ok();
         }
         Worker::new(&grid, recorder).work();
     });
@@ -59,6 +68,8 @@ enum TurnEnd {
     Finished,
     /// It did something, and is polling or has to stop.
     Yielded,
+    /// It did little but poll.
+    Waited,
     /// All that it did was spin.
     Stuck,
 }
@@ -304,13 +315,19 @@ impl<'a, 'r> Worker<'a, 'r> {
                 end = self.run_block(&mut block);
             }
             grid.report(&mut block);
+            let was_idle = matches!(end, Ok(TurnEnd::Waited | TurnEnd::Stuck));
             spare = grid.end_turn(block, epoch, end);
+            if was_idle && grid.lock().running > 0 {
+                thread::sleep(BACK_OFF);
+            }
         }
     }
 
     fn run_block(&mut self, block: &mut Block) -> Result<TurnEnd> {
         let context = self.grid.context;
         let unreported_limit = context.controls.max_instructions.unwrap_or(u64::MAX).min(UNREPORTED_INSTRUCTIONS);
+        let executed = |block: &Block| block.warps.iter().map(|warp| warp.executed).sum::<u64>();
+        let executed_before = executed(block);
         let mut polling_rounds = 0;
         let mut has_only_spun = true;
         block.warps.iter_mut().for_each(|warp| warp.spin.idle_trips = 0);
@@ -338,7 +355,9 @@ impl<'a, 'r> Worker<'a, 'r> {
                 must_yield |= self.grid.needs_attention.load(Relaxed);
             }
             if must_yield && block.live_warps > 0 {
-                return Ok(TurnEnd::Yielded);
+                let polls = u64::from(polling_rounds * block.live_warps);
+                let was_idle = executed(block) - executed_before < polls * IDLE_POLL_INSTRUCTIONS;
+                return Ok(if was_idle { TurnEnd::Waited } else { TurnEnd::Yielded });
             }
         }
         context.controls.blocks_done.fetch_add(1, Relaxed);
