@@ -57,10 +57,14 @@ pub fn note(text: impl AsRef<[u8]>) {
     let _ = io::stderr().write_all(text.as_ref());
 }
 
-/// Writes diagnostics to standard error.
+/// Writes diagnostics to standard error. Each takes time in line with its whole file, so only the first are shown.
 pub fn explain(diagnostics: &[Diagnostic]) {
+    const MAX_SHOWN: usize = 200;
     let colour = wants_colour(&io::stderr());
-    diagnostics.iter().for_each(|diagnostic| note(diagnostic.render(colour)));
+    diagnostics.iter().take(MAX_SHOWN).for_each(|diagnostic| note(diagnostic.render(colour)));
+    if diagnostics.len() > MAX_SHOWN {
+        note(format!("and {} more\n", diagnostics.len() - MAX_SHOWN));
+    }
 }
 
 pub fn wants_colour(stream: &impl RawStream) -> bool {

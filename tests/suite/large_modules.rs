@@ -56,6 +56,13 @@ fn each_of_many_nested_ifs_reconverges() {
 }
 
 #[test]
+fn only_the_first_remarks_are_shown() {
+    let remarks = assemble("nested_loops", 205, &["-v"]).stderr;
+    assert_eq!(remarks.matches("Remark").count(), 200);
+    assert!(remarks.contains("and 5 more"), "{remarks}");
+}
+
+#[test]
 fn code_with_quadratic_liveness_is_left_as_written_and_still_runs() {
     let (sum, warnings) = first_sum("nested_loops", 1000);
     assert!(warnings.contains("too many live values or nested loops"), "{warnings}");

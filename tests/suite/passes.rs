@@ -277,6 +277,40 @@ fn code_is_reordered_to_fit_a_register_limit_before_anything_is_spilled() {
 }
 
 #[test]
+fn a_move_goes_before_the_other_arms_load_of_its_register() {
+    hopper("setp.eq.u32 p, t, 3; mov.u32 a, 77; @p bra on; ld.global.u32 a, [at]; on:").puts("77", "LDG");
+}
+
+#[test]
+fn a_branch_over_eight_slots_stays_unless_it_skips_a_global_load() {
+    let body = |first| format!("setp.eq.u32 p, t, 3; @p bra on; {first} {} on:", "fma.rn.f32 a, a, t, t;".repeat(4));
+    hopper(&body("rsqrt.approx.f32 a, a;")).has(1, "BRA");
+    hopper(&body("ld.global.u32 a, [at]; rsqrt.approx.f32 a, a;")).has(0, "BRA");
+}
+
+#[test]
+fn many_long_lived_guards_take_no_registers() {
+    let step = |it| {
+        let work = "ld.shared.u32 b, [tile]; ld.shared.u32 c, [tile+12]; add.u32 b, b, c; st.shared.u32 [tile+4], b;";
+        format!("setp.gt.u32 p, t, {}; @p bra on{it}; {work} on{it}: bar.sync 0;", it % 16)
+    };
+    let (registers, _) = registers_and_spills(&(0..32).map(step).collect::<String>(), "--gpu h100");
+    assert!(registers <= 10, "{registers}");
+}
+
+#[test]
+fn matrix_loads_sink_to_their_products_rather_than_spill() {
+    let quad = |first: usize| format!("{{v{}, v{}, v{}, v{}}}", first, first + 1, first + 2, first + 3);
+    let load = |it: usize| format!("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {}, [tile+{}];", quad(4 * it), 16 * it);
+    let product = |it: usize| {
+        let shape = "mma.sync.aligned.m16n8k16.row.col.f16.f16.f16.f16";
+        format!("{shape} {{a, i}}, {}, {{t, n}}, {{a, i}};", quad(4 * it))
+    };
+    let body: String = (0..10).map(load).chain((0..10).map(product)).collect();
+    assert_eq!(registers_and_spills(&body, "--gpu h100 --max-registers 24").1, 0);
+}
+
+#[test]
 fn every_pass_can_be_printed() {
     let printed = assemble(SUM, "--print-after ssa --print-after allocate").stderr;
     assert!(printed.contains("// k after ssa") && printed.contains("// k after allocate"), "{printed}");

@@ -28,11 +28,10 @@ pub fn run(cfg: &mut Cfg, context: &mut PassContext) {
     let loops = Loops::new(cfg);
     let mut ranges = LiveRanges::new(cfg);
     let predicates = assign(cfg, &loops, &mut ranges, RegClass::Predicate, PREDICATES);
-    let compiler = &context.gpu.compiler;
-    let mut registers = assign(cfg, &loops, &mut ranges, RegClass::Register, context.register_limit);
-    if count(&registers) + compiler.reserved_registers > compiler.register_target && cfg.is_short() {
-        registers = tightest(cfg, &loops, &ranges, count(&registers)).unwrap_or(registers);
-    }
+    let mut registers = match cfg.register_budget.and_then(|budget| tightest(cfg, &loops, &ranges, budget)) {
+        Some(registers) => registers,
+        None => assign(cfg, &loops, &mut ranges, RegClass::Register, context.register_limit),
+    };
     let budget = context.register_budget(count(&registers));
     let mut held = UNREAD_WORDS.into_iter().map_while(|most| unread::held_ranges(cfg, &ranges, most));
     if let Some(roomier) = held.find_map(|held| tightest(cfg, &loops, &held, budget)) {
@@ -50,29 +49,33 @@ pub fn run(cfg: &mut Cfg, context: &mut PassContext) {
     cfg.frame_bytes = cfg.frame_bytes.next_multiple_of(16);
 }
 
-/// The registers that the code as it stands would get, if it would spill nothing.
-pub fn registers_needed(cfg: &Cfg, limit: u32) -> Option<u32> {
-    tightest(cfg, &Loops::new(cfg), &LiveRanges::new(cfg), limit).map(|assignment| count(&assignment))
+/// Whether the code as it stands could be allocated to that many registers without a spill.
+pub fn fits(cfg: &Cfg, loops: &Loops, registers: u32) -> bool {
+    assignments(cfg, loops, &LiveRanges::new(cfg), registers).next().is_some()
 }
 
 fn count(assignment: &[Option<u32>]) -> u32 {
     assignment.iter().flatten().max().map_or(0, |last| last + 1)
 }
 
-/// The best of three orders of assigning registers. Single words that are assigned early can leave gaps that no pair fits.
 fn tightest(cfg: &Cfg, loops: &Loops, ranges: &LiveRanges, limit: u32) -> Option<Vec<Option<u32>>> {
-    let mut candidates = scan::candidates(cfg, loops, ranges, &Groups::new(cfg), RegClass::Register, cfg.words);
+    assignments(cfg, loops, ranges, limit).min_by_key(|assignment| count(assignment))
+}
+
+/// What several orders of assigning registers give, where they spill nothing. Single words that are assigned early can
+/// leave gaps that no pair fits.
+fn assignments(cfg: &Cfg, loops: &Loops, ranges: &LiveRanges, limit: u32) -> impl Iterator<Item = Vec<Option<u32>>> {
     type Priority = fn(&scan::Candidate) -> (u8, u32);
     // As they start; the widest first; the widest and, of those, the longest lived first.
-    let priorities: [Priority; 3] = [|_| (0, 0), |it| (it.group.words, 0), |it| (it.group.words, it.points)];
-    let assignments = priorities.into_iter().filter_map(|priority| {
+    let orders: [Priority; 3] = [|_| (0, 0), |it| (it.group.words, 0), |it| (it.group.words, it.points)];
+    let mut candidates = scan::candidates(cfg, loops, ranges, &Groups::new(cfg), RegClass::Register, cfg.words);
+    orders.into_iter().filter_map(move |priority| {
         candidates.sort_by_key(|it| Reverse(priority(it)));
         match scan::scan(cfg, &candidates, ranges, limit) {
             ScanResult::Assigned(assignment) => Some(assignment),
             _ => None,
         }
-    });
-    assignments.min_by_key(|assignment| count(assignment))
+    })
 }
 
 /// The physical register of each word of the class. It passes `limit` only if one instruction needs more than that.
@@ -97,7 +100,7 @@ fn assign(cfg: &mut Cfg, loops: &Loops, ranges: &mut LiveRanges, class: RegClass
                 continue;
             }
         }
-        spill::spill(cfg, ranges, &spilled, class);
+        spill::spill(cfg, loops, ranges, &spilled, class);
         *ranges = LiveRanges::new(cfg);
     }
 }

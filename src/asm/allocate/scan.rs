@@ -12,9 +12,6 @@ use crate::{
     isa::Reg,
 };
 
-/// How many times more often a loop's body is taken to run than the code around it.
-const TRIPS: f32 = 8.0;
-
 pub struct Candidate {
     pub group: Reg,
     start: u32,
@@ -46,7 +43,7 @@ pub fn candidates(
     let mut costs = vec![0.0; cfg.words as usize];
     let mut copy_of = vec![None; cfg.words as usize];
     for (id, block) in cfg.blocks.iter_enumerated() {
-        let frequency = TRIPS.powi(loops.depth(id).min(8) as i32);
+        let frequency = loops.frequency(id);
         let named = block.code.iter().flat_map(|instruction| reads(instruction).chain(writes(instruction)));
         for reg in named.chain(block.terminator.guard().map(|guard| of_pred(guard.pred))) {
             costs[groups.of(reg.index).index as usize] += frequency;

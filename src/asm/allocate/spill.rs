@@ -2,27 +2,36 @@
 
 use std::{cmp::Reverse, collections::BinaryHeap, mem::take};
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::{
     asm::{
-        analysis::LiveRanges,
+        analysis::{Definitions, LiveRanges, Loops},
         cfg::{
             BasicBlock, Cfg,
             patterns::{bits_type, make},
-            words::{RegClass, indices, rename_guard, rename_reads, rename_writes},
+            words::{RegClass, indices, rename_guard, rename_reads, rename_writes, words_read},
         },
     },
     isa::{Address, Instruction, Modifier, Opcode, Operand, Origin, Pred, Reg, Type},
 };
 
-pub fn spill(cfg: &mut Cfg, ranges: &LiveRanges, spilled: &[Reg], class: RegClass) {
+/// How many predicates' temporaries are kept for the instructions that follow. Writes and reads under one guard must go on
+/// naming one predicate, or liveness could not tell that they match.
+const KEPT_PREDICATES: usize = 2;
+
+pub fn spill(cfg: &mut Cfg, loops: &Loops, ranges: &LiveRanges, spilled: &[Reg], class: RegClass) {
     let mut homes = vec![None; cfg.words as usize];
+    let mut comparisons = FxHashMap::default();
     match class {
-        RegClass::Predicate => spilled.iter().for_each(|pred| homes[pred.index as usize] = Some(cfg.new_reg(1).index)),
+        RegClass::Predicate => {
+            comparisons = repeatable_comparisons(cfg, loops, spilled);
+            spilled.iter().for_each(|pred| homes[pred.index as usize] = Some(cfg.new_reg(1).index));
+        }
         RegClass::Register => lay_out(cfg, ranges, spilled, &mut homes),
     }
-    let mut spiller = Spiller { cfg, class, homes, code: Vec::new(), temporaries: SmallVec::new() };
+    let mut spiller = Spiller { cfg, class, homes, comparisons, code: Vec::new(), temporaries: SmallVec::new() };
     for id in spiller.cfg.ids() {
         for instruction in take(&mut spiller.cfg[id].code) {
             spiller.instruction(instruction);
@@ -33,6 +42,22 @@ pub fn spill(cfg: &mut Cfg, ranges: &LiveRanges, spilled: &[Reg], class: RegClas
         spiller.cfg[id].terminator = terminator;
         spiller.cfg[id].code = take(&mut spiller.code);
     }
+}
+
+/// The predicates that can be rematerialised: each compares a constant with one word that is computed once, before it.
+fn repeatable_comparisons(cfg: &Cfg, loops: &Loops, predicates: &[Reg]) -> FxHashMap<Pred, Instruction> {
+    let definitions = Definitions::new(cfg);
+    let repeatable = |pred: Pred| {
+        let (compared_at, compare) = definitions.instruction(cfg, pred.into())?;
+        let [word] = words_read(compare).collect::<SmallVec<[_; 4]>>()[..] else { return None };
+        let (defined_at, _) = definitions.instruction(cfg, Reg::new(word as u32, 1).into())?;
+        let runs_once = loops.irreducible.is_empty() && loops.depth(defined_at.block) == 0;
+        let is_before = loops.dominators.dominates(defined_at.block, compared_at.block)
+            && (defined_at.block != compared_at.block || defined_at.index < compared_at.index);
+        let is_compare = matches!(compare.opcode, Opcode::Isetp | Opcode::Fsetp) && compare.preds_read().count() == 0;
+        (is_compare && runs_once && is_before).then(|| (pred, compare.clone()))
+    };
+    predicates.iter().filter_map(|word| repeatable(Pred(word.index))).collect()
 }
 
 /// Gives each word its offset in the frame. Groups of one size share a slot when one ends before the other starts.
@@ -90,13 +115,17 @@ struct Spiller<'a> {
     class: RegClass,
     /// For each spilled word, a predicate's register or a register's offset in the frame.
     homes: Vec<Option<u32>>,
+    comparisons: FxHashMap<Pred, Instruction>,
     code: Vec<Instruction>,
-    /// What the current instruction names, and what stands in for it.
+    /// The spilled words that were named last, and what stands in for each.
     temporaries: SmallVec<[(Reg, Reg); 4]>,
 }
 
 impl Spiller<'_> {
     fn instruction(&mut self, mut instruction: Instruction) {
+        if instruction.preds_written().any(|pred| self.comparisons.contains_key(&pred)) {
+            return;
+        }
         let origin = instruction.origin;
         let keeps_old_lanes = instruction.guard.is_some();
         let mut written: SmallVec<[(u32, Reg); 2]> = SmallVec::new();
@@ -106,8 +135,10 @@ impl Spiller<'_> {
             written.extend(self.homes[reg.index as usize].map(|home| (home, temporary)));
             temporary
         });
+        let is_fence = instruction.is_ordered() || instruction.opcode == Opcode::Call;
+        let kept = if self.class == RegClass::Predicate && !is_fence { KEPT_PREDICATES } else { 0 };
+        self.temporaries.drain(..self.temporaries.len().saturating_sub(kept));
         self.code.push(instruction);
-        self.temporaries.clear();
         for (home, temporary) in written {
             match self.class {
                 RegClass::Register => self.code.extend(frame_accesses(Opcode::Stl, temporary, home, origin)),
@@ -127,7 +158,10 @@ impl Spiller<'_> {
         match self.class {
             _ if !fill => {}
             RegClass::Register => self.code.extend(frame_accesses(Opcode::Ldl, temporary, home, origin)),
-            RegClass::Predicate => self.code.push(to_predicate(Pred(temporary.index), Reg::new(home, 1), origin)),
+            RegClass::Predicate => self.code.push(match self.comparisons.get(&Pred(reg.index)) {
+                Some(compare) => Instruction { results: [Pred(temporary.index).into()].into(), ..compare.clone() },
+                None => to_predicate(Pred(temporary.index), Reg::new(home, 1), origin),
+            }),
         }
         temporary
     }

@@ -13,7 +13,7 @@ use crate::{
             words::{words_read, words_written},
         },
     },
-    isa::Effect,
+    isa::{Effect, Opcode},
 };
 
 /// The ranges in which up to `most` unread words at a time live on, or none if every loaded word is read.
@@ -52,7 +52,7 @@ fn releases(cfg: &Cfg, ranges: &LiveRanges, most: usize) -> FxHashMap<(usize, u3
                 in_flight.pop_front();
             }
             point += 2;
-            let is_load = instruction.opcode.effect() == Effect::Load;
+            let is_load = instruction.opcode.effect() == Effect::Load && instruction.opcode != Opcode::Ldc;
             for word in words_written(instruction) {
                 loaded_at[word] = if is_load { point } else { 0 };
                 if is_load && !ranges.is_live(word, point) {

@@ -5,6 +5,9 @@ use index_vec::IndexVec;
 use super::{dominators::Dominators, forest::Forest};
 use crate::asm::cfg::{BlockId, BlockMap, Cfg, ENTRY, Graph, Terminator};
 
+/// How many times more often a loop's body is taken to run than the code around it.
+const TRIPS: f32 = 8.0;
+
 index_vec::define_index_type! {
     /// A loop has a lower number than those around it.
     pub struct LoopId = u32;
@@ -104,6 +107,11 @@ impl Loops {
 
     pub fn depth(&self, block: BlockId) -> u32 {
         self.innermost[block].map_or(0, |id| self.all[id].depth)
+    }
+
+    /// A guess at how often a block runs.
+    pub fn frequency(&self, block: BlockId) -> f32 {
+        TRIPS.powi(self.depth(block).min(8) as i32)
     }
 
     /// Whether the way from one block to another leaves no loop.

@@ -27,6 +27,7 @@ pub fn build(kernel: &Kernel, routine: usize, code: Vec<Instruction>) -> Cfg {
         numbering,
         is_kernel: routine == 0,
         frame_bytes: kernel.routines[routine].frame_bytes,
+        register_budget: None,
     };
     cfg.relayout();
     cfg

@@ -44,6 +44,8 @@ pub struct Cfg {
     pub spare_register: Reg,
     pub is_kernel: bool,
     pub frame_bytes: u32,
+    /// The registers that the scheduler has found the code to fit.
+    pub register_budget: Option<u32>,
 }
 
 impl Cfg {

@@ -23,7 +23,12 @@ pub fn run(cfg: &mut Cfg, gpu: &Gpu) {
         let after_not_taken = continuation(not_taken);
         let arms_meet = after_taken.unwrap_or(taken) == after_not_taken.unwrap_or(not_taken);
 
-        for (arm, guard, next) in [(not_taken, opposite(guard), after_not_taken), (taken, guard, after_taken)] {
+        let mut arms = [(not_taken, opposite(guard), after_not_taken), (taken, guard, after_taken)];
+        // After the other arm's load of the same register, a move would wait for that load.
+        if loads_global(&cfg[not_taken].code) && cfg[taken].code.iter().all(|it| it.opcode.effect() == Effect::Pure) {
+            arms.reverse();
+        }
+        for (arm, guard, next) in arms {
             let Some(next) = next else { continue };
             // A guarded `EXIT` is as cheap as the guards, and ends the warp sooner.
             let removes_branch = arms_meet && cfg[next].bare_exit().is_none();
@@ -39,6 +44,10 @@ pub fn run(cfg: &mut Cfg, gpu: &Gpu) {
     cfg.relayout();
 }
 
+fn loads_global(code: &[Instruction]) -> bool {
+    code.iter().any(|it| matches!(it.opcode, Opcode::Ldg | Opcode::Ld))
+}
+
 fn can_be_guarded(code: &[Instruction], guard: Guard, gpu: &Gpu) -> bool {
     let takes_guard = |it: &Instruction| {
         it.guard.is_none()
@@ -46,5 +55,6 @@ fn can_be_guarded(code: &[Instruction], guard: Guard, gpu: &Gpu) -> bool {
             && it.preds_written().all(|pred| pred != guard.pred)
     };
     let slots = code.iter().map(|it| gpu.cost(it).micro_ops.slots());
-    code.iter().all(takes_guard) && slots.sum::<u32>() <= gpu.compiler.predicated_slots
+    let limit = gpu.compiler.predicated_slots + if loads_global(code) { gpu.compiler.predicated_load_slots } else { 0 };
+    code.iter().all(takes_guard) && slots.sum::<u32>() <= limit
 }

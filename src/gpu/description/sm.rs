@@ -132,6 +132,8 @@ section! {
         register_target: u32 [1..=256],
         /// The most issue slots that a branch may skip and still be replaced by guards.
         predicated_slots: u32 [0..=256],
+        /// Further ones if it skips a load from global memory, which as a guarded instruction can start earlier.
+        predicated_load_slots: u32 [0..=256],
         /// How many times a small counted loop is unrolled when no `--unroll` names it.
         unroll: u32 [1..=64],
         /// The most issue slots in the body of such a loop.

@@ -20,15 +20,14 @@ use crate::{
 /// How many of the waiting instructions are considered at each step.
 const WINDOW: usize = 160;
 
-pub struct Schedule {
-    /// The region's indices in their new order.
-    pub order: Vec<usize>,
-    /// How long a lone warp takes to issue them.
-    pub cycles: u32,
-}
-
-/// `pressures` has what is live before each instruction of the region.
-pub fn schedule(region: &Region, ranges: &LiveRanges, pressures: &[Pressure], budget: Pressure, gpu: &Gpu) -> Schedule {
+/// The region's indices in their new order. `pressures` has what is live before each instruction of the region.
+pub fn schedule(
+    region: &Region,
+    ranges: &LiveRanges,
+    pressures: &[Pressure],
+    budget: Pressure,
+    gpu: &Gpu,
+) -> Vec<usize> {
     let mut dag = Dag::new(region.code, gpu);
     dag.chain_loads(region.code);
     dag.measure_heights();
@@ -66,7 +65,7 @@ pub fn schedule(region: &Region, ranges: &LiveRanges, pressures: &[Pressure], bu
             ready_at[edge.to] = ready_at[edge.to].max(issued_at + edge.delay);
         }
     }
-    Schedule { order, cycles: clock }
+    order
 }
 
 /// What raising an instruction does to the pressure at those that it passes.

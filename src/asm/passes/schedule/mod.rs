@@ -11,8 +11,8 @@ use region::Region;
 use crate::{
     asm::{
         allocate::{self, PREDICATES},
-        analysis::{Groups, LiveRanges, Pressure, pressures},
-        cfg::{BlockId, BlockMap, Cfg},
+        analysis::{Groups, LiveRanges, Loops, Pressure, pressures},
+        cfg::Cfg,
         context::PassContext,
     },
     gpu::{Gpu, Pipeline},
@@ -28,30 +28,36 @@ const USUAL_SLACK: u32 = 2;
 
 pub fn run(cfg: &mut Cfg, context: &mut PassContext) {
     let mut scheduler = Scheduler::new(cfg, context.gpu);
-    let ceiling = context.register_limit.saturating_sub(context.register_limit / 8);
+    let ceiling = context.register_limit - context.register_limit / 8;
     if scheduler.peak > ceiling {
         scheduler.lower_pressure(cfg, ceiling);
         scheduler = Scheduler::new(cfg, context.gpu);
     }
+    if let Some(trial) = first_fitting_trial(cfg, &scheduler, context) {
+        *cfg = trial;
+    } else {
+        let budget = context.register_budget(scheduler.peak + USUAL_SLACK);
+        scheduler.hide_latency(cfg, budget.saturating_sub(USUAL_SLACK));
+    }
+}
 
-    let wanted = context.register_budget(scheduler.peak);
-    let mut trials = Vec::new();
-    for slack in SLACKS.into_iter().filter(|_| cfg.is_short()) {
-        let mut trial = cfg.clone();
-        scheduler.hide_latency(&mut trial, wanted.saturating_sub(slack));
-        match allocate::registers_needed(&trial, context.register_limit) {
-            Some(needed) if needed <= wanted => return *cfg = trial,
-            Some(needed) => trials.push((context.register_budget(needed), trial)),
-            None => {}
+/// The routine, scheduled for its budget, in an order that is known to fit that or else the next larger one.
+fn first_fitting_trial(cfg: &Cfg, scheduler: &Scheduler, context: &PassContext) -> Option<Cfg> {
+    if !cfg.is_short() {
+        return None;
+    }
+    let loops = Loops::new(cfg);
+    let budget = context.register_budget(scheduler.peak);
+    for allowed in [budget, context.register_budget(budget + 1)] {
+        for slack in SLACKS {
+            let mut trial = Cfg { register_budget: Some(allowed), ..cfg.clone() };
+            scheduler.hide_latency(&mut trial, budget.saturating_sub(slack));
+            if allocate::fits(&trial, &loops, allowed) {
+                return Some(trial);
+            }
         }
     }
-    match trials.into_iter().min_by_key(|&(budget, _)| budget) {
-        Some((_, trial)) => *cfg = trial,
-        None => {
-            let budget = context.register_budget(scheduler.peak + USUAL_SLACK);
-            scheduler.hide_latency(cfg, budget.saturating_sub(USUAL_SLACK));
-        }
-    }
+    None
 }
 
 /// What is known of a routine in one order, from which others can be tried.
@@ -74,7 +80,7 @@ impl<'a> Scheduler<'a> {
     /// Reorders the regions in which more than `ceiling` registers are live.
     fn lower_pressure(&self, cfg: &mut Cfg, ceiling: u32) {
         let groups = Groups::new(cfg);
-        self.reorder(cfg, |_, region| {
+        self.reorder(cfg, |region| {
             if peak(&self.pressures[region.numbers()]) <= ceiling {
                 return None;
             }
@@ -82,25 +88,19 @@ impl<'a> Scheduler<'a> {
         });
     }
 
-    /// Returns the cycles of each block.
-    fn hide_latency(&self, cfg: &mut Cfg, registers: u32) -> BlockMap<u32> {
+    fn hide_latency(&self, cfg: &mut Cfg, registers: u32) {
         let budget = Pressure { registers: registers as i32, predicates: PREDICATES as i32 };
-        let mut cycles = cfg.block_map(0);
-        self.reorder(cfg, |block, region| {
-            let pressures = &self.pressures[region.numbers()];
-            let schedule = for_latency::schedule(region, &self.ranges, pressures, budget, self.gpu);
-            cycles[block] += schedule.cycles;
-            Some(schedule.order)
+        self.reorder(cfg, |region| {
+            Some(for_latency::schedule(region, &self.ranges, &self.pressures[region.numbers()], budget, self.gpu))
         });
-        cycles
     }
 
-    fn reorder(&self, cfg: &mut Cfg, mut new_order: impl FnMut(BlockId, &Region) -> Option<Vec<usize>>) {
+    fn reorder(&self, cfg: &mut Cfg, mut new_order: impl FnMut(&Region) -> Option<Vec<usize>>) {
         for id in cfg.ids() {
             let mut first = self.ranges.block_starts[id] as usize / 2;
             for between_fences in cfg[id].code.split_mut(|it| ends_region(it, self.gpu)) {
                 for code in between_fences.chunks_mut(LONGEST_REGION) {
-                    if let Some(order) = new_order(id, &Region { code, first }) {
+                    if let Some(order) = new_order(&Region { code, first }) {
                         let reordered: Vec<_> = order.into_iter().map(|index| code[index].clone()).collect();
                         code.clone_from_slice(&reordered);
                     }
