@@ -247,7 +247,7 @@ fn rows_of(headings: &[&str; 3], rows: impl Iterator<Item = [String; 3]>) -> Vec
     table(headings, rows).lines().skip(1).map(String::from).collect()
 }
 
-fn rounding(timed_as_fused: &[u32]) -> Option<String> {
+pub fn rounding(timed_as_fused: &[u32]) -> Option<String> {
     let (first, others) = timed_as_fused.split_first()?;
     let others = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
     Some(format!("line {first}{others}: `mul` and `add` are timed as fused, as by ptxas, but computed unfused"))

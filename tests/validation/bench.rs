@@ -13,7 +13,7 @@ pub fn fill(template: &str, values: &[(&str, &dyn ToString)]) -> String {
     values.iter().fold(template.into(), |text, (name, value)| text.replace(&format!("${name}"), &value.to_string()))
 }
 
-/// The lines of a launch file that declare buffers of so many words.
+/// The lines of a launch file that declare buffers, each with its count of words.
 pub fn buffers(counts: &[(&str, u32)]) -> String {
     counts.iter().map(|(name, count)| format!("buffers.{name} = {{ type = 'u32', count = {count} }}\n")).collect()
 }
@@ -35,7 +35,7 @@ pub fn cycles(report: &Report) -> f64 {
     report.cycles().expect("it was timed") as f64
 }
 
-/// The slope between so many trips and twice as many, so that launch overhead and cold misses cancel.
+/// The slope between `trips` and twice as many, so that launch overhead and cold misses cancel.
 pub fn per_trip(trips: u32, time: impl Fn(u32) -> Result<f64, Error>) -> Result<f64, Error> {
     Ok((time(2 * trips)? - time(trips)?) / f64::from(trips))
 }

@@ -22,7 +22,8 @@ const MB: u32 = 1 << 20;
 /// The cycles for each `load`, once a lap of the ring has warmed the caches.
 fn chase(gpu: &Gpu, load: &str, threads: u32, bytes: u32, stride: u32) -> Result<f64, Error> {
     let source = fill(include_str!("kernels/chase.ptx"), &[("LOADS", &load.repeat(LOADS_A_TRIP as usize))]);
-    let (links, words) = (bytes / stride, bytes / 4);
+    let links = bytes / stride;
+    let words = bytes / 4;
     let iota = format!("{{ start = {stride}, step = 4, modulo = {bytes} }}");
     let trip = per_trip(links.div_ceil(LOADS_A_TRIP), |trips| {
         let launches = format!(

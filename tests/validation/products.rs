@@ -22,7 +22,7 @@ enum Right {
     ColumnOfB,
     RowOfA,
     TileOfB,
-    /// Turned as it is stored, with so many words in a row.
+    /// Turned as it is stored, with this many words in a row.
     TileOfA(u32),
 }
 
@@ -61,7 +61,8 @@ fn thin_source(has_left_tile: bool, right: Right) -> String {
 
 fn thin_seconds(gpu: &Gpu, has_left_tile: bool, right: Right) -> Result<f64, Error> {
     const SIZE: u32 = 384;
-    let (factor, tiles) = (16 * SIZE, SIZE / 16);
+    let factor = 16 * SIZE;
+    let tiles = SIZE / 16;
     let launch =
         format!("launch = [{{ grid = [{tiles}, {tiles}], block = [16, 16], args = ['a', 'b', 'c', {SIZE}] }}]");
     let file = buffers(&[("a", factor), ("b", factor), ("c", SIZE * SIZE)]) + &launch;
@@ -95,7 +96,8 @@ fn tiled_rate(gpu: &Gpu, outputs: u32) -> Result<f64, Error> {
         ("TERMS", &(0..32).map(term).collect::<String>()),
         ("STORE", &each(&|n, _, matrix| format!("st.global.f32 [at+{matrix}], sum{n};"))),
     ];
-    let (words, tiles) = (SIZE * SIZE, SIZE / 32);
+    let words = SIZE * SIZE;
+    let tiles = SIZE / 32;
     let launch = format!("launch = [{{ grid = [{tiles}, {tiles}], block = [32, {rows}], args = ['a', 'b', 'c'] }}]");
     let file = buffers(&[("a", words), ("b", words), ("c", words)]) + &launch;
     Ok(giga(2 * SIZE * words, seconds(&run(gpu, &fill(include_str!("kernels/tiled_product.ptx"), &values), &file)?)))

@@ -80,15 +80,19 @@ fn unrolled(spans: &[u32]) -> String {
             add.u32 sum, sum, other; st.volatile.shared.u32 [own], sum;"
         )
     };
-    let (threads, levels) = (spans[0], spans.iter().map(level).collect::<String>());
+    let threads = spans[0];
+    let levels = spans.iter().map(level).collect::<String>();
     format!("setp.ge.u32 idle, thread, {threads}; @idle bra after{threads}; {levels} after{threads}:")
 }
 
 fn bandwidth(gpu: &Gpu, load: Load, tree: &str) -> Result<f64, Error> {
     let mut file = format!("buffers.pass0 = {{ type = 'u32', count = {VALUES}, fill = 3 }}\n");
-    let (mut launches, mut left) = (Vec::new(), VALUES);
+    let mut launches = Vec::new();
+    let mut left = VALUES;
     while left > 1 {
-        let (from, to, blocks) = (launches.len(), format!("pass{}", launches.len() + 1), load.blocks(left));
+        let from = launches.len();
+        let to = format!("pass{}", launches.len() + 1);
+        let blocks = load.blocks(left);
         file += &buffers(&[(&to, if blocks == 1 { 1 } else { blocks.next_multiple_of(2 * THREADS) })]);
         launches.push(format!("{{ grid = {blocks}, block = {THREADS}, args = ['pass{from}', '{to}', {left}] }}"));
         left = blocks;

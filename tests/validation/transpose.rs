@@ -62,7 +62,8 @@ impl Kernel {
     }
 
     fn bandwidth(self, gpu: &Gpu) -> Result<f64, Error> {
-        let (words, tiles) = (SIZE * SIZE, SIZE / 32);
+        let words = SIZE * SIZE;
+        let tiles = SIZE / 32;
         let launch =
             format!("launch = [{{ grid = [{tiles}, {tiles}], block = [32, 8], args = ['from', 'to', {SIZE}] }}]");
         let report = run(gpu, &self.source(), &(buffers(&[("from", words), ("to", words)]) + &launch))?;

@@ -26,7 +26,8 @@ impl Activity {
         while (cycles.end - 1) >> self.shift >= MOST_BINS {
             self.merge_pairs();
         }
-        let (first, last) = (cycles.start >> self.shift, (cycles.end - 1) >> self.shift);
+        let first = cycles.start >> self.shift;
+        let last = (cycles.end - 1) >> self.shift;
         self.bins.resize(self.bins.len().max(last as usize + 1), Bin::default());
         for bin in first..=last {
             let within = cycles.end.min((bin + 1) << self.shift) - cycles.start.max(bin << self.shift);

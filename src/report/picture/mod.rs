@@ -51,7 +51,8 @@ impl Pictures<'_> {
 
     fn scenes(&self) -> impl Iterator<Item = Scene<'_>> {
         self.timelines.iter().filter_map(|(index, timeline)| {
-            let (launch, count) = (&self.report.launches[index], self.report.launches.len());
+            let launch = &self.report.launches[index];
+            let count = self.report.launches.len();
             let which = if count > 1 { format!(" (launch {} of {count})", index + 1) } else { String::new() };
             let kernel = self.program.kernels.iter().find(|kernel| kernel.name == launch.kernel)?;
             let title = printable(&plain_name(&launch.kernel)) + &which;
@@ -70,7 +71,8 @@ impl Scene<'_> {
                 grouped(end)
             ));
         }
-        let (first, end) = (grouped(self.timing.overhead_cycles), grouped(self.timing.cycles));
+        let first = grouped(self.timing.overhead_cycles);
+        let end = grouped(self.timing.cycles);
         let launch = format!("{} from cycle {first} to {end}", counted(self.launch.grid.count(), "block"));
         self.timeline
             .stays

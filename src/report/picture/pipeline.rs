@@ -41,7 +41,8 @@ fn mark(reason: Reason) -> char {
 
 impl Scene<'_> {
     fn pipeline_view(&self) -> String {
-        let (title, timeline) = (&self.title, self.timeline);
+        let title = &self.title;
+        let timeline = self.timeline;
         let caveat = self.caveat().map(|caveat| format!("\n{title}: {caveat}\n")).unwrap_or_default();
         let Some(extent) = timeline.extent() else { return caveat };
         let step = (timeline.cycles.end - timeline.cycles.start).div_ceil(COLUMNS);
@@ -83,8 +84,10 @@ impl Scene<'_> {
                 Some(cause) => format!("{} on line {}", wait.reason.name(), self.line(cause.pc)),
                 None => wait.reason.name().to_owned(),
             });
-            let (waited, line) = (before.iter().map(|wait| wait.cycles).sum(), self.line(issue.pc).to_string());
-            let (pipeline, instruction) = (issue.pipeline.to_string(), self.instruction(issue.pc));
+            let waited = before.iter().map(|wait| wait.cycles).sum();
+            let line = self.line(issue.pc).to_string();
+            let pipeline = issue.pipeline.to_string();
+            let instruction = self.instruction(issue.pc);
             [grouped(issue.cycle), grouped(waited), longest.unwrap_or_default(), pipeline, line, instruction]
         });
         table(&[">cycle", ">waited", "mostly", "pipeline", ">line", &stay.name()], rows)
@@ -95,7 +98,8 @@ impl Scene<'_> {
 fn commonest<'a>(intervals: impl Iterator<Item = &'a Interval>, origin: u64, step: u64) -> Vec<Option<Reason>> {
     let mut columns = [Bin::default(); COLUMNS as usize];
     for interval in intervals {
-        let (start, end) = (interval.start - origin, interval.start + interval.cycles - origin);
+        let start = interval.start - origin;
+        let end = interval.start + interval.cycles - origin;
         for column in start / step..end.div_ceil(step) {
             columns[column as usize][interval.reason as usize] +=
                 end.min((column + 1) * step) - start.max(column * step);

@@ -160,9 +160,11 @@ impl Observer for Recorder {
         if interval.cycles == 0 {
             return;
         }
-        let (end, window) = (interval.start + interval.cycles, &self.window.cycles);
+        let end = interval.start + interval.cycles;
+        let window = &self.window.cycles;
         self.activity.add(interval.start..end, interval.reason);
-        let (start, end) = (interval.start.max(window.start), end.min(window.end));
+        let start = interval.start.max(window.start);
+        let end = end.min(window.end);
         if start < end
             && let Some(stay) = self.resident.get_mut(&interval.warp)
         {

@@ -27,7 +27,8 @@ impl Kernel {
 
     /// None where both sides are zero.
     fn counter_error(&self, name: &str, floor: f64) -> Option<f64> {
-        let (simulated, measured) = (self.simulated.metrics[name], self.measured.metrics[name]);
+        let simulated = self.simulated.metrics[name];
+        let measured = self.measured.metrics[name];
         (simulated + measured > 0.0).then(|| (simulated - measured) / measured.max(floor))
     }
 

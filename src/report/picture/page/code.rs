@@ -16,15 +16,19 @@ use crate::{
 /// The terminal's columns that the heat stands for here.
 const DRAWN: [&str; 2] = [">time", "mostly"];
 
-/// So many of the rest stay columns. The others are about memory, and go under the few lines that have them.
+/// How many of the rest stay columns. The others are about memory, and go under the few lines that have them.
 const FILLED: usize = 3;
 
 /// A `.file` may name any path, and pages are passed on, so only files with these endings are quoted.
 const PROGRAM_ENDINGS: [&str; 9] = [".cu", ".cuh", ".c", ".cc", ".cpp", ".h", ".hpp", ".cl", ".py"];
 
-/// Text that leads to a source line.
+/// Text that leads to a source line, and the CUDA line that it was compiled from.
 pub fn line_link(scene: &Scene, line: u32, text: &str) -> Markup {
-    html! { a.line href={ "#code-" (scene.index) } data-line=(line) { (text) } }
+    let site = scene.launch.lines.iter().find(|site| site.line == line);
+    html! {
+        a.line href={ "#code-" (scene.index) } data-line=(line) { (text) }
+        @if let Some(origin) = site.and_then(|site| site.origin.as_ref()) { " " small { (origin) } }
+    }
 }
 
 pub fn listings(scene: &Scene, program: &Program) -> Markup {

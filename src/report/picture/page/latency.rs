@@ -15,7 +15,8 @@ use crate::report::words::{counted, figure, grouped};
 const MOST_BARS: u64 = 64;
 
 pub fn histogram(scene: &Scene) -> Markup {
-    let (latencies, metrics) = (&scene.timing.load_latencies, &scene.launch.metrics);
+    let latencies = &scene.timing.load_latencies;
+    let metrics = &scene.launch.metrics;
     let Some(&(longest, _)) = latencies.last() else { return html! {} };
     let mean = metrics.global_load_latency_cycles();
     let median = metrics.global_load_latency_p50_cycles();

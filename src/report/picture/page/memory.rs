@@ -52,7 +52,8 @@ fn requests(scene: &Scene) -> Vec<String> {
         scene.launch.lines.iter().for_each(|site| all += of(site));
         let [taken, ideal] = [all.passes, all.ideal_passes].map(|passes| figure(ratio(passes, all.requests)));
         let waste = if all.excess() > 0 { format!(" where {ideal} would do") } else { String::new() };
-        let (requests, bytes) = (counted(all.requests, "request"), size(all.bytes as f64));
+        let requests = counted(all.requests, "request");
+        let bytes = size(all.bytes as f64);
         (!all.is_empty()).then(|| format!("{space}: {requests} for {bytes}; {pass} each: {taken}{waste}"))
     };
     let facts = [
@@ -85,7 +86,8 @@ fn levels(scene: &Scene, gpu: &Gpu) -> Vec<Level> {
     };
     let l2 =
         Level { name, facts, read: sectors(metrics.l2_read_sectors()), written: sectors(metrics.l2_write_sectors()) };
-    let (rate, peak) = (metrics.dram_bytes_per_second(), scene.timing.peaks.dram_bytes_per_second);
+    let rate = metrics.dram_bytes_per_second();
+    let peak = scene.timing.peaks.dram_bytes_per_second;
     let dram = Level {
         name: "DRAM".into(),
         facts: vec![

@@ -20,7 +20,8 @@ const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 
 
 impl Pictures<'_> {
     pub fn page(&self) -> String {
-        let (report, source) = (self.report, &self.program.source.name);
+        let report = self.report;
+        let source = &self.program.source.name;
         let page = html! {
             (DOCTYPE)
             html lang="en" {
@@ -86,7 +87,8 @@ impl Pictures<'_> {
             ("flow", "Control flow", flow::graph(scene, self.program)),
         ];
         let id = |section: &str| format!("{section}-{}", scene.index);
-        let (blocks, threads) = (scene.launch.grid.count(), scene.launch.block.count());
+        let blocks = scene.launch.grid.count();
+        let threads = scene.launch.block.count();
         html! {
             article id=(id("launch")) {
                 .heading {

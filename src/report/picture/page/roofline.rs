@@ -19,7 +19,8 @@ struct Work {
 
 /// Floating point where there is any, and otherwise every thread's instructions.
 fn works(Scene { launch, timing, .. }: &Scene, gpu: &Gpu) -> Vec<Work> {
-    let (metrics, peaks) = (&launch.metrics, &timing.peaks);
+    let metrics = &launch.metrics;
+    let peaks = &timing.peaks;
     let mut works = vec![
         Work { name: "f32", count: metrics.f32_operations(), peak: peaks.f32_flops_per_second },
         Work { name: "f64", count: metrics.f64_operations(), peak: peaks.f64_flops_per_second },
@@ -33,9 +34,10 @@ fn works(Scene { launch, timing, .. }: &Scene, gpu: &Gpu) -> Vec<Work> {
 }
 
 pub fn roofline(scene: &Scene, gpu: &Gpu) -> Markup {
-    let (works, metrics) = (works(scene, gpu), &scene.launch.metrics);
-    let (bandwidth, bytes) =
-        (scene.timing.peaks.dram_bytes_per_second, metrics.dram_read_bytes() + metrics.dram_write_bytes());
+    let works = works(scene, gpu);
+    let metrics = &scene.launch.metrics;
+    let bandwidth = scene.timing.peaks.dram_bytes_per_second;
+    let bytes = metrics.dram_read_bytes() + metrics.dram_write_bytes();
     // With no bytes the intensity is infinite, which is drawn at the right edge.
     let point = |work: &Work| (work.count / bytes, work.count / scene.timing.seconds);
     let ridge = |work: &Work| work.peak / bandwidth;

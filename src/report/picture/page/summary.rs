@@ -5,6 +5,7 @@ use maud::{Markup, html};
 use super::{Scene, card, code::line_link, meter, prose, share};
 use crate::report::{
     counts::ratio,
+    text::rounding,
     words::{counted, duration, figure, grouped, percent, signed_percent},
 };
 
@@ -21,9 +22,13 @@ pub fn verdict(scene: &Scene) -> Markup {
                 h3 { "Try" }
                 ul { @for advice in &verdict.advice { li { (prose(advice)) } } }
             }
+            @if let Some(note) = rounding(&scene.timing.timed_as_fused) { h3 { "Rounding" } p { (prose(&note)) } }
             @if !verdict.overrides.is_empty() {
-                h3 { "To confirm, relax the limit" }
-                p { code.command { @for setting in &verdict.overrides { span { "--set " (setting) } " " } } }
+                details {
+                    summary { "To confirm, relax the limit" }
+                    // A recipe has spaces.
+                    code.command { @for setting in &verdict.overrides { span { "--set '" (setting) "'" } " " } }
+                }
             }
             @if !scene.timing.what_if.is_empty() {
                 h3 { "What if" }
@@ -45,7 +50,9 @@ pub fn verdict(scene: &Scene) -> Markup {
 }
 
 fn figures(Scene { launch, timing, .. }: &Scene) -> [(&'static str, String, String); 6] {
-    let (metrics, peaks, occupancy) = (&launch.metrics, &timing.peaks, &launch.occupancy);
+    let metrics = &launch.metrics;
+    let peaks = &timing.peaks;
+    let occupancy = &launch.occupancy;
     let overhead = percent(ratio(timing.overhead_cycles, timing.cycles));
     let possible = format!("of {} possible, limited by {}", percent(occupancy.fraction), occupancy.limiter.name());
     let [dram, dram_peak] = [metrics.dram_bytes_per_second(), peaks.dram_bytes_per_second].map(|it| figure(it / 1e9));
@@ -78,7 +85,7 @@ pub fn stalls(scene: &Scene) -> Markup {
             tr {
                 th {
                     (unit.unit)
-                    @if unit.busiest > unit.busy + 0.1 { small { "the busiest copy: " (percent(unit.busiest)) } }
+                    @if unit.busiest > unit.busy + 0.1 { small { "the busiest one: " (percent(unit.busiest)) } }
                 }
                 td { (meter(unit.busy, "accent")) }
                 td.number { (share(unit.busy)) }

@@ -19,15 +19,16 @@ pub fn over_time(scene: &Scene, gpu: &Gpu) -> Markup {
             li title=(reason.meaning()) { i class=(reason.name()) {} (reason.name()) }
         } }
     };
-    let note = "What the warps of the mean SM are doing. None is resident during the launch overhead.";
+    let note = "What the warps of an average SM are doing. None is resident during the launch overhead.";
     html! { .stack { (card("The whole launch", note, html! { (areas(scene, gpu)) (legend) })) (timeline(scene, &legend)) } }
 }
 
 fn areas(scene: &Scene, gpu: &Gpu) -> Markup {
-    let (activity, end) = (&scene.timeline.activity, scene.timing.cycles);
+    let activity = &scene.timeline.activity;
+    let end = scene.timing.cycles;
     let starts = (0..end).step_by(activity.bin_cycles() as usize);
     let spans: Vec<_> = starts.map(|start| (start as f64, end.min(start + activity.bin_cycles()) as f64)).collect();
-    // The mean number of an SM's warps, in each bin, that have one of the first so many reasons.
+    // The mean number of an SM's warps, in each bin, that have one of the reasons so far.
     let heights = |reasons: usize| {
         activity.bins.iter().zip(&spans).map(move |(bin, &(from, to))| {
             (from, to, bin[..reasons].iter().sum::<u64>() as f64 / (to - from) / f64::from(gpu.sm.count))
