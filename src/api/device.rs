@@ -8,7 +8,7 @@ use std::{
 use super::{Gpu, Report, Scalar};
 use crate::{
     device::{
-        Completion, Controls, Device as _, HostBuffer, KernelLaunch, ModuleId, Simulator, SimulatorMode, StreamId,
+        Controls, Device as _, FinishedLaunch, HostBuffer, KernelLaunch, ModuleId, Simulator, SimulatorMode, StreamId,
         TimerOptions,
     },
     diagnostic::{Diagnostic, Result, SourceFile},
@@ -123,7 +123,7 @@ impl Device {
 
     /// A faster one that only emulates, as `warpsim emu` does. It runs launches one after another, whatever their streams.
     pub fn untimed(gpu: &Gpu) -> Self {
-        Self::with_mode(gpu, SimulatorMode::Untimed { counts: true })
+        Self::with_mode(gpu, SimulatorMode::Untimed { collects_metrics: true })
     }
 
     fn with_mode(gpu: &Gpu, mode: SimulatorMode) -> Self {
@@ -191,7 +191,7 @@ impl Device {
         let controls = Controls { max_instructions: self.max_instructions, print: &print, ..Controls::default() };
         let gpu = self.simulator.gpu().clone();
         let until = self.simulator.now().saturating_add(cycles);
-        self.simulator.advance(until, &controls, &mut |Completion { index, report, .. }| {
+        self.simulator.advance(until, &controls, &mut |FinishedLaunch { index, report, .. }| {
             sink(index, Report(report::Report::new(&gpu, vec![report])));
         })
     }

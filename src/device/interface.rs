@@ -39,7 +39,7 @@ impl KernelLaunch {
 /// Copies happen at once: they do not wait for launches.
 pub trait Device {
     /// What it tells of a launch that has ended.
-    type Completion;
+    type FinishedLaunch;
 
     /// Loads an assembled program. Its variables must not lie where those of another do.
     fn load(&mut self, program: &Arc<Program>) -> Result<ModuleId>;
@@ -69,7 +69,7 @@ pub trait Device {
     fn launch(&mut self, launch: &KernelLaunch) -> Result<()>;
 
     /// Runs all that is queued, and hands each launch to `sink` as it ends. A fault drops the launches that are left.
-    fn wait(&mut self, controls: &Controls, sink: &mut dyn FnMut(Self::Completion)) -> Result<()>;
+    fn wait(&mut self, controls: &Controls, sink: &mut dyn FnMut(Self::FinishedLaunch)) -> Result<()>;
 }
 
 pub(super) fn not_loaded() -> Diagnostic {

@@ -15,6 +15,6 @@ pub use self::{
     interface::{Device, KernelLaunch, StreamId},
     limits::{LaunchError, LaunchPart},
     simulator::{Simulator, SimulatorMode},
-    timer::{Completion, TimerOptions},
+    timer::{FinishedLaunch, TimerOptions},
 };
 pub use crate::emu::{Controls, HostBuffer, HostWrite, ModuleId};

@@ -8,12 +8,12 @@ use std::{
 use super::{
     interface::{Device, KernelLaunch, StreamId, not_loaded},
     limits::{self, LaunchError, LaunchPart},
-    timer::{Completion, InFlight, Timer, TimerOptions},
+    timer::{FinishedLaunch, InFlight, Timer, TimerOptions},
 };
 use crate::{
     asm,
     diagnostic::{Diagnostic, Error, Result, SourceFile},
-    emu::{self, Controls, Execution, HostBuffer, Machine, Memory, ModuleId},
+    emu::{self, Controls, EmulatorConfig, Execution, HostBuffer, Memory, ModuleId},
     gpu::Gpu,
     isa::{Kernel, LaunchShape, Program, Type},
     report::{LaunchReport, StepCounter},
@@ -27,7 +27,7 @@ pub enum SimulatorMode {
     /// Launches run one after another, in the order of submission.
     Untimed {
         /// Whether reports get their metrics, which holds the emulator to one thread.
-        counts: bool,
+        collects_metrics: bool,
     },
     Timed(TimerOptions),
 }
@@ -36,7 +36,7 @@ pub struct Simulator {
     gpu: Arc<Gpu>,
     /// Whether a load out of bounds gives zero and a warning, rather than a fault.
     pub allows_stray_reads: bool,
-    counts: bool,
+    collects_metrics: bool,
     timer: Option<Timer>,
     memory: Memory,
     /// By module; none once it is unloaded.
@@ -54,7 +54,7 @@ struct Submission {
     program: Arc<Program>,
     /// Its position in the program.
     kernel: usize,
-    machine: Machine,
+    machine: EmulatorConfig,
     index: usize,
 }
 
@@ -82,14 +82,14 @@ impl Submission {
 impl Simulator {
     pub fn new(gpu: &Gpu, mode: SimulatorMode) -> Self {
         let gpu = Arc::new(gpu.clone());
-        let (counts, timer) = match mode {
-            SimulatorMode::Untimed { counts } => (counts, None),
+        let (collects_metrics, timer) = match mode {
+            SimulatorMode::Untimed { collects_metrics } => (collects_metrics, None),
             SimulatorMode::Timed(options) => (true, Some(Timer::new(gpu.clone(), options))),
         };
         Self {
             gpu,
             allows_stray_reads: false,
-            counts,
+            collects_metrics,
             timer,
             memory: Memory::default(),
             programs: Vec::new(),
@@ -113,7 +113,7 @@ impl Simulator {
     }
 
     /// [`Device::wait`], but it stops when the clock reaches `until`. Where it stops changes no result and no cycle.
-    pub fn advance(&mut self, until: u64, controls: &Controls, sink: &mut dyn FnMut(Completion)) -> Result<()> {
+    pub fn advance(&mut self, until: u64, controls: &Controls, sink: &mut dyn FnMut(FinishedLaunch)) -> Result<()> {
         loop {
             let next = if self.timer.is_some() { self.time_next(until, controls) } else { self.emulate_next(controls) };
             match next.inspect_err(|_| self.drop_launches())? {
@@ -129,7 +129,7 @@ impl Simulator {
         launch: &KernelLaunch,
         controls: &Controls,
         recorder: &mut dyn Recorder,
-    ) -> Result<Completion> {
+    ) -> Result<FinishedLaunch> {
         let submission = self.accept(launch)?;
         self.emulate(&submission, controls, Some(recorder))
     }
@@ -138,7 +138,7 @@ impl Simulator {
     pub fn inspect<T>(
         &mut self,
         launch: &KernelLaunch,
-        tool: impl FnOnce(&emu::Launch, &Machine, &mut Memory) -> Result<T>,
+        tool: impl FnOnce(&emu::Launch, &EmulatorConfig, &mut Memory) -> Result<T>,
     ) -> Result<T> {
         let submission = self.accept(launch)?;
         tool(&submission.for_emulator(), &submission.machine, &mut self.memory)
@@ -153,10 +153,10 @@ impl Simulator {
         Ok(Submission { launch: launch.clone(), program, kernel, machine, index: self.submissions - 1 })
     }
 
-    fn machine(&self, kernel: &Kernel, shape: &LaunchShape) -> Machine {
+    fn machine(&self, kernel: &Kernel, shape: &LaunchShape) -> EmulatorConfig {
         let sm = &self.gpu.sm;
         let blocks_per_sm = self.gpu.occupancy(kernel, shape).blocks_per_sm.max(1);
-        Machine {
+        EmulatorConfig {
             warp_width: sm.warp_width,
             divergence: sm.divergence,
             sm_count: sm.count,
@@ -196,7 +196,7 @@ impl Simulator {
         }
     }
 
-    fn emulate_next(&mut self, controls: &Controls) -> Result<Option<Completion>> {
+    fn emulate_next(&mut self, controls: &Controls) -> Result<Option<FinishedLaunch>> {
         self.take_ready().map(|submission| self.emulate(&submission, controls, None)).transpose()
     }
 
@@ -205,14 +205,14 @@ impl Simulator {
         submission: &Submission,
         controls: &Controls,
         trace: Option<&mut dyn Recorder>,
-    ) -> Result<Completion> {
+    ) -> Result<FinishedLaunch> {
         // A short launch is over before the emulator looks.
         if controls.interrupted.load(Relaxed) {
             let message = format!("interrupted before launch {}", submission.index + 1);
             return Err(Error::faulted(vec![Diagnostic::error(message)]));
         }
         let launch = submission.for_emulator();
-        let mut tap = Tap { counter: self.counts.then(|| StepCounter::new(&self.gpu, launch.kernel)), trace };
+        let mut tap = Tap { counter: self.collects_metrics.then(|| StepCounter::new(&self.gpu, launch.kernel)), trace };
         let is_tapped = tap.counter.is_some() || tap.trace.is_some();
         let recorder = is_tapped.then_some(&mut tap as &mut dyn Recorder);
         let warnings = emu::run(&launch, &submission.machine, controls, &self.memory, recorder)?;
@@ -221,11 +221,11 @@ impl Simulator {
             None => LaunchReport::uncounted(&self.gpu, launch.kernel, &launch.shape),
         };
         report.quote(launch.program, launch.kernel);
-        Ok(Completion { index: launch.index, report, timeline: None, warnings })
+        Ok(FinishedLaunch { index: launch.index, report, timeline: None, warnings })
     }
 
     /// Runs until a launch ends, the clock reaches `until`, or none is left.
-    fn time_next(&mut self, until: u64, controls: &Controls) -> Result<Option<Completion>> {
+    fn time_next(&mut self, until: u64, controls: &Controls) -> Result<Option<FinishedLaunch>> {
         while let Some(submission) = self.take_ready() {
             self.start(submission)?;
         }
@@ -262,7 +262,7 @@ impl Simulator {
 }
 
 impl Device for Simulator {
-    type Completion = Completion;
+    type FinishedLaunch = FinishedLaunch;
 
     fn load(&mut self, program: &Arc<Program>) -> Result<ModuleId> {
         let module = self.memory.load(program)?;
@@ -329,7 +329,7 @@ impl Device for Simulator {
         Ok(())
     }
 
-    fn wait(&mut self, controls: &Controls, sink: &mut dyn FnMut(Completion)) -> Result<()> {
+    fn wait(&mut self, controls: &Controls, sink: &mut dyn FnMut(FinishedLaunch)) -> Result<()> {
         self.advance(u64::MAX, controls, sink)
     }
 }

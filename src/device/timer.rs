@@ -30,7 +30,7 @@ pub struct TimerOptions {
 }
 
 /// A launch that has ended on a simulator.
-pub struct Completion {
+pub struct FinishedLaunch {
     /// How many launches were submitted before it.
     pub index: usize,
     pub report: LaunchReport,
@@ -38,6 +38,7 @@ pub struct Completion {
     pub warnings: Vec<Diagnostic>,
 }
 
+/// Drives the timing model for the launches in flight.
 pub struct Timer {
     gpu: Arc<Gpu>,
     options: TimerOptions,
@@ -136,12 +137,12 @@ impl Timer {
 }
 
 impl InFlight {
-    pub fn complete(self, index: usize, gpu: &Gpu, timing: &Timing) -> Completion {
+    pub fn complete(self, index: usize, gpu: &Gpu, timing: &Timing) -> FinishedLaunch {
         let (profile, timeline) = self.observer;
         let kernel = &self.program.kernels[self.kernel];
         let mut report = profile.timed_report(gpu, kernel, self.outline, &self.shape, timing);
         report.quote(&self.program, kernel);
-        Completion { index, report, timeline, warnings: self.warning.into_iter().collect() }
+        FinishedLaunch { index, report, timeline, warnings: self.warning.into_iter().collect() }
     }
 }
 
@@ -153,7 +154,7 @@ pub fn replay(
     options: TimerOptions,
     is_cold: bool,
     controls: &Controls,
-    sink: &mut dyn FnMut(Completion),
+    sink: &mut dyn FnMut(FinishedLaunch),
 ) -> Result<()> {
     let program = trace.program.clone();
     let mut timer = Timer::new(Arc::new(gpu.clone()), options);

@@ -4,7 +4,7 @@ use std::{ops::Range, sync::Arc};
 
 use super::{
     decode::Code,
-    launch::{Controls, Launch, Machine},
+    launch::{Controls, EmulatorConfig, Launch},
     memory::{Memory, Scratchpad, View},
 };
 use crate::{
@@ -14,14 +14,19 @@ use crate::{
 
 pub struct Context<'a> {
     pub launch: Launch<'a>,
-    pub machine: Machine,
+    pub machine: EmulatorConfig,
     pub controls: Controls<'a>,
     pub memory: &'a Memory,
     pub code: Arc<Code>,
 }
 
 impl<'a> Context<'a> {
-    pub fn new(launch: &Launch<'a>, machine: &Machine, controls: &Controls<'a>, memory: &'a Memory) -> Result<Self> {
+    pub fn new(
+        launch: &Launch<'a>,
+        machine: &EmulatorConfig,
+        controls: &Controls<'a>,
+        memory: &'a Memory,
+    ) -> Result<Self> {
         let code = Arc::new(Code::decode(launch, machine, memory)?);
         Ok(Self { launch: *launch, machine: *machine, controls: *controls, memory, code })
     }

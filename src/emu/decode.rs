@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::{
     barrier::BARRIERS,
-    launch::{Launch, Machine},
+    launch::{EmulatorConfig, Launch},
     memory::{Memory, Scratchpad, View},
     spin,
 };
@@ -114,8 +114,8 @@ pub struct Op {
     source_modifiers: Box<[(Operation, Operands)]>,
     pub pc: Pc,
     pub is_ordered: bool,
-    /// Whether a timed or inspected turn ends before it, unless it is the first.
-    pub starts_turn: bool,
+    /// Whether a timed or inspected quantum ends before it, unless it is the first.
+    pub starts_quantum: bool,
     /// Whether a loop around it may be waiting for another thread.
     pub is_poll: bool,
     /// How many instructions, from this one on, only compute, load and store, and need their guard read only once.
@@ -174,7 +174,7 @@ pub struct Code {
 }
 
 impl Code {
-    pub fn decode(launch: &Launch, machine: &Machine, memory: &Memory) -> Result<Self> {
+    pub fn decode(launch: &Launch, machine: &EmulatorConfig, memory: &Memory) -> Result<Self> {
         let launch_bank = launch_bank(launch, machine);
         let mut decoder = Decoder {
             launch,
@@ -206,20 +206,20 @@ impl Code {
         Ok(code)
     }
 
-    /// Makes these instructions start a turn, as the ordered ones do.
+    /// Makes these instructions start a quantum, as the ordered ones do.
     pub fn start_turns_at(&mut self, wanted: impl Fn(Pc) -> bool) {
         for pc in (0..self.ops.len()).rev() {
             let op = &self.ops[pc];
-            let next = self.ops.get(pc + 1).filter(|next| !next.starts_turn && op.shares_lanes_with(next));
+            let next = self.ops.get(pc + 1).filter(|next| !next.starts_quantum && op.shares_lanes_with(next));
             let run_length = if op.is_straight() { 1 + next.map_or(0, |next| next.run_length) } else { 0 };
             let op = &mut self.ops[pc];
             op.run_length = run_length;
-            op.starts_turn = op.is_ordered || wanted(op.pc);
+            op.starts_quantum = op.is_ordered || wanted(op.pc);
         }
     }
 }
 
-fn launch_bank(launch: &Launch, machine: &Machine) -> Scratchpad {
+fn launch_bank(launch: &Launch, machine: &EmulatorConfig) -> Scratchpad {
     // A narrow last parameter may be read as a whole word.
     let bank = Scratchpad::zeroed((address::PARAMETERS + launch.parameters.len() as u32).next_multiple_of(16));
     let contents: [(u32, &[u8]); 6] = [
@@ -236,7 +236,7 @@ fn launch_bank(launch: &Launch, machine: &Machine) -> Scratchpad {
     bank
 }
 
-fn thread_ids(launch: &Launch, machine: &Machine) -> Vec<[Vector; 3]> {
+fn thread_ids(launch: &Launch, machine: &EmulatorConfig) -> Vec<[Vector; 3]> {
     let threads = launch.shape.warps_per_block(machine.warp_width) * machine.warp_width;
     let ids_from = |first: u64| {
         let positions: [_; LANES] = std::array::from_fn(|lane| launch.shape.block.position(first + lane as u64));
@@ -302,7 +302,17 @@ impl Decoder<'_> {
             _ => instruction.opcode == Opcode::Nanosleep,
         };
         let source_modifiers = source_modifiers.into();
-        Ok(Op { action, operands, guard, source_modifiers, pc, is_ordered, starts_turn: false, is_poll, run_length: 0 })
+        Ok(Op {
+            action,
+            operands,
+            guard,
+            source_modifiers,
+            pc,
+            is_ordered,
+            starts_quantum: false,
+            is_poll,
+            run_length: 0,
+        })
     }
 
     fn action(&self, pc: Pc, instruction: &Instruction) -> Option<Action> {

@@ -1,4 +1,4 @@
-//! A launch that someone else schedules a turn at a time: the timing model, or a [`super::Session`].
+//! A launch that someone else schedules a quantum at a time: the timing model, or a [`super::Session`].
 
 use std::sync::{Arc, atomic::Ordering::Relaxed};
 
@@ -7,8 +7,8 @@ use super::{
     block::Block,
     context::Context,
     decode::Code,
-    execute::{Pause, Turn, run_warp},
-    launch::{Controls, Launch, Machine, PendingWrites},
+    execute::{Pause, Quantum, run_warp},
+    launch::{Controls, EmulatorConfig, Launch, PendingWrites},
     memory::Memory,
     warnings::Warnings,
 };
@@ -35,7 +35,7 @@ pub struct Execution {
 }
 
 impl Execution {
-    pub fn new(launch: &Launch, machine: &Machine, memory: &Memory) -> Result<Self> {
+    pub fn new(launch: &Launch, machine: &EmulatorConfig, memory: &Memory) -> Result<Self> {
         Ok(Self { code: Arc::new(Code::decode(launch, machine, memory)?), state: LaunchState::new(launch) })
     }
 
@@ -43,7 +43,7 @@ impl Execution {
     pub fn resume<'a>(
         &'a mut self,
         launch: Launch<'a>,
-        machine: Machine,
+        machine: EmulatorConfig,
         controls: Controls<'a>,
         memory: &'a Memory,
     ) -> Cosimulation<'a> {
@@ -70,7 +70,7 @@ impl StepSource for Cosimulation<'_> {
     }
 
     fn pull(&mut self, slot: usize, warp: u32, now: u64, steps: &mut Steps) -> Result<Next> {
-        Ok(match self.state.run_turn(&self.context, slot, warp as usize, now, RUN_AHEAD, steps)? {
+        Ok(match self.state.run_quantum(&self.context, slot, warp as usize, now, RUN_AHEAD, steps)? {
             Pause::Exited => Next::Exited,
             _ => Next::At(self.state.blocks[slot].warps[warp as usize].paths.current.pc),
         })
@@ -123,9 +123,9 @@ impl LaunchState {
         self.note_progress();
     }
 
-    /// Runs a warp for one turn, whose first instruction issues at `now`.
+    /// Runs a warp for one quantum, whose first instruction issues at `now`.
     #[inline]
-    pub fn run_turn(
+    pub fn run_quantum(
         &mut self,
         context: &Context,
         slot: usize,
@@ -147,7 +147,7 @@ impl LaunchState {
         let registers = &block.vectors[context.vectors_of(warp)];
         prefetch(&registers[..registers.len().min(PREFETCHED_VECTORS)]);
         let was_spinning = block.warps[warp].spin.is_spinning();
-        let pause = run_warp(context, block, warp, Turn { quota, now: Some(now), steps: Some(steps) });
+        let pause = run_warp(context, block, warp, Quantum { quota, now: Some(now), steps: Some(steps) });
         if !block.printed.is_empty() {
             (context.controls.print)(&std::mem::take(&mut block.printed));
         }

@@ -14,8 +14,8 @@ use super::{
     backtrace::{self, BARRIER_DEADLOCK},
     block::Block,
     context::Context,
-    execute::{Pause, Turn, run_warp},
-    launch::{Controls, Launch, Machine, PendingWrites},
+    execute::{Pause, Quantum, run_warp},
+    launch::{Controls, EmulatorConfig, Launch, PendingWrites},
     memory::Memory,
     warnings::Warnings,
 };
@@ -24,7 +24,7 @@ use crate::{
     trace::{Recorder, Steps},
 };
 
-/// Instructions that a warp runs before the next has its turn.
+/// Instructions that a warp runs before the next has its quantum.
 const QUOTA: u32 = 4096;
 
 /// Rounds of its warps with polling in them, after which a block makes way for others.
@@ -43,7 +43,7 @@ const UNREPORTED_INSTRUCTIONS: u64 = 1 << 16;
 /// Runs a launch to its end, and gives its warnings. With a recorder it uses one thread, so that a trace never varies.
 pub fn run(
     launch: &Launch,
-    machine: &Machine,
+    machine: &EmulatorConfig,
     controls: &Controls,
     memory: &Memory,
     recorder: Option<&mut dyn Recorder>,
@@ -62,7 +62,7 @@ pub fn run(
     grid.finish()
 }
 
-/// How a block's turn ended.
+/// How a block's quantum ended.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum TurnEnd {
     Finished,
@@ -109,7 +109,7 @@ struct Scheduler {
 
 struct Waiting {
     block: Block,
-    /// The epoch in which its last turn began.
+    /// The epoch in which its last quantum began.
     tried_in: u64,
     is_stuck: bool,
 }
@@ -372,7 +372,7 @@ impl<'a, 'r> Worker<'a, 'r> {
         let context = self.grid.context;
         self.steps.clear();
         let steps = self.recorder.is_some().then_some(&mut self.steps);
-        let pause = run_warp(context, block, warp, Turn { quota: QUOTA, now: None, steps });
+        let pause = run_warp(context, block, warp, Quantum { quota: QUOTA, now: None, steps });
         let pause = pause.map_err(|fault| fault.explain(context, block))?;
         if let Some(recorder) = &mut self.recorder {
             recorder.record(block.index, warp as u32, &self.steps)?;

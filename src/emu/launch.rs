@@ -32,7 +32,7 @@ pub struct HostWrite {
 
 /// The little that results depend on about a GPU.
 #[derive(Clone, Copy, Debug)]
-pub struct Machine {
+pub struct EmulatorConfig {
     pub warp_width: u32,
     pub divergence: Divergence,
     pub sm_count: u32,

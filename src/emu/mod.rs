@@ -26,7 +26,7 @@ pub use barrier::Mbarrier;
 pub use execution::Execution;
 pub use fault::quoted;
 pub use grid::run;
-pub use launch::{Controls, HostWrite, Launch, Machine};
+pub use launch::{Controls, EmulatorConfig, HostWrite, Launch};
 pub use memory::{HostBuffer, Memory, ModuleId};
 pub use session::{Session, WarpId};
 pub use view::WarpView;

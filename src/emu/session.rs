@@ -1,9 +1,9 @@
-//! A launch run a turn at a time on one thread, for tools that look on: the checker and the debugger.
+//! A launch run a quantum at a time on one thread, for tools that look on: the checker and the debugger.
 
 use std::{collections::BTreeSet, sync::Arc};
 
 use super::{
-    Controls, Launch, Machine, Memory, WarpView, backtrace::BARRIER_DEADLOCK, context::Context, execute::Pause,
+    Controls, EmulatorConfig, Launch, Memory, WarpView, backtrace::BARRIER_DEADLOCK, context::Context, execute::Pause,
     execution::LaunchState,
 };
 use crate::{
@@ -30,7 +30,7 @@ pub struct Session<'a> {
     context: Context<'a>,
     state: LaunchState,
     scheduled: WarpId,
-    /// When the scheduled warp's turn is over.
+    /// When the scheduled warp's quantum is over.
     turn_ends: u64,
     polls: u32,
     next_block: u64,
@@ -40,7 +40,7 @@ pub struct Session<'a> {
 impl<'a> Session<'a> {
     pub fn new(
         launch: &Launch<'a>,
-        machine: &Machine,
+        machine: &EmulatorConfig,
         controls: &Controls<'a>,
         memory: &'a mut Memory,
     ) -> Result<Self> {
@@ -117,7 +117,7 @@ impl<'a> Session<'a> {
     /// instruction that faulted.
     pub fn run(&mut self, id: WarpId, quota: u32, steps: &mut Steps) -> Result<()> {
         let now = self.state.warp_instructions;
-        if self.state.run_turn(&self.context, id.slot, id.warp, now, quota, steps)? == Pause::Polling {
+        if self.state.run_quantum(&self.context, id.slot, id.warp, now, quota, steps)? == Pause::Polling {
             (self.turn_ends, self.polls) = (0, self.polls + 1);
         }
         Ok(())

@@ -141,7 +141,7 @@ impl Instruction {
         })
     }
 
-    /// Whether its place in time matters: no pass moves anything across it, and co-simulation runs it at its cycle.
+    /// Whether its place in time matters: no pass moves anything across it, and a timed run executes it at its cycle.
     pub fn is_ordered(&self) -> bool {
         matches!(self.opcode.effect(), Effect::Atomic | Effect::Order)
             || self.has(Modifier::Strong)

@@ -1,7 +1,7 @@
 //! Into pruned SSA form, by Cytron's method, and out of it again, by copies that coalescing removes.
 //!
-//! A phi stands for a predicate, a word, or a pair that is always written whole. An operand whose words come from
-//! different writes is gathered into a new run by a `MOV` for each part.
+//! A phi stands for a predicate, a word (a 32-bit register), or a pair that is always written whole. An operand whose
+//! words come from different writes is gathered into new consecutive registers by a `MOV` for each part.
 
 use std::mem::take;
 

@@ -118,7 +118,7 @@ impl Card {
 }
 
 impl Device for Card {
-    type Completion = CardCompletion;
+    type FinishedLaunch = CardCompletion;
 
     /// The driver compiles the program's source, which must be PTX.
     fn load(&mut self, program: &Arc<Program>) -> Result<ModuleId> {

@@ -233,7 +233,7 @@ impl<'a> Executor<'a> {
 
     #[inline(never)]
     fn read_rare_special(&mut self, op: &Op, special: Special, enabled: LaneMask) {
-        let cycle = self.turn.now.unwrap_or(self.warp().executed + u64::from(self.executed));
+        let cycle = self.quantum.now.unwrap_or(self.warp().executed + u64::from(self.executed));
         if matches!(special, Special::Clock | Special::Nanoseconds) {
             self.warp().spin.note_effect();
         }

@@ -42,16 +42,16 @@ fn fit<const WIDTH: usize>(addresses: &[u64; WIDTH], enabled: LaneMask) -> Optio
         Some(second) => gap(first, second)? / (second - first) as i32,
         None => 0,
     };
-    let line = Pattern::linear(addresses[first].wrapping_add_signed(-(first as i64) * i64::from(stride)), stride);
-    let outliers = mismatches(addresses, enabled, &line);
+    let linear = Pattern::linear(addresses[first].wrapping_add_signed(-(first as i64) * i64::from(stride)), stride);
+    let outliers = mismatches(addresses, enabled, &linear);
     if outliers == 0 {
-        return Some(line);
+        return Some(linear);
     }
     let row = outliers.trailing_zeros() as usize;
     if first != 0 || !row.is_power_of_two() {
         return None;
     }
-    let rows = Pattern { row_stride: gap(0, row)?, row_shift: row.ilog2() as u8, ..line };
+    let rows = Pattern { row_stride: gap(0, row)?, row_shift: row.ilog2() as u8, ..linear };
     (mismatches(addresses, enabled, &rows) == 0).then_some(rows)
 }
 

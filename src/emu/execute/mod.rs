@@ -1,4 +1,4 @@
-//! Runs one warp for a turn.
+//! Runs one warp for a quantum.
 //!
 //! The [`Executor`] has the inner loop, here, and the instructions that part or join lanes, in `control`. It hands memory
 //! instructions to a [`LoadStoreUnit`], and the rest to `collective` and `runtime`.
@@ -42,8 +42,8 @@ type Result<T = (), E = Box<Fault>> = std::result::Result<T, E>;
 /// Why a warp stopped running.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pause {
-    /// It used up its turn.
-    Turn,
+    /// It used up its quantum.
+    Quantum,
     /// It seems to be waiting for another thread.
     Polling,
     Barrier,
@@ -51,20 +51,21 @@ pub enum Pause {
 }
 
 /// The terms on which a warp runs.
-pub struct Turn<'a> {
+pub struct Quantum<'a> {
     /// The most instructions that it may run.
     pub quota: u32,
-    /// The cycle at which the first instruction issues, if the launch is timed. The turn then ends before any other
+    /// The cycle at which the first instruction issues, if the launch is timed. The quantum then ends before any other
     /// ordered instruction.
     pub now: Option<u64>,
     pub steps: Option<&'a mut Steps>,
 }
 
 /// After a fault the warp is left at the instruction that faulted, which is how the fault is placed.
-pub fn run_warp(context: &Context, block: &mut Block, warp: usize, turn: Turn) -> Result<Pause> {
+pub fn run_warp(context: &Context, block: &mut Block, warp: usize, quantum: Quantum) -> Result<Pause> {
+    // A vector register holds 32 lanes, so a warp of 64 has two halves.
     let first_vectors = [0, 1].map(|half| context.first_vector(warp, half));
-    let mut executor = Executor { context, block, warp, first_vectors, turn, executed: 0 };
-    let outcome = executor.run_turn();
+    let mut executor = Executor { context, block, warp, first_vectors, quantum, executed: 0 };
+    let outcome = executor.run_quantum();
     let executed = u64::from(executor.executed);
     block.warps[warp].executed += executed;
     block.warp_instructions += executed;
@@ -76,15 +77,15 @@ struct Executor<'a> {
     block: &'a mut Block,
     warp: usize,
     first_vectors: [u32; 2],
-    turn: Turn<'a>,
-    /// Instructions begun in this turn.
+    quantum: Quantum<'a>,
+    /// Instructions begun in this quantum.
     executed: u32,
 }
 
 /// The inner loop is compiled twice. `FAST` is for a warp of 32 that nothing times or watches, and never asks.
 impl<'a> Executor<'a> {
     #[inline]
-    fn run_turn(&mut self) -> Result<Pause> {
+    fn run_quantum(&mut self) -> Result<Pause> {
         loop {
             let pause = if self.can_run_fast() { self.run::<true>()? } else { self.run::<false>()? };
             if let Some(pause) = pause {
@@ -95,12 +96,12 @@ impl<'a> Executor<'a> {
 
     #[inline]
     fn can_run_fast(&mut self) -> bool {
-        self.context.halves() == 1 && self.turn.now.is_none() && !self.is_watched()
+        self.context.halves() == 1 && self.quantum.now.is_none() && !self.is_watched()
     }
 
     #[inline]
     fn is_watched(&mut self) -> bool {
-        self.turn.steps.is_some() || self.warp().spin.probe.is_some()
+        self.quantum.steps.is_some() || self.warp().spin.probe.is_some()
     }
 
     /// Runs until the warp pauses, or until `FAST` is no longer right.
@@ -109,7 +110,7 @@ impl<'a> Executor<'a> {
         with_widest(
             #[inline(always)]
             move || loop {
-                let Some((op, enabled)) = self.run_converged::<FAST>()? else { return Ok(Some(Pause::Turn)) };
+                let Some((op, enabled)) = self.run_converged::<FAST>()? else { return Ok(Some(Pause::Quantum)) };
                 let pause = self.run_control(op, enabled)?;
                 let paths = &mut self.warp().paths;
                 if paths.live == 0 {
@@ -126,18 +127,18 @@ impl<'a> Executor<'a> {
         )
     }
 
-    /// Runs up to the turn's end, or to an instruction that may part the lanes, which it gives with its enabled lanes.
+    /// Runs up to the quantum's end, or to an instruction that may part the lanes, which it gives with its enabled lanes.
     #[inline(always)]
     fn run_converged<const FAST: bool>(&mut self) -> Result<Option<(&'a Op, LaneMask)>> {
         let ops = &self.context.code.ops[..];
         let is_watched = !FAST && self.is_watched();
-        let is_timed = !FAST && self.turn.now.is_some();
+        let is_timed = !FAST && self.quantum.now.is_some();
         let active = self.warp().paths.current.lanes;
         let mut pc = self.warp().paths.current.pc;
-        let mut left = self.turn.quota - self.executed;
+        let mut left = self.quantum.quota - self.executed;
         let outcome = loop {
             let op = &ops[pc as usize];
-            if left == 0 || is_timed && op.starts_turn && left < self.turn.quota {
+            if left == 0 || is_timed && op.starts_quantum && left < self.quantum.quota {
                 break Ok(None);
             }
             let enabled = match op.guard {
@@ -168,7 +169,7 @@ impl<'a> Executor<'a> {
             };
         };
         self.warp().paths.current.pc = pc;
-        self.executed = self.turn.quota - left;
+        self.executed = self.quantum.quota - left;
         outcome
     }
 
@@ -270,7 +271,7 @@ impl<'a> Executor<'a> {
             enabled,
             registers: WarpRegisters { vectors, first: self.first_vectors },
             spaces: StateSpaces { context: self.context, shared, warp: &mut warps[self.warp] },
-            steps: self.turn.steps.as_deref_mut(),
+            steps: self.quantum.steps.as_deref_mut(),
             stray_read: None,
         };
         unit.run()?;
@@ -302,7 +303,7 @@ impl<'a> Executor<'a> {
 
     #[inline(always)]
     fn record_step(&mut self, pc: Pc, active: LaneMask, enabled: LaneMask) {
-        if let Some(steps) = &mut self.turn.steps {
+        if let Some(steps) = &mut self.quantum.steps {
             steps.steps.push(Step { pc, active, enabled, detail: Detail::None });
         }
         if let Some(probe) = &mut self.warp().spin.probe {
@@ -312,7 +313,7 @@ impl<'a> Executor<'a> {
 
     #[inline]
     fn set_detail(&mut self, detail: Detail) {
-        if let Some(step) = self.turn.steps.as_mut().and_then(|steps| steps.steps.last_mut()) {
+        if let Some(step) = self.quantum.steps.as_mut().and_then(|steps| steps.steps.last_mut()) {
             step.detail = detail;
         }
     }

@@ -7,7 +7,7 @@ use crate::{
         decode::MemoryOperand,
         memory::{
             View,
-            line::{LINE_WORDS as GROUP, Line, load_line, store_line},
+            chunk::{CHUNK_WORDS as GROUP, Chunk, load_chunk, store_chunk},
         },
     },
     isa::registers::{RegisterFile, Vector, VectorId},
@@ -72,12 +72,12 @@ impl UnitStride {
     pub fn load(&self, view: View, registers: &mut RegisterFile, to: VectorId, bytes: u32, lanes: u32) -> Option<()> {
         let [lower, upper] = self.starts;
         if self.stride == WORD {
-            let lines = [view.line(lower)?, view.line(upper)?];
+            let chunks = [view.chunk(lower)?, view.chunk(upper)?];
             let mut partial = Vector::ZERO;
             let loaded = if lanes == u32::MAX { registers.get_mut(to) } else { &mut partial };
-            let [low, high] = bytemuck::cast_mut::<_, [Line; 2]>(loaded);
-            load_line(lines[0], low);
-            load_line(lines[1], high);
+            let [low, high] = bytemuck::cast_mut::<_, [Chunk; 2]>(loaded);
+            load_chunk(chunks[0], low);
+            load_chunk(chunks[1], high);
             if lanes != u32::MAX {
                 registers.set(to, lanes, &partial);
             }
@@ -89,7 +89,7 @@ impl UnitStride {
         for word in 0..bytes / WORD {
             let low = view.load_word(lower + u64::from(WORD * word));
             let high = view.load_word(upper + u64::from(WORD * word));
-            registers.set(to.word(word), lanes, &bytemuck::cast::<[Line; 2], _>([[low; GROUP], [high; GROUP]]));
+            registers.set(to.word(word), lanes, &bytemuck::cast::<[Chunk; 2], _>([[low; GROUP], [high; GROUP]]));
         }
         Some(())
     }
@@ -100,10 +100,10 @@ impl UnitStride {
         if self.stride != WORD {
             return None;
         }
-        let lines = [view.line(self.starts[0])?, view.line(self.starts[1])?];
-        let [low, high] = bytemuck::cast_ref::<_, [Line; 2]>(value);
-        store_line(low, lines[0]);
-        store_line(high, lines[1]);
+        let chunks = [view.chunk(self.starts[0])?, view.chunk(self.starts[1])?];
+        let [low, high] = bytemuck::cast_ref::<_, [Chunk; 2]>(value);
+        store_chunk(low, chunks[0]);
+        store_chunk(high, chunks[1]);
         Some(())
     }
 

@@ -1,7 +1,7 @@
 //! Memory that outlives a launch: buffers, the modules' variables and the heap.
 
+pub(super) mod chunk;
 mod heap;
-pub(super) mod line;
 mod storage;
 mod view;
 

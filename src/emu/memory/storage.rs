@@ -9,7 +9,7 @@ use std::{
 use memmap2::{MmapMut, MmapRaw};
 
 use super::{
-    line::LINE_WORDS,
+    chunk::CHUNK_WORDS,
     view::{Sharing, View},
 };
 use crate::{diagnostic::Diagnostic, isa::registers::Vector};
@@ -79,9 +79,9 @@ pub struct Scratchpad {
 
 impl Scratchpad {
     pub fn zeroed(bytes: u32) -> Self {
-        let count = bytes.div_ceil(4) as usize + LINE_WORDS;
+        let count = bytes.div_ceil(4) as usize + CHUNK_WORDS;
         let words: Box<[_]> = (0..count).map(|_| AtomicU32::new(0)).collect();
-        let first = words.as_ptr().addr().wrapping_neg() / 4 % LINE_WORDS;
+        let first = words.as_ptr().addr().wrapping_neg() / 4 % CHUNK_WORDS;
         Self { words, first, bytes }
     }
 

@@ -9,11 +9,11 @@
 //! The accesses here are relaxed. Those that PTX orders are fenced by the load-store unit, which makes a flag between
 //! two blocks a release and an acquire on the host as well.
 //!
-//! Only [`super::line`] needs `unsafe`, because compilers do not vectorise atomics.
+//! Only [`super::chunk`] needs `unsafe`, because compilers do not vectorise atomics.
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use super::line::{LINE_WORDS, Line};
+use super::chunk::{CHUNK_WORDS, Chunk};
 
 /// Whether other threads can store to some memory. Either is sound; the first is faster.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -139,8 +139,8 @@ impl<'a> View<'a> {
 
     /// The words from `offset`, which must be a multiple of 4, if they are all in bounds.
     #[inline(always)]
-    pub fn line(self, offset: u64) -> Option<&'a [AtomicU32; LINE_WORDS]> {
-        offset.checked_add(size_of::<Line>() as u64).filter(|&end| end <= self.bytes)?;
+    pub fn chunk(self, offset: u64) -> Option<&'a [AtomicU32; CHUNK_WORDS]> {
+        offset.checked_add(size_of::<Chunk>() as u64).filter(|&end| end <= self.bytes)?;
         self.words.get((offset / 4) as usize..)?.first_chunk()
     }
 
@@ -209,7 +209,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::emu::memory::line::{load_line, store_line};
+    use crate::emu::memory::chunk::{load_chunk, store_chunk};
 
     fn zeros<const WORDS: usize>() -> [AtomicU32; WORDS] {
         std::array::from_fn(|_| AtomicU32::new(0))
@@ -251,13 +251,13 @@ mod tests {
         thread::scope(|scope| {
             for own_byte in 0..2 {
                 scope.spawn(move || {
-                    let mut line = Line::default();
+                    let mut chunk = Chunk::default();
                     for trip in 0..TRIPS {
                         view.store(own_byte, 1, trip.into()).unwrap();
                         view.update(2, 2, |count| count + 1).unwrap();
-                        store_line(&[trip; LINE_WORDS], view.line(4).unwrap());
-                        load_line(view.line(0).unwrap(), &mut line);
-                        assert_eq!(line[0].to_le_bytes()[own_byte as usize], trip as u8);
+                        store_chunk(&[trip; CHUNK_WORDS], view.chunk(4).unwrap());
+                        load_chunk(view.chunk(0).unwrap(), &mut chunk);
+                        assert_eq!(chunk[0].to_le_bytes()[own_byte as usize], trip as u8);
                     }
                 });
             }

@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
-    device::Completion,
+    device::FinishedLaunch,
     diagnostic::{Diagnostic, Span},
     gpu::Gpu,
     report::{LaunchReport, Report, Timelines, Window},
@@ -43,7 +43,7 @@ impl<'a> Collector<'a> {
     }
 
     /// Launches must come in the order of their submission.
-    pub(super) fn add(&mut self, Completion { index, report, timeline, warnings }: Completion) {
+    pub(super) fn add(&mut self, FinishedLaunch { index, report, timeline, warnings }: FinishedLaunch) {
         if let (Some(timelines), Some(timeline)) = (&mut self.timelines, timeline) {
             timelines.add(index, &report.kernel, report.cycles(), timeline);
         }

@@ -75,7 +75,7 @@ impl<'a> Plan<'a> {
         device: &mut D,
         is_cold: impl Fn(usize) -> bool,
         controls: &Controls,
-        sink: &mut dyn FnMut(D::Completion),
+        sink: &mut dyn FnMut(D::FinishedLaunch),
     ) -> Result<()> {
         for (index, launch) in self.launches().enumerate() {
             device.launch(&KernelLaunch { is_cold: is_cold(index), ..launch.clone() })?;

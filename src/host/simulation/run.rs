@@ -43,7 +43,7 @@ impl Finished {
 impl Simulation {
     /// Results without timing.
     pub fn emulate(&self, controls: &Controls, recording: Recording) -> Result<Finished> {
-        let (plan, mut device) = self.set_up(SimulatorMode::Untimed { counts: recording.counts })?;
+        let (plan, mut device) = self.set_up(SimulatorMode::Untimed { collects_metrics: recording.counts })?;
         let mut collector = Collector::default();
         match recording.trace {
             #[cfg(feature = "cli")]
@@ -76,7 +76,7 @@ impl Simulation {
 
     /// For a tool that runs each launch itself, through [`Simulator::inspect`].
     pub fn set_up_for_inspection(&self) -> Result<(Plan<'_>, Simulator)> {
-        self.set_up(SimulatorMode::Untimed { counts: false })
+        self.set_up(SimulatorMode::Untimed { collects_metrics: false })
     }
 
     fn set_up(&self, mode: SimulatorMode) -> Result<(Plan<'_>, Simulator)> {

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::scoreboard::Completion;
+use super::scoreboard::ReadyAt;
 
 #[derive(Clone, Copy)]
 pub struct CopyGroupId(u32);
@@ -10,7 +10,7 @@ pub struct CopyGroupId(u32);
 #[derive(Clone, Copy, Default)]
 struct CopyGroup {
     in_flight: u32,
-    completion: Completion,
+    completion: ReadyAt,
 }
 
 #[derive(Default)]
@@ -34,7 +34,7 @@ impl CopyGroups {
         CopyGroupId(self.first_id.wrapping_add(last as u32))
     }
 
-    pub fn finish_copy(&mut self, id: CopyGroupId, completion: Completion) {
+    pub fn finish_copy(&mut self, id: CopyGroupId, completion: ReadyAt) {
         let group = &mut self.groups[id.0.wrapping_sub(self.first_id) as usize];
         group.in_flight -= 1;
         group.completion = group.completion.max(completion);
@@ -50,8 +50,8 @@ impl CopyGroups {
     }
 
     /// When all committed groups but the last `pending_groups` are complete, if that is known.
-    pub fn completion(&self, pending_groups: u32) -> Option<Completion> {
-        let mut latest = Completion::default();
+    pub fn completion(&self, pending_groups: u32) -> Option<ReadyAt> {
+        let mut latest = ReadyAt::default();
         for group in self.groups.iter().rev().skip(1 + pending_groups as usize) {
             if group.in_flight > 0 {
                 return None;

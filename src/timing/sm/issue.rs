@@ -1,6 +1,6 @@
 //! A warp's turn: issuing a micro-op, and what its instruction then does.
 
-use super::{context::LaunchContext, lsu::IssuedAccess, scoreboard::Completion, state::Sm, warp::WarpState};
+use super::{context::LaunchContext, lsu::IssuedAccess, scoreboard::ReadyAt, state::Sm, warp::WarpState};
 use crate::{
     diagnostic::Result,
     gpu::Ticks,
@@ -53,7 +53,7 @@ impl Sm {
         let instruction = &cx.code.instructions[pc as usize];
         let Some(micro_op) = instruction.first_micro_op else { return false };
         if micro_op.may_leave_sm
-            || micro_op.is_ordered
+            || micro_op.syncs_sms
             || warp.accounted > now + 1
             || !self.fetch.has(cx.id, instruction, now)
             || warp.scoreboard.latest(instruction).cycle() > cx.elapsed(now)
@@ -107,7 +107,7 @@ impl Sm {
         }
         self.pipelines.finish(warp, Ticks::ZERO, now);
         let is_decoupled = self.pipelines.is_decoupled(micro_op.pipeline);
-        warp.scoreboard.write(instruction, Completion::computed(cx.elapsed(done), is_decoupled, warp.pc));
+        warp.scoreboard.write(instruction, ReadyAt::computed(cx.elapsed(done), is_decoupled, warp.pc));
         match instruction.action {
             Action::Compute => Ok(WarpState::AtNextInstruction),
             action => self.control(slot, action, cx),

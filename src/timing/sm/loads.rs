@@ -1,6 +1,6 @@
 //! The loads, and atomics with a result, that wait for data from the L1 or beyond.
 
-use super::{context::LaunchContext, copies::CopyGroupId, scoreboard::Completion, warp::Warp};
+use super::{context::LaunchContext, copies::CopyGroupId, scoreboard::ReadyAt, warp::Warp};
 use crate::{
     isa::{Pc, address::Space},
     timing::{
@@ -35,7 +35,7 @@ impl PendingLoad {
         let returned = cx.elapsed(self.latest);
         warp.loads_in_flight -= 1;
         warp.loads_done = warp.loads_done.max(self.latest);
-        let completion = Completion::loaded(returned, level, pc);
+        let completion = ReadyAt::loaded(returned, level, pc);
         match self.copy_group {
             Some(group) => warp.copies.finish_copy(group, completion),
             None => warp.scoreboard.write(&cx.code.instructions[pc as usize], completion),

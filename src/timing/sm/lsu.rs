@@ -5,7 +5,7 @@ use super::{
     fetch::Fetch,
     l1::L1,
     loads::{LoadId, PendingLoads},
-    scoreboard::Completion,
+    scoreboard::ReadyAt,
     warp::Warp,
 };
 use crate::{
@@ -95,7 +95,7 @@ impl LoadStoreUnit {
             start = start.max(self.compute_addresses(warp, issued, cx));
         }
         let step = *warp.step();
-        let mut execution = Execution {
+        let mut in_progress = AccessInProgress {
             access: IssuedAccess { op, issued, start, pipeline_done },
             cost: AccessCost::default(),
             done: (cx.submitted, Level::Pipeline),
@@ -108,11 +108,11 @@ impl LoadStoreUnit {
         };
         match step.detail {
             Detail::Pattern(pattern) if op.space != Space::Generic => {
-                execution.access_space(op.space, AddressForm::Pattern(pattern, step.enabled));
+                in_progress.access_space(op.space, AddressForm::Pattern(pattern, step.enabled));
             }
-            _ => execution.access_listed(),
+            _ => in_progress.access_listed(),
         }
-        execution.finish()
+        in_progress.finish()
     }
 
     /// Returns the warps whose load or store this reply completes.
@@ -160,7 +160,7 @@ impl LoadStoreUnit {
 }
 
 /// One access on its way through the unit.
-struct Execution<'a, 'c, O> {
+struct AccessInProgress<'a, 'c, O> {
     access: IssuedAccess,
     cost: AccessCost,
     /// The latest of its results so far, and where that comes from.
@@ -174,16 +174,16 @@ struct Execution<'a, 'c, O> {
     cx: &'a mut LaunchContext<'c, O>,
 }
 
-impl<O: Observer> Execution<'_, '_, O> {
+impl<O: Observer> AccessInProgress<'_, '_, O> {
     #[inline]
     fn finish(self) -> AccessCost {
         let Self { warp, cx, done: (cycle, level), .. } = self;
         let instruction = &cx.code.instructions[warp.pc as usize];
         let Some(id) = self.load else {
-            warp.scoreboard.write(instruction, Completion::loaded(cx.elapsed(cycle), level, warp.pc));
+            warp.scoreboard.write(instruction, ReadyAt::loaded(cx.elapsed(cycle), level, warp.pc));
             return self.cost;
         };
-        warp.scoreboard.write(instruction, Completion::PENDING);
+        warp.scoreboard.write(instruction, ReadyAt::PENDING);
         if let Some(load) = self.lsu.loads.finish_part(id, cycle, level) {
             load.finish(warp, cx);
         }
@@ -229,7 +229,7 @@ impl<O: Observer> Execution<'_, '_, O> {
         self.done = self.done.max((start + latency, Level::Shared));
         let loop_cycles = u64::from(loop_trips * gpu.shared.atomic_latency);
         if loop_cycles > 0 {
-            let loop_end = Completion::loaded(self.cx.elapsed(start + loop_cycles), Level::Shared, self.warp.pc);
+            let loop_end = ReadyAt::loaded(self.cx.elapsed(start + loop_cycles), Level::Shared, self.warp.pc);
             self.warp.wait_for(loop_end, self.cx);
         }
         self.occupy_shared_banks(self.lsu.bank_pass * passes + loop_work);

@@ -52,7 +52,9 @@ struct PipelineLayout {
     first_unit: u8,
     /// Applied to a scheduler's number: all ones if each has a unit to itself, and 0 if they share one.
     scheduler_mask: u8,
+    /// Whether its latency varies, so that a wait for it is `short_scoreboard` rather than `wait`.
     is_decoupled: bool,
+    /// The cycles of work that may queue in front of it.
     backlog: u32,
 }
 

@@ -1,6 +1,6 @@
 //! From one instruction of a warp to the cycle at which its next could issue, with a reason for each cycle between.
 
-use super::{context::LaunchContext, scoreboard::Completion, state::Sm, warp::WarpState};
+use super::{context::LaunchContext, scoreboard::ReadyAt, state::Sm, warp::WarpState};
 use crate::{
     diagnostic::Result,
     timing::{
@@ -47,11 +47,11 @@ impl Sm {
                 self.fetch.wait_for(instruction, warp, &mut self.outbox, cx);
             }
             let operands = warp.scoreboard.latest(instruction);
-            if operands == Completion::PENDING {
+            if operands == ReadyAt::PENDING {
                 return Ok(());
             }
             let Some(micro_op) = &instruction.first_micro_op else {
-                self.skip_fused(slot, instruction, operands, cx)?;
+                self.skip_without_micro_ops(slot, instruction, operands, cx)?;
                 continue;
             };
             warp.wait_for(operands, cx);
@@ -72,11 +72,11 @@ impl Sm {
     }
 
     /// An instruction with no micro-op is part of another, so its result is ready when its sources are.
-    fn skip_fused<O: Observer>(
+    fn skip_without_micro_ops<O: Observer>(
         &mut self,
         slot: WarpSlot,
         instruction: &StaticInstruction,
-        operands: Completion,
+        operands: ReadyAt,
         cx: &mut LaunchContext<O>,
     ) -> Result<()> {
         let warp = &mut self.warps[slot];

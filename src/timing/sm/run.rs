@@ -57,7 +57,7 @@ impl Sm {
         let mut next_message = self.inbox.next_cycle();
         while next_event < cycles.end {
             self.now = next_event;
-            self.wheel.turn_to(self.now);
+            self.wheel.advance_to(self.now);
             if next_message <= self.now {
                 self.take_messages(contexts)?;
                 next_message = self.inbox.next_cycle();
@@ -156,7 +156,7 @@ impl Sm {
                 candidates -= backpressure.waiting;
                 continue;
             }
-            if warp.micro_op.is_ordered && self.now > others_reached {
+            if warp.micro_op.syncs_sms && self.now > others_reached {
                 return Ok(Turn::MustWaitForOtherSms);
             }
             self.take_turn(slot, LaunchContext::of(contexts, warp.placement.launch))?;

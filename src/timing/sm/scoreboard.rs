@@ -13,7 +13,7 @@ use crate::{
 /// When a result is ready, in the launch's cycles, with the kind and the pc of its producer. They share one word, so
 /// that finding the latest of several takes one comparison each.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Completion(u64);
+pub struct ReadyAt(u64);
 
 const CYCLE_SHIFT: u32 = u64::BITS - LAUNCH_CYCLE_BITS;
 const PRODUCER_SHIFT: u32 = CodeTable::PC_BITS;
@@ -30,7 +30,7 @@ const PRODUCERS: [(Reason, Level); 8] = [
     (Reason::LongScoreboard, Level::Dram),
 ];
 
-impl Completion {
+impl ReadyAt {
     /// Of a load whose data has not come back.
     pub const PENDING: Self = Self(u64::MAX);
 
@@ -55,13 +55,13 @@ impl Completion {
 
 /// By [`TrackedRegister`].
 #[derive(Default)]
-pub struct Scoreboard(Vec<Completion>);
+pub struct Scoreboard(Vec<ReadyAt>);
 
 impl Scoreboard {
     /// Makes every register ready.
     pub fn reset(&mut self, registers: usize) {
         self.0.clear();
-        self.0.resize(registers, Completion::default());
+        self.0.resize(registers, ReadyAt::default());
     }
 
     /// Only if it is small enough for most of it to be needed soon.
@@ -73,7 +73,7 @@ impl Scoreboard {
 
     /// The last of an instruction's dependences.
     #[inline(always)]
-    pub fn latest(&self, instruction: &StaticInstruction) -> Completion {
+    pub fn latest(&self, instruction: &StaticInstruction) -> ReadyAt {
         let of = |register: TrackedRegister| self.0[usize::from(register.0)].0;
         let mut latest = of(instruction.guard).saturating_add(u64::from(instruction.guard_latency) << CYCLE_SHIFT);
         for register in instruction.dependences.inline {
@@ -82,17 +82,17 @@ impl Scoreboard {
         for &register in &instruction.dependences.overflow {
             latest = latest.max(of(register));
         }
-        Completion(latest)
+        ReadyAt(latest)
     }
 
     #[inline]
-    pub fn write(&mut self, instruction: &StaticInstruction, completion: Completion) {
-        let completions = &mut self.0[..];
+    pub fn write(&mut self, instruction: &StaticInstruction, ready_at: ReadyAt) {
+        let registers_ready = &mut self.0[..];
         for register in instruction.results.inline {
-            completions[usize::from(register.0)] = completion;
+            registers_ready[usize::from(register.0)] = ready_at;
         }
         for register in &instruction.results.overflow {
-            completions[usize::from(register.0)] = completion;
+            registers_ready[usize::from(register.0)] = ready_at;
         }
     }
 }

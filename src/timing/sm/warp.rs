@@ -6,7 +6,7 @@ use super::{
     block::ResidentBlockId,
     context::LaunchContext,
     copies::CopyGroups,
-    scoreboard::{Completion, Scoreboard},
+    scoreboard::{ReadyAt, Scoreboard},
     wheel::Wheel,
 };
 use crate::{
@@ -185,7 +185,7 @@ impl Warp {
     }
 
     #[inline(always)]
-    pub fn wait_for<O: Observer>(&mut self, completion: Completion, cx: &mut LaunchContext<O>) {
+    pub fn wait_for<O: Observer>(&mut self, completion: ReadyAt, cx: &mut LaunchContext<O>) {
         let cycles = completion.cycle().saturating_sub(cx.elapsed(self.accounted));
         if cycles > 0 {
             let (reason, cause) = completion.blame();

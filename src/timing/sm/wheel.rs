@@ -25,7 +25,7 @@ impl Wheel {
     }
 
     /// No warp may be due before `now`.
-    pub fn turn_to(&mut self, now: u64) {
+    pub fn advance_to(&mut self, now: u64) {
         self.occupied >>= (now - self.now).min(HORIZON - 1);
         self.now = now;
         if self.next_far <= now {
@@ -76,7 +76,7 @@ mod tests {
         }
         let mut woken = Vec::new();
         while wheel.next_cycle() != NEVER {
-            wheel.turn_to(wheel.next_cycle());
+            wheel.advance_to(wheel.next_cycle());
             woken.extend(wheel.take().iter().map(|warp| (wheel.now, warp.0)));
         }
         assert_eq!(woken, [(5, 2), (5, 4), (63, 0), (64, 1), (100, 5), (1000, 3)]);

@@ -30,7 +30,7 @@ use self::{
 };
 use crate::{
     diagnostic::{Diagnostic, Result},
-    emu::{Controls, Launch, Machine, Memory, Session},
+    emu::{Controls, EmulatorConfig, Launch, Memory, Session},
     isa::Program,
 };
 
@@ -49,7 +49,7 @@ impl Checker {
     pub fn check(
         &mut self,
         launch: &Launch,
-        machine: &Machine,
+        machine: &EmulatorConfig,
         controls: &Controls,
         memory: &mut Memory,
     ) -> Result<()> {

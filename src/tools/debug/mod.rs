@@ -25,7 +25,7 @@ use self::{
 };
 use crate::{
     diagnostic::{Diagnostic, Result},
-    emu::{Controls, Launch, Machine, Memory, Session},
+    emu::{Controls, EmulatorConfig, Launch, Memory, Session},
     isa::{Program, names},
 };
 
@@ -72,7 +72,7 @@ impl Debugger {
     pub fn debug(
         &mut self,
         launch: &Launch,
-        machine: &Machine,
+        machine: &EmulatorConfig,
         controls: &Controls,
         memory: &mut Memory,
         console: &mut dyn Console,

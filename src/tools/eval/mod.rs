@@ -67,7 +67,7 @@ pub fn evaluate(instructions: &str, controls: &Controls) -> Result<Evaluation> {
 
 fn run(kernel: &Arc<SourceFile>, results: usize, controls: &Controls) -> Result<Vec<u64>> {
     let mut device =
-        Simulator::new(&Gpu::load(&Gpu::default_name(None), &[])?, SimulatorMode::Untimed { counts: false });
+        Simulator::new(&Gpu::load(&Gpu::default_name(None), &[])?, SimulatorMode::Untimed { collects_metrics: false });
     let module = device.load_ptx(kernel)?;
     let stored = device.allocate("results", None, HostBuffer::zeroed((results * LANES * size_of::<u64>()) as u64)?)?;
     let shape = LaunchShape { grid: Extent([1; 3]), block: Extent([LANES as u32, 1, 1]), dynamic_shared_bytes: 0 };

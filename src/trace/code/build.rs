@@ -87,10 +87,9 @@ impl TableBuilder<'_> {
         let gpu = self.gpu;
         let sequence = gpu.cost(instruction).micro_ops;
         let may_leave_sm = matches!(instruction.space(), Some(Space::Global | Space::Local | Space::Generic));
-        let is_ordered = instruction.is_ordered() && (may_leave_sm || instruction.opcode == Opcode::Service);
+        let syncs_sms = instruction.is_ordered() && (may_leave_sm || instruction.opcode == Opcode::Service);
         let mut micro_ops = self.intern(&sequence);
-        let first =
-            micro_ops.next().map(|index| MicroOp { may_leave_sm, is_ordered, ..self.micro_ops[index as usize] });
+        let first = micro_ops.next().map(|index| MicroOp { may_leave_sm, syncs_sms, ..self.micro_ops[index as usize] });
 
         let register = |index: u32| TrackedRegister(TrackedRegister::FIRST + index as u16);
         let predicate = |pred: Pred| register(self.kernel.registers + pred.0);

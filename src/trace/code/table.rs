@@ -59,7 +59,7 @@ pub struct MicroOp {
     /// Whether it is an access that may reach the L1, and so cannot issue while that is full.
     pub may_leave_sm: bool,
     /// Whether other SMs could tell when it happens, so that they must have been simulated up to its cycle.
-    pub is_ordered: bool,
+    pub syncs_sms: bool,
     /// To the instruction's next micro-op, or from the last to the result.
     pub latency: u32,
     /// How long it occupies the pipeline.

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 
 use crate::{
     device::{
-        Card, Completion, Controls, Device, HostBuffer, KernelLaunch, Simulator,
+        Card, Controls, Device, FinishedLaunch, HostBuffer, KernelLaunch, Simulator,
         card::{CardCompletion, CardSpec},
     },
     diagnostic::{Diagnostic, Result, SourceFile},
@@ -23,7 +23,7 @@ const KERNEL: &str = "probe";
 
 /// A device that can say how many cycles a whole launch took.
 pub trait Subject: Device {
-    fn cycles(&self, completion: &Self::Completion) -> f64;
+    fn cycles(&self, completion: &Self::FinishedLaunch) -> f64;
 }
 
 impl Subject for Card {
@@ -33,7 +33,7 @@ impl Subject for Card {
 }
 
 impl Subject for Simulator {
-    fn cycles(&self, completion: &Completion) -> f64 {
+    fn cycles(&self, completion: &FinishedLaunch) -> f64 {
         completion.report.cycles() as f64
     }
 }

@@ -10,13 +10,13 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 #[cfg(target_arch = "x86_64")]
 use crate::simd::{VECTORS, Vectors};
 
-pub const LINE_WORDS: usize = 16;
+pub const CHUNK_WORDS: usize = 16;
 
 /// As many words as a cache line of the host holds. It need not be aligned as one.
-pub type Line = [u32; LINE_WORDS];
+pub type Chunk = [u32; CHUNK_WORDS];
 
 #[inline(always)]
-pub fn load_line(from: &[AtomicU32; LINE_WORDS], to: &mut Line) {
+pub fn load_chunk(from: &[AtomicU32; CHUNK_WORDS], to: &mut Chunk) {
     #[cfg(target_arch = "x86_64")]
     match *VECTORS {
         // SAFETY: the processor has AVX-512; both are 64 valid bytes, and `to` is ours alone.
@@ -29,7 +29,7 @@ pub fn load_line(from: &[AtomicU32; LINE_WORDS], to: &mut Line) {
 }
 
 #[inline(always)]
-pub fn store_line(from: &Line, to: &[AtomicU32; LINE_WORDS]) {
+pub fn store_chunk(from: &Chunk, to: &[AtomicU32; CHUNK_WORDS]) {
     #[cfg(target_arch = "x86_64")]
     match *VECTORS {
         // SAFETY: the processor has AVX-512; both are 64 valid bytes, and atomics may be written through `&`.
@@ -52,9 +52,9 @@ mod x86 {
         // SAFETY: it touches those bytes and one declared register.
         unsafe {
             asm!(
-                "vmovdqu32 {line}, [{from}]",
-                "vmovdqu32 [{to}], {line}",
-                from = in(reg) from, to = in(reg) to, line = out(zmm_reg) _,
+                "vmovdqu32 {chunk}, [{from}]",
+                "vmovdqu32 [{to}], {chunk}",
+                from = in(reg) from, to = in(reg) to, chunk = out(zmm_reg) _,
                 options(nostack, preserves_flags),
             );
         }
