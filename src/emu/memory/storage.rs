@@ -22,7 +22,8 @@ pub struct HostBuffer {
 
 impl HostBuffer {
     pub fn zeroed(bytes: u64) -> Result<Self, Diagnostic> {
-        let mapped = usize::try_from(bytes | 3).map_or(usize::MAX, |last| last.saturating_add(1));
+        // Whole words and no more, since Linux aligns only whole numbers of huge pages.
+        let mapped = usize::try_from(bytes.max(1).div_ceil(4)).map_or(usize::MAX, |words| words.saturating_mul(4));
         let pages = MmapMut::map_anon(mapped)
             .map_err(|error| Diagnostic::error(format!("cannot set aside {bytes} bytes: {error}")))?;
         // Only a hint: page faults are most of the cost of a short run.
@@ -36,14 +37,14 @@ impl Deref for HostBuffer {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
-        // SAFETY: the mapping is longer than this, and changes only through `&mut self` or inside a `DeviceBuffer`.
+        // SAFETY: the mapping is at least this long, and changes only through `&mut self` or inside a `DeviceBuffer`.
         unsafe { slice::from_raw_parts(self.pages.as_ptr(), self.bytes) }
     }
 }
 
 impl DerefMut for HostBuffer {
     fn deref_mut(&mut self) -> &mut [u8] {
-        // SAFETY: the mapping is longer than this, and `&mut self` excludes every other access.
+        // SAFETY: the mapping is at least this long, and `&mut self` excludes every other access.
         unsafe { slice::from_raw_parts_mut(self.pages.as_mut_ptr(), self.bytes) }
     }
 }
