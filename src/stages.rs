@@ -116,7 +116,9 @@ fn steps(simulation: &Simulation, controls: &Controls) -> String {
     let mut trace = Trace::read(Cursor::new(bytes), "trace").unwrap();
     let mut replay = trace.replay(0, 32).unwrap();
     replay.start_block(0, 0, 0).unwrap();
-    let (mut text, mut steps, mut next) = (String::new(), Steps::default(), Next::At(0));
+    let mut text = String::new();
+    let mut steps = Steps::default();
+    let mut next = Next::At(0);
     while next != Next::Exited {
         next = replay.pull(0, 0, 0, &mut steps).unwrap();
         for step in &steps.steps {
@@ -131,11 +133,14 @@ fn steps(simulation: &Simulation, controls: &Controls) -> String {
 /// `launch` is a small one, in place of the example's own.
 fn snapshot(path: &str, gpu: &str, launch: &str) {
     let text = std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("examples").join(path)).unwrap();
-    let (source, gpu) = (SourceFile::new(path, text), Gpu::load(gpu, &[]).unwrap());
+    let source = SourceFile::new(path, text);
+    let gpu = Gpu::load(gpu, &[]).unwrap();
     let launch = SourceFile::new("launch", format!("source = '{path}'\n{launch}"));
-    let (file, module) = (LaunchFile::parse(&launch, Path::new("")).unwrap(), Module::from_ptx(&source).unwrap());
+    let file = LaunchFile::parse(&launch, Path::new("")).unwrap();
+    let module = Module::from_ptx(&source).unwrap();
     let simulation = Simulation::assemble(file, module, gpu.clone(), &Assembly::default()).unwrap();
-    let (interrupted, blocks_done) = (&AtomicBool::new(false), &AtomicU64::new(0));
+    let interrupted = &AtomicBool::new(false);
+    let blocks_done = &AtomicU64::new(0);
     let controls = Controls { jobs: 1, max_instructions: None, interrupted, blocks_done, print: &|_| () };
     let stages = [
         ("tokens", tokens(&source)),

@@ -35,7 +35,8 @@ impl Arguments {
         }
         let output = Output::claim_new(&path)?;
         let absolute = |relative| path::absolute(relative).map_err(|error| cannot_write(&path, error));
-        let (source, written) = (absolute(&self.source)?, absolute(&path)?);
+        let source = absolute(&self.source)?;
+        let written = absolute(&path)?;
         let from_file = written.parent().and_then(|folder| source.strip_prefix(folder).ok()).unwrap_or(&source);
         output.write_all(draft(from_file, module.program(), kernel))?;
         terminal::print(format!("Wrote {0}. Edit it, then: warpsim run {0}\n", path.display()))

@@ -92,7 +92,8 @@ impl<'a> Session<'a> {
         while self.started_early.remove(&self.next_block) {
             self.next_block += 1;
         }
-        let (blocks, context) = (&self.state.blocks, &self.context);
+        let blocks = &self.state.blocks;
+        let context = &self.context;
         let resident = blocks.iter().filter(|block| block.live_warps > 0).count() as u64;
         if self.next_block < context.launch.shape.grid.count() && resident < context.machine.resident_blocks.max(1) {
             return self.slot_of(self.next_block);

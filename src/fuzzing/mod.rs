@@ -66,7 +66,8 @@ pub fn object(input: &[u8]) {
 /// Reads a launch file, and runs it if it is small. What follows a NUL is the file `x.npy`.
 pub fn launch(input: &[u8]) {
     let mut parts = input.splitn(2, |&byte| byte == 0);
-    let (toml, folder) = (text(parts.next().unwrap_or_default()), tempfile::tempdir().expect("a temporary folder"));
+    let toml = text(parts.next().unwrap_or_default());
+    let folder = tempfile::tempdir().expect("a temporary folder");
     std::fs::write(folder.path().join("x.npy"), parts.next().unwrap_or_default()).expect("a temporary file");
     explain(LaunchFile::parse(&toml, folder.path()).and_then(|file| {
         let bytes: u64 = file.buffers.values().map(|buffer| buffer.value.bytes()).sum();
@@ -90,7 +91,8 @@ pub fn trace(input: &[u8]) {
         if trace.header.gpu != "gtx480" {
             simulation::replay_gpu(&trace, &Choices::default())?;
         }
-        let (gpu, mut timelines) = (&GPUS[input.len() % GPUS.len()], timelines());
+        let gpu = &GPUS[input.len() % GPUS.len()];
+        let mut timelines = timelines();
         let (report, _) =
             simulation::replay(&mut trace, gpu, &controls(), TIMING, simulation::Collector::new(Some(&mut timelines)))?;
         show(&Pictures { gpu, program: &trace.program, report: &report, timelines: &timelines });

@@ -18,7 +18,8 @@ fn a_shown_description_has_units_peaks_and_origins_and_times_as_the_original() {
     for part in ["141.7 GB/s", "clock_mhz.published = 1296", "[MHz]", ".fitted = ", ".guessed = "] {
         assert!(shown.contains(part), "{part}");
     }
-    let (scratch, launch) = (Scratch::with(&[("mine.toml", &shown)]), root().join("examples/saxpy/saxpy.toml"));
+    let scratch = Scratch::with(&[("mine.toml", &shown)]);
+    let launch = root().join("examples/saxpy/saxpy.toml");
     let time = |gpu| scratch.warpsim(&["run", launch.to_str().unwrap(), "--gpu", gpu, "--json", "-"]).json();
     assert_eq!(time("mine.toml")["launches"][0]["cycles"], time("gtx280")["launches"][0]["cycles"]);
 }
@@ -127,7 +128,8 @@ proptest! {
         };
         command(&["emu", "k.toml", "--out", "plain"], &[]);
         command(&["emu", "k.toml", "--trace", "k.trace"], &settings);
-        let (run, replay) = (command(&["run", "k.toml", "--out", "timed"], &settings), command(&["replay", "k.trace"], &settings));
+        let run = command(&["run", "k.toml", "--out", "timed"], &settings);
+        let replay = command(&["replay", "k.trace"], &settings);
         prop_assert!(scratch.read("timed/out.npy") == scratch.read("plain/out.npy"));
         prop_assert_eq!((&run["cycles"], &run["metrics"]), (&replay["cycles"], &replay["metrics"]));
     }

@@ -15,7 +15,8 @@ fn read(path: &str) -> String {
 
 #[test]
 fn without_a_gpu_both_commands_say_so_in_one_line() {
-    let (scratch, launch) = (Scratch::with(&[]), root().join("examples/saxpy/saxpy.toml"));
+    let scratch = Scratch::with(&[]);
+    let launch = root().join("examples/saxpy/saxpy.toml");
     for arguments in [&["verify", launch.to_str().unwrap()][..], &["calibrate"]] {
         let mut command = command_in(&scratch.path(""), arguments);
         command.env("CUDA_VISIBLE_DEVICES", "");

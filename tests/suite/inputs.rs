@@ -109,7 +109,8 @@ fn what_is_past_a_limit_is_refused_in_little_memory() {
     let launch = |buffer: &str, more: &str| {
         format!("source = 'sum.ptx'\nbuffers.x = {{ {buffer} }}\n[[launch]]\nargs = ['x', 'x', 1]\n{more}\n")
     };
-    let (small, one) = ("type = 'u32', count = 64", "grid = 1\nblock = 1");
+    let small = "type = 'u32', count = 64";
+    let one = "grid = 1\nblock = 1";
     let nested = "[".repeat(500);
     let npy =
         |header: &str| [&b"\x93NUMPY\x01\x00"[..], &(header.len() as u16).to_le_bytes(), header.as_bytes()].concat();

@@ -38,7 +38,8 @@ impl Code {
     /// Every instruction with the first text is above every one with the second.
     #[track_caller]
     fn puts(&self, first: &str, second: &str) -> &Self {
-        let (last, next) = (self.places(first).pop(), self.places(second).first().copied());
+        let last = self.places(first).pop();
+        let next = self.places(second).first().copied();
         assert!(last.is_some() && last < next, "`{first}` before `{second}` in\n{}", self.0.join("\n"));
         self
     }

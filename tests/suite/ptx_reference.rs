@@ -86,13 +86,15 @@ fn form(opcode: &str, text: &str) -> String {
 }
 
 fn page() -> String {
-    let (table, mut page) = (table(), HEAD.to_owned());
+    let table = table();
+    let mut page = HEAD.to_owned();
     for (family, entries) in families(&table) {
         page += &format!("\n## {}{}\n", family[..1].to_uppercase(), &family[1..]);
         for (names, entry) in entries {
             let opcode = names.split(' ').next().unwrap();
             let forms = entry["forms"].as_array().unwrap().iter().map(|it| form(opcode, it.as_str().unwrap()));
-            let (names, does) = (names.replace(' ', "`, `"), entry["does"].as_str().unwrap());
+            let names = names.replace(' ', "`, `");
+            let does = entry["does"].as_str().unwrap();
             page += &format!("\n### `{names}`\n{does}\n```text\n{}```\n", forms.collect::<String>());
         }
     }
@@ -111,7 +113,8 @@ fn page() -> String {
 
 #[test]
 fn the_manual_lists_every_form() {
-    let (path, page) = (root().join(PAGE), page());
+    let path = root().join(PAGE);
+    let page = page();
     if env::var("INSTA_UPDATE").is_ok_and(|mode| mode == "always") {
         fs::write(&path, &page).unwrap();
     }

@@ -55,9 +55,11 @@ impl Form {
 
     /// The body may also use `%thread`, and its operands' addresses `%pa0`, `%pd0`, ...
     fn kernel(&self, number: usize) -> String {
-        let (mut before, mut after) = (String::new(), String::new());
+        let mut before = String::new();
+        let mut after = String::new();
         for (x, column) in self.operands() {
-            let (ty, width) = (column.register_type(), column.width());
+            let ty = column.register_type();
+            let width = column.width();
             before += &format!(
                 ".reg .{ty} %{x}; .reg .u64 %p{x}; ld.param.u64 %p{x}, [{x}]; cvta.to.global.u64 %p{x}, %p{x}; \
                  mad.wide.u32 %p{x}, %thread, {}, %p{x};\n",
@@ -81,9 +83,13 @@ impl Form {
 
     /// Its part of a launch file.
     fn launch(&self, number: usize) -> String {
-        let (mut text, mut arguments, threads) = (String::new(), Vec::new(), self.inputs[0].bits.len());
+        let mut text = String::new();
+        let mut arguments = Vec::new();
+        let threads = self.inputs[0].bits.len();
         for (x, column) in self.operands() {
-            let (name, width, values) = (format!("{} {x}", self.name), column.width(), column.values());
+            let name = format!("{} {x}", self.name);
+            let width = column.width();
+            let values = column.values();
             text += &format!("[buffers.{name:?}]\ntype = 'u{width}'\n");
             text += &match x.starts_with('a') {
                 true => format!("{values}\n"),

@@ -65,7 +65,8 @@ fn every_warp_cycle_has_one_reason() {
 #[test]
 fn the_three_commands_keep_the_json_contract() {
     let scratch = Scratch::with(&[]);
-    let (launch_file, trace) = (root().join(SUM), scratch.path("sum.trace"));
+    let launch_file = root().join(SUM);
+    let trace = scratch.path("sum.trace");
     let [launch_file, trace] = [&launch_file, &trace].map(|path| path.to_str().unwrap());
     let emulated = warpsim(&["emu", launch_file, "--gpu", "gtx480", "--trace", trace, "--json", "-"]).json();
     let run = warpsim(&["run", launch_file, "--gpu", "gtx480", "--json", "-"]).json();
@@ -75,7 +76,8 @@ fn the_three_commands_keep_the_json_contract() {
     assert_eq!(replayed["launches"], run["launches"]);
     assert_eq!([&run["schema"], &run["gpu"]], [&Value::from(1), &"gtx480".into()]);
 
-    let (timed, untimed) = (&run["launches"][0], &emulated["launches"][0]);
+    let timed = &run["launches"][0];
+    let untimed = &emulated["launches"][0];
     assert!(timed["cycles"].is_u64() && timed["seconds"].is_f64() && untimed.get("cycles").is_none());
     assert_eq!([&timed["kernel"], &timed["registers"]], [&untimed["kernel"], &untimed["registers"]]);
     for name in untimed["metrics"].as_object().unwrap().keys() {

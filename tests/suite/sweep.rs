@@ -27,7 +27,8 @@ fn each_point_is_what_run_gives_and_the_fastest_is_marked() {
     let report = sweep(&scratch, "--gpu gtx280,gtx480 --unroll 1,4 --json -").json();
     assert_eq!(report["points"][1]["settings"], json!({ "gpu": "gtx280", "unroll": 4 }));
     for point in report["points"].as_array().unwrap() {
-        let (gpu, unroll) = (point["settings"]["gpu"].as_str().unwrap(), point["settings"]["unroll"].to_string());
+        let gpu = point["settings"]["gpu"].as_str().unwrap();
+        let unroll = point["settings"]["unroll"].to_string();
         let run = scratch.warpsim(&["run", "sum.toml", "--gpu", gpu, "--unroll", &unroll, "--json", "-"]).json();
         assert_eq!(point["cycles"], run["launches"][0]["cycles"]);
         assert!(

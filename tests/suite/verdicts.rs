@@ -18,7 +18,8 @@ fn cycles_with(example: &str, relief: &Value) -> f64 {
 fn holds(name: &str, bound: &str, innocent: &str) {
     let example = format!("examples/limits/{name}.toml");
     let report = launch(&example, &[]);
-    let (cycles, verdict) = (report["cycles"].as_f64().unwrap(), &report["verdict"]);
+    let cycles = report["cycles"].as_f64().unwrap();
+    let verdict = &report["verdict"];
     assert_eq!(verdict["bound"], bound, "{verdict:#}");
     let relaxed = cycles_with(&example, &verdict["relief"]) / cycles;
     assert!(relaxed < 0.85, "relaxing the limit leaves {relaxed} of the time: {verdict:#}");
@@ -79,7 +80,8 @@ fn the_flag_that_the_advice_names_makes_the_kernel_faster() {
 #[test]
 fn camping_is_found_although_it_moves_from_partition_to_partition() {
     let report = launch("examples/transpose/naive.toml", &["--gpu", "gtx280"]);
-    let (verdict, ports) = (&report["verdict"], &report["units"][0]);
+    let verdict = &report["verdict"];
+    let ports = &report["units"][0];
     assert!(verdict["bound"] == "interconnect" && verdict["advice"].to_string().contains("camp"), "{verdict:#}");
     assert!(ports["busy"].as_f64() < Some(0.5) && ports["busiest"].as_f64() > Some(0.7), "{ports}");
 }

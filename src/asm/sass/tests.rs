@@ -201,7 +201,8 @@ proptest! {
 
     #[test]
     fn an_edited_file_is_refused_or_valid(at in 0..EVERYTHING.len(), length in 0..12usize, patch in "[ -~\n]{0,3}") {
-        let (before, after) = (EVERYTHING.get(..at), EVERYTHING.get(at + length..));
+        let before = EVERYTHING.get(..at);
+        let after = EVERYTHING.get(at + length..);
         let text = [before.unwrap_or_default(), &patch, after.unwrap_or_default()].concat();
         if let Ok((program, _)) = assemble(&SourceFile::new("test.sass", text)) {
             prop_assert_eq!(program.validate(), Ok(()));

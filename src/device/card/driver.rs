@@ -148,7 +148,8 @@ impl Driver {
     }
 
     pub fn function(&self, module: DriverModule, name: &str) -> Result<Function> {
-        let (mut function, name) = (null_mut(), format!("{name}\0"));
+        let mut function = null_mut();
+        let name = format!("{name}\0");
         // SAFETY: `function` has room for a handle, and the name ends in NUL.
         unsafe {
             call!(self, cuModuleGetFunction(&mut function => *mut Handle, module.0 => Handle, name.as_ptr() => *const u8))
@@ -166,7 +167,8 @@ impl Driver {
 
     /// The address of a module's variable.
     pub fn variable(&self, module: DriverModule, name: &str) -> Result<u64> {
-        let (mut address, name) = (0, format!("{name}\0"));
+        let mut address = 0;
+        let name = format!("{name}\0");
         // SAFETY: `address` has room for an address, the size may be null, and the name ends in NUL.
         unsafe {
             call!(self, cuModuleGetGlobal_v2(

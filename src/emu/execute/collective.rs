@@ -53,7 +53,8 @@ impl Collective<'_> {
 
     /// Lanes at different instructions name different registers, so their operands are brought together first.
     fn run_staged(&mut self, operation: &Operation, participants: &Participants, half: usize) {
-        let (ops, code) = (&self.context.code.ops, &self.context.launch.kernel.code);
+        let ops = &self.context.code.ops;
+        let code = &self.context.launch.kernel.code;
         let mut registers = self.registers.half(half);
         for &(pc, lanes) in participants {
             let op = &ops[pc as usize];

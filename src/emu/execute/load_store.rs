@@ -125,7 +125,8 @@ impl LoadStoreUnit<'_> {
         writes: bool,
     ) -> Option<()> {
         let first = addresses[lanes.trailing_zeros() as usize % LANES];
-        let (space, bytes) = (operand.space, operand.bytes);
+        let space = operand.space;
+        let bytes = operand.bytes;
         if space == Space::Local {
             if bytes < 4 || lanes & lanes_where(addresses, |address| address != first) != 0 {
                 return None;

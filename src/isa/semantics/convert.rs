@@ -54,7 +54,8 @@ fn integer_to_float(instruction: &Instruction, to: Type, from: Type) -> Operatio
     };
     common.unwrap_or_else(|| match Precision::of(instruction, to) {
         Some(p) => scalar(instruction, move |[a, ..]| {
-            let (high, low) = ((a >> 32) as i64 as f64 * (1_u64 << 32) as f64, f64::from(a as u32));
+            let high = (a >> 32) as i64 as f64 * (1_u64 << 32) as f64;
+            let low = f64::from(a as u32);
             p.round(Direction::of(Rounding::NearestEven).sum(high, low)).into()
         }),
         None => scalar(instruction, move |[a, ..]| {

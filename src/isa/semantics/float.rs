@@ -90,7 +90,9 @@ fn flushing(opcode: Opcode) -> Option<Operation> {
         Opcode::Fadd => inlined!(|a: f32, b: f32| canonical(flush(flush(a) + flush(b)))),
         Opcode::Fmul => inlined!(|a: f32, b: f32| flushed_product(a, b)),
         Opcode::Ffma => inlined!(|a: f32, b: f32, c: f32| {
-            let (a, b, c) = (flush(a), flush(b), flush(c));
+            let a = flush(a);
+            let b = flush(b);
+            let c = flush(c);
             flush_result(a.mul_add(b, c), (a + a).mul_add(b, c + c))
         }),
         _ => return None,
@@ -132,7 +134,8 @@ pub fn flush(x: f32) -> f32 {
 
 #[inline(always)]
 pub fn flushed_product(a: f32, b: f32) -> u32 {
-    let (a, b) = (flush(a), flush(b));
+    let a = flush(a);
+    let b = flush(b);
     flush_result(a * b, (a + a) * b)
 }
 
@@ -170,9 +173,11 @@ impl MinMax {
         let format = p.format;
         let ignored = if self.xor_sign { format.sign } else { 0 };
         let sign = (a ^ b) & ignored;
-        let (a, b) = (a & !ignored, b & !ignored);
+        let a = a & !ignored;
+        let b = b & !ignored;
         let rank = |bits: u32| format.magnitude(bits) as i32 ^ -i32::from(bits & format.sign != 0);
-        let (a_is_nan, b_is_nan) = (format.is_nan(a), format.is_nan(b));
+        let a_is_nan = format.is_nan(a);
+        let b_is_nan = format.is_nan(b);
         let ordered_a = !(a_is_nan | b_is_nan) & ((rank(a) < rank(b)) == self.is_min);
         let takes_a = ordered_a | a_is_nan & self.keeps_nan | b_is_nan & !self.keeps_nan;
         exact_result(p, if takes_a { a } else { b } | sign)

@@ -64,7 +64,8 @@ fn add(instruction: &Instruction) -> Operation {
 /// The sum of two unsigned values and a carry, and the carry out of that sum.
 macro_rules! carrying_add {
     ($a:expr, $b:expr, $carry:expr) => {{
-        let (a, carry) = ($a, $carry);
+        let a = $a;
+        let carry = $carry;
         let sum = a.wrapping_add($b).wrapping_add(carry.into());
         (sum, (sum < a) | (sum == a) & carry)
     }};
@@ -159,7 +160,8 @@ fn shift_and_add(instruction: &Instruction) -> Option<Operation> {
 /// `a << count` for a count below 32, by words.
 #[inline(always)]
 pub fn shift_pair_left(a: u64, count: u32) -> u64 {
-    let (low, high) = (a as u32, (a >> 32) as u32);
+    let low = a as u32;
+    let high = (a >> 32) as u32;
     u64::from_words(low.wrapping_shl(count), high.wrapping_shl(count) | (low >> 1).wrapping_shr(!count))
 }
 

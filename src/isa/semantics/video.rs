@@ -112,7 +112,8 @@ fn on_all_parts(instruction: &Instruction, selectors: Selectors, signed: [bool; 
 /// The H100 has no scalar video instructions. NVIDIA's assembler emulates them, and this follows it where it departs
 /// from the manual: in the helpers below, and in taking `.h1` from the upper half of the value.
 fn on_one_part(instruction: &Instruction, selectors: Selectors, signed: [bool; 3]) -> Option<Operation> {
-    let (left, right) = (selectors.field(0, signed[1])?, selectors.field(1, signed[2])?);
+    let left = selectors.field(0, signed[1])?;
+    let right = selectors.field(1, signed[2])?;
     let is_comparison = Relation::of(instruction.modifiers).is_some();
     let to = selectors.field(2, signed[usize::from(is_comparison)])?;
     let dropped = if (to.start, to.bits) == (16, 16) { 16 } else { 0 };
@@ -157,7 +158,8 @@ fn second_operation(instruction: &Instruction, code: u32, signed: bool) -> Optio
 
 /// Whatever their types, the three sources count as signed words, in a sum of 64 bits.
 fn multiply_add(instruction: &Instruction, selectors: Selectors, signed: [bool; 3]) -> Option<Operation> {
-    let (left, right) = (selectors.field(0, signed[1])?, selectors.field(1, signed[2])?);
+    let left = selectors.field(0, signed[1])?;
+    let right = selectors.field(1, signed[2])?;
     let [negates_product, negates_c, plus_one] = [1, 2, 4].map(|flag| selectors.nibble(5) & flag != 0);
     let is_signed = signed[1] || signed[2] || negates_product || negates_c;
     let shift = selectors.nibble(4);

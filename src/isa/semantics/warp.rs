@@ -44,11 +44,9 @@ fn shuffle(
     widest(
         #[inline(always)]
         move |registers, operands, enabled| {
-            let (a, b, c) = (
-                registers.get(operands.sources[0]),
-                registers.get(operands.sources[1]),
-                registers.get(operands.sources[2]),
-            );
+            let a = registers.get(operands.sources[0]);
+            let b = registers.get(operands.sources[1]);
+            let c = registers.get(operands.sources[2]);
             let mut sources = Vector::ZERO;
             let mut valid = Vector::ZERO;
             for at in 0..LANES {

@@ -170,7 +170,8 @@ impl<'a> Target<'a> {
 
     /// Whether a step that began at `start`, `start_depth` frames deep, is over.
     fn has_arrived(&self, motion: Motion, start: Pc, start_depth: usize) -> bool {
-        let (warp, source) = (self.warp(), self.source);
+        let warp = self.warp();
+        let source = self.source;
         let pc = warp.pc();
         let depth = source.frames(&warp).len();
         let has_moved = match source.language {

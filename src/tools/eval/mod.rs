@@ -43,7 +43,8 @@ struct Shown {
 impl Shown {
     fn new(name: &str, lane: Option<usize>, ty: Type, bits: u64) -> Self {
         let bits = value::own_bits(bits, ty);
-        let (hex, decimal) = (value::hexadecimal(bits, ty), value::decimal(bits, ty));
+        let hex = value::hexadecimal(bits, ty);
+        let decimal = value::decimal(bits, ty);
         Self { name: name.to_owned(), lane, ty: ty.name(), hex, decimal }
     }
 }
@@ -88,7 +89,8 @@ impl fmt::Display for Evaluation {
         });
         let rows: Vec<_> = sources.chain(results).collect();
         let widest = |width: fn(&(String, &Shown)) -> usize| rows.iter().map(width).max().unwrap_or(0);
-        let (labels, digits) = (widest(|row| row.0.len()), widest(|row| row.1.hex.len()));
+        let labels = widest(|row| row.0.len());
+        let digits = widest(|row| row.1.hex.len());
         let numbers = widest(|row| row.1.decimal.len());
         writeln!(f, "{}", self.instructions)?;
         rows.iter().try_for_each(|(label, Shown { hex, decimal, ty, .. })| {

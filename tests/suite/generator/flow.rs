@@ -24,7 +24,8 @@ impl Generator {
 
     /// A guard, and whether threads may disagree on it.
     fn condition(&mut self) -> (String, bool) {
-        let (q, not) = (self.fresh(), self.pick(&["", "!"]));
+        let q = self.fresh();
+        let not = self.pick(&["", "!"]);
         match self.below(4) {
             0 => return (format!("@{not}{}", self.predicate()), true),
             1 => emit!(self, "and.b32 t{q}, {}, {};\nsetp.eq.u32 q{q}, t{q}, 0;", self.word(), self.pick(&[1, 6, 28])),
@@ -63,10 +64,12 @@ impl Generator {
     fn counted_loop(&mut self, mut scope: Scope) {
         let [i, trips, bound, step, top, next, after] = [(); 7].map(|()| self.fresh());
         let (bits, kind) = self.pick(&[(32, 't'), (32, 't'), (32, 't'), (64, 'w')]);
-        let (sign, ascends, stride) =
-            (self.pick(&['s', 'u']), !self.one_in(3), self.pick(&[1, 1, 1, 2, 3, 64, 1 << 26]));
+        let sign = self.pick(&['s', 'u']);
+        let ascends = !self.one_in(3);
+        let stride = self.pick(&[1, 1, 1, 2, 3, 64, 1 << 26]);
         let [counter, bound, step] = [i, bound, step].map(|number| format!("{kind}{number}"));
-        let (ty, delta) = (format!("{sign}{bits}"), if ascends { stride } else { -stride });
+        let ty = format!("{sign}{bits}");
+        let delta = if ascends { stride } else { -stride };
 
         let source = [self.below(12).to_string(), "n".into(), self.word()];
         let choice = self.below(3) as usize;
@@ -140,7 +143,8 @@ impl Generator {
 
     /// Blocks that jump to each other at random until their fuel runs out: cycles with several entries, among others.
     fn tangle(&mut self, scope: Scope) {
-        let (fuel, after) = (self.fresh(), self.fresh());
+        let fuel = self.fresh();
+        let after = self.fresh();
         let labels: Vec<u64> = (0..=self.below(4)).map(|_| self.fresh()).collect();
         emit!(self, "mov.u32 t{fuel}, {};", self.below(8));
         let (guard, _) = self.condition();
@@ -156,7 +160,9 @@ impl Generator {
 
     /// Work that needs the whole block to be here.
     fn cooperation(&mut self) {
-        let (to, from, t) = (self.word(), self.word(), self.fresh());
+        let to = self.word();
+        let from = self.word();
+        let t = self.fresh();
         match self.below(4) {
             0 => emit!(
                 self,

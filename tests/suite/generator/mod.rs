@@ -15,7 +15,8 @@ const PREDICATES: u64 = 10;
 
 /// A launch file for the kernel in `source`.
 pub fn launch_file(source: &str, seed: u64) -> String {
-    let (words, uniform) = (GRID * BLOCK * (SCRATCH_WORDS + FINAL_WORDS) + 1, seed % 13);
+    let words = GRID * BLOCK * (SCRATCH_WORDS + FINAL_WORDS) + 1;
+    let uniform = seed % 13;
     format!(
         "source = \"{source}\"\n\n[buffers]\ninput = {{ type = \"u32\", count = 1024, random = {{ seed = {seed} }} }}\n\
          out = {{ type = \"u32\", count = {words} }}\n\n\

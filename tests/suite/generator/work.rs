@@ -113,7 +113,8 @@ impl Generator {
             _ => self.pick(ARITHMETIC).into(),
         };
         // The guard is a copy, so that it holds for the whole template even if that changes the predicate.
-        let (copy, is_guarded) = (self.fresh(), self.one_in(6));
+        let copy = self.fresh();
+        let is_guarded = self.one_in(6);
         if is_guarded {
             emit!(self, "{}.pred q{copy}, {};", self.pick(&["mov", "not"]), self.predicate());
         }
@@ -125,7 +126,8 @@ impl Generator {
 
     /// Computes an address in the thread's own part of some space, and gives a template that uses it.
     fn access(&mut self) -> String {
-        let (at, offset) = (self.fresh(), self.below(SCRATCH_WORDS / 4) * 16);
+        let at = self.fresh();
+        let offset = self.below(SCRATCH_WORDS / 4) * 16;
         let (space, base) =
             self.pick(&[(".global", "mine"), (".shared", "tile"), (".shared", "tile"), (".local", "stack")]);
         emit!(self, "and.b32 t{at}, {}, 7;\nadd.u32 t{at}, t{at}, {};", self.word(), self.below(SCRATCH_WORDS - 7));

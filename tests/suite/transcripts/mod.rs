@@ -22,7 +22,8 @@ fn with_true_output(page: &str) -> String {
     scratch.warpsim(&["examples", "--write", "."]).success();
     fs::create_dir(scratch.path("tests")).unwrap();
     std::os::unix::fs::symlink(root().join("tests/validation"), scratch.path("tests/validation")).unwrap();
-    let (mut rewritten, mut is_transcript) = (String::new(), false);
+    let mut rewritten = String::new();
+    let mut is_transcript = false;
     for line in page.lines() {
         let is_fence = line.starts_with("```");
         let command = line.strip_prefix("$ ").filter(|_| is_transcript);
@@ -40,7 +41,8 @@ fn settle(path: &Path, current: &str) -> String {
     if env::var_os("UPDATE_TRANSCRIPTS").is_some() {
         fs::write(path, current).unwrap();
     }
-    let (page, name) = (fs::read_to_string(path).unwrap(), path.display().to_string());
+    let page = fs::read_to_string(path).unwrap();
+    let name = path.display().to_string();
     let input = imara_diff::InternedInput::new(page.as_str(), current);
     let diff = imara_diff::Diff::compute(imara_diff::Algorithm::Histogram, &input);
     let printer = imara_diff::BasicLineDiffPrinter(&input.interner);

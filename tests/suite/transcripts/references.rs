@@ -61,7 +61,8 @@ fn explanation(name: &str) -> [String; 6] {
 
 #[test]
 fn counters() {
-    let (listing, mut page) = (warpsim(&["metrics"]).success(), COUNTERS.to_owned());
+    let listing = warpsim(&["metrics"]).success();
+    let mut page = COUNTERS.to_owned();
     let code = |name: String| if name == "(none)" { String::new() } else { format!("`{name}`") };
     for name in names_under(&listing, "metric ") {
         let [meaning, unit, level, nvprof, nsight, commands] = explanation(name);

@@ -51,7 +51,8 @@ impl<const N: usize> Table<N> {
 /// The top 15 bits of a position's square, from a squarer that leaves out every partial product below them.
 #[inline(always)]
 fn rough_square(position: i32) -> i32 {
-    let (high, low) = (position >> 10, position & 1023);
+    let high = position >> 10;
+    let low = position & 1023;
     let mut square = 2 * high * high;
     for bit in 0..7 {
         square += if high >> bit & 1 != 0 { low >> (8 - bit) } else { 0 };

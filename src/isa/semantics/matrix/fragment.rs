@@ -119,7 +119,8 @@ impl Product {
                 _ => (lane(i & 5 | j & 2), j & 5 | i & 2),
             })
         };
-        let (a, b) = (Fragment::new(a, 8, 4, |i, k| (lane(i), k)), Fragment::new(b, 4, COLUMNS, |k, j| (lane(j), k)));
+        let a = Fragment::new(a, 8, 4, |i, k| (lane(i), k));
+        let b = Fragment::new(b, 4, COLUMNS, |k, j| (lane(j), k));
         Self { rows: 8, depth: 4, d: sums(d), a, b, c: sums(c) }
     }
 

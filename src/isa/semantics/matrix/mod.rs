@@ -103,7 +103,8 @@ fn on_doubles(product: Product, rounding: Rounding) -> Operation {
         #[inline(always)]
         move |registers, operands, enabled| {
             let Product { depth, ref d, ref a, ref b, ref c, .. } = product;
-            let (left, right) = (a.doubles(registers, operands.sources[0]), b.doubles(registers, operands.sources[1]));
+            let left = a.doubles(registers, operands.sources[0]);
+            let right = b.doubles(registers, operands.sources[1]);
             let mut sums = c.doubles(registers, operands.sources[2]);
             for (sums, left) in sums.as_chunks_mut::<COLUMNS>().0[..product.rows].iter_mut().zip(left.chunks(depth)) {
                 for (&a, b) in left.iter().zip(right.as_chunks::<COLUMNS>().0) {

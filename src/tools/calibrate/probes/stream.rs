@@ -69,7 +69,9 @@ impl Stream {
             [("TRIPS", &self.trips), ("ACCESSES", &accesses), ("FINISH", &access.finish)];
         let moved = u64::from(self.blocks * THREADS * ACCESSES_A_TRIP) * u64::from(self.trips * access.bytes);
         let probe = Probe::new(name, spec, &fill(include_str!("stream.ptx"), &values), Reading::BytesPerCycle(moved));
-        let (blocks, data_bytes, warm) = (self.blocks, self.bytes, self.warm);
+        let blocks = self.blocks;
+        let data_bytes = self.bytes;
+        let warm = self.warm;
         Probe { blocks, threads: THREADS, shared_bytes: 16 * THREADS, data_bytes, warm, ..probe }
     }
 }

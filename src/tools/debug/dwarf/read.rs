@@ -115,7 +115,8 @@ impl<'a> Unit<'a> {
                 list.extend(self.storage(expression.0).map(|it| (EVERYWHERE, it)))
             }
             Some(AttributeValue::LocationListsRef(offset)) => {
-                let (locations, addresses) = (&self.dwarf.locations, &self.dwarf.debug_addr);
+                let locations = &self.dwarf.locations;
+                let addresses = &self.dwarf.debug_addr;
                 let mut entries =
                     locations.locations(offset, self.header.encoding(), 0, addresses, gimli::DebugAddrBase(0))?;
                 while let Some(gimli::LocationListEntry { range, data }) = entries.next()? {
