@@ -58,15 +58,15 @@ pub fn decode(bytes: &[u8]) -> String {
 }
 
 /// A path as compilers quote it, with C's escapes. Any other backslash is a Windows separator, and stays.
-pub fn unescape_path(quoted: &str) -> String {
+pub fn unescape_path(quoted: &[u8]) -> Vec<u8> {
     let mut path = Vec::new();
-    let mut rest = quoted.as_bytes();
+    let mut rest = quoted;
     loop {
         let (byte, after) = match rest {
-            [] => return decode(&path),
+            [] => return path,
             [b'\\', byte @ (b'\\' | b'"'), after @ ..] => (*byte, after),
-            [b'\\', b'n', after @ ..] if quoted.starts_with('/') => (b'\n', after),
-            [b'\\', b't', after @ ..] if quoted.starts_with('/') => (b'\t', after),
+            [b'\\', b'n', after @ ..] if quoted.starts_with(b"/") => (b'\n', after),
+            [b'\\', b't', after @ ..] if quoted.starts_with(b"/") => (b'\t', after),
             [b'\\', high @ b'0'..=b'3', middle @ b'0'..=b'7', low @ b'0'..=b'7', after @ ..] => {
                 ((high & 7) << 6 | (middle & 7) << 3 | low & 7, after)
             }

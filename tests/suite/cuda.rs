@@ -72,6 +72,18 @@ fn a_header_and_the_source_of_a_listing_are_inputs() {
     }
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_header_whose_name_is_not_utf8_is_an_input() {
+    use std::{ffi::OsStr, os::unix::ffi::OsStrExt};
+    let project = project(&NVCC.replace(r"h\\e.h", r"l\351t.h"));
+    let header = OsStr::from_bytes(b"l\xe9t.h");
+    fs::write(project.path("").join(header), "// a header").unwrap();
+    let mut overwrite = command(&project, &["emu", "k.cu", "--json"]);
+    overwrite.arg(header);
+    assert!(Finished::of(overwrite).failure(2).contains("inputs"));
+}
+
 #[test]
 fn a_failure_of_nvcc_is_passed_on() {
     let project = project("#!/bin/sh\necho 'k.cu(3): error: no' >&2; exit 1");

@@ -6,7 +6,7 @@
 use std::{
     collections::BTreeSet,
     env, fs, io,
-    path::{self, Path},
+    path::{self, Path, PathBuf},
     process::{Command, Stdio},
 };
 
@@ -82,14 +82,23 @@ fn note_headers(folder: &Path) -> io::Result<()> {
     for entry in fs::read_dir(folder)? {
         let path = entry?.path();
         if files::has_extension(&path, &["ii"]) {
-            let text = files::decode(&fs::read(path)?);
-            let markers = text.lines().filter_map(|line| line.strip_prefix("# 1 \"")?.rsplit_once('"'));
-            for header in markers.map(|(header, _flags)| header).collect::<BTreeSet<_>>() {
-                files::note_input(Path::new(&files::unescape_path(header)));
-            }
+            let text = fs::read(path)?;
+            let headers: BTreeSet<_> = text.split(|&byte| byte == b'\n').filter_map(marked_path).collect();
+            headers.iter().for_each(|header| files::note_input(header));
         }
     }
     Ok(())
+}
+
+/// A path need not be UTF-8, so it stays in bytes.
+fn marked_path(line: &[u8]) -> Option<PathBuf> {
+    let quoted = line.strip_prefix(b"# 1 \"")?;
+    let path = files::unescape_path(&quoted[..quoted.iter().rposition(|&byte| byte == b'"')?]);
+    #[cfg(unix)]
+    let path: std::ffi::OsString = std::os::unix::ffi::OsStringExt::from_vec(path);
+    #[cfg(not(unix))]
+    let path = files::decode(&path);
+    Some(path.into())
 }
 
 fn without_path_hashes(ptx: &str) -> String {

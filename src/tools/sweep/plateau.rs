@@ -17,7 +17,7 @@ pub fn plateaus(space: &ParameterSpace, outcomes: &[PointResult]) -> Vec<String>
     let mut sentences = IndexMap::new();
     for axis in space.varied().into_iter().rev().filter(|&axis| space.companions(axis)[0] == axis) {
         let setting = &space.axes[axis].values[0].1;
-        if matches!(setting, AxisValue::Gpu(_)) {
+        if matches!(setting, AxisValue::Gpu(_)) || setting.changes_problem() {
             continue;
         }
         for curve in space.curves(axis) {

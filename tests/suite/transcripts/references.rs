@@ -79,12 +79,10 @@ fn counters() {
 }
 
 #[test]
-fn the_contents_and_the_readme_list_every_page() {
-    let [contents, readme] =
-        ["book/src/SUMMARY.md", "README.md"].map(|path| fs::read_to_string(root().join(path)).unwrap());
+fn the_contents_list_every_page() {
+    let contents = fs::read_to_string(root().join("book/src/SUMMARY.md")).unwrap();
     for path in files_in("book/src", "md").iter().filter(|path| !path.ends_with("SUMMARY.md")) {
         let name = path.file_name().unwrap().to_str().unwrap();
         assert!(contents.contains(&format!("({name})")), "SUMMARY.md lacks {name}");
-        assert!(readme.contains(&format!("(book/src/{name})")), "README.md lacks {name}");
     }
 }

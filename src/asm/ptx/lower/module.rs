@@ -122,7 +122,7 @@ impl<'a> PtxModule<'a> {
     }
 
     pub fn name_file(&mut self, number: u64, name: &str) {
-        self.files.insert(number as u32, crate::files::unescape_path(name));
+        self.files.insert(number as u32, crate::files::decode(&crate::files::unescape_path(name.as_bytes())));
     }
 
     /// A function that a body declares is the module's, and is known from there on.
