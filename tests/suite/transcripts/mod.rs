@@ -1,7 +1,7 @@
 //! The `console` blocks of the README and the book show what their commands really print.
 //!
 //! In such a block a line that starts with `$ ` is run by `sh`, in a folder that lasts for the page and holds
-//! `examples/` and `tests/validation/`. What follows it is its output, both streams together.
+//! `examples/` and `tests/`. What follows it is its output, both streams together.
 //! `UPDATE_TRANSCRIPTS=1 cargo test transcripts` rewrites them.
 
 #![cfg(unix)]
@@ -20,8 +20,7 @@ fn output_of(command: &str, scratch: &Scratch) -> String {
 fn with_true_output(page: &str) -> String {
     let scratch = Scratch::with(&[]);
     scratch.warpsim(&["examples", "--write", "."]).success();
-    fs::create_dir(scratch.path("tests")).unwrap();
-    std::os::unix::fs::symlink(root().join("tests/validation"), scratch.path("tests/validation")).unwrap();
+    std::os::unix::fs::symlink(root().join("tests"), scratch.path("tests")).unwrap();
     let mut rewritten = String::new();
     let mut is_transcript = false;
     for line in page.lines() {

@@ -5,6 +5,7 @@
 mod plot;
 mod recorded;
 mod tables;
+mod unrolling;
 
 use std::{error::Error, fs, path::Path};
 
@@ -55,7 +56,8 @@ fn main() -> Result<()> {
     let summary = tables::summary(&sets, overhead);
     fs::write(book.join("h100.svg"), plot::svg(&sets)?)?;
     let mut page = fs::read_to_string(book.join("h100.md"))?;
-    for (name, table) in [("summary", &summary), ("kernels", &tables::kernels(&sets))] {
+    let unrolling = unrolling::table(&recordings.join("unroll"), &gpu)?;
+    for (name, table) in [("summary", &summary), ("unrolling", &unrolling), ("kernels", &tables::kernels(&sets))] {
         let opening = format!("<!-- {name} -->\n");
         let start = page.find(&opening).ok_or("the page has lost a table's mark")? + opening.len();
         let length = page[start..].find("<!-- end -->").ok_or("the page has lost a table's end")?;
