@@ -13,6 +13,8 @@ pub const MAX_RECONVERGENCE_POINTS: usize = 1 << 16;
 /// An address this low is a null pointer plus an index.
 const NULL_PAGE: u64 = 1 << 24;
 
+pub type Result<T = (), E = Box<Fault>> = std::result::Result<T, E>;
+
 /// A fault at the instruction that its warp is stopped at.
 #[derive(Debug)]
 pub struct Fault {

@@ -6,7 +6,7 @@
 use std::sync::atomic::{Ordering::SeqCst, fence};
 
 use super::{
-    Result, footprint,
+    footprint,
     registers::{Addresses, WarpRegisters, halves_of},
     spaces::StateSpaces,
 };
@@ -14,7 +14,7 @@ use crate::{
     emu::{
         barrier::Mbarrier,
         decode::{Action, MemoryOperand, Op},
-        fault::{Fault, FaultCause, LaneAccess},
+        fault::{Fault, FaultCause, LaneAccess, Result},
     },
     isa::{
         Modifier, Modifiers,

@@ -24,7 +24,7 @@ use super::{
     block::{Block, Warp},
     context::Context,
     decode::{Action, Guard, MemoryOperand, Op},
-    fault::{Fault, FaultCause},
+    fault::{Fault, FaultCause, Result},
 };
 use crate::{
     diagnostic::{Diagnostic, Severity},
@@ -36,8 +36,6 @@ use crate::{
     simd::with_widest,
     trace::{Detail, LaneMask, Pattern, Step, Steps},
 };
-
-type Result<T = (), E = Box<Fault>> = std::result::Result<T, E>;
 
 /// Why a warp stopped running.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,11 +1,10 @@
 //! The state spaces as one warp sees them, a lane at a time: any space and size, with the exact fault.
 
-use super::Result;
 use crate::{
     emu::{
         block::Warp,
         context::Context,
-        fault::{Fault, FaultCause, LaneAccess, MAX_STACK_BYTES},
+        fault::{Fault, FaultCause, LaneAccess, MAX_STACK_BYTES, Result},
         memory::{Scratchpad, View, low_bytes},
     },
     isa::{

@@ -5,7 +5,7 @@ use std::{ops::Range, sync::Arc};
 
 use indexmap::IndexMap;
 
-use super::{LANES, value};
+use super::value;
 use crate::{
     asm::ptx::{
         Role, operand_roles, syntax,
@@ -17,6 +17,9 @@ use crate::{
     diagnostic::{Diagnostic, Error, Result, Severity, SourceFile, Span},
     isa::Type,
 };
+
+/// One warp runs the instructions.
+pub const LANES: usize = 32;
 
 const HEAD: &str = ".version 9.0\n.target sm_90\n.address_size 64\n.entry eval(.param .u64 $results) {\n";
 

@@ -7,7 +7,7 @@ use std::{fmt, sync::Arc};
 
 use serde::Serialize;
 
-use self::kernel::EvalOperands;
+use self::kernel::{EvalOperands, LANES};
 use crate::{
     device::{Controls, Device, HostBuffer, KernelLaunch, Simulator, SimulatorMode},
     diagnostic::{Diagnostic, Result, SourceFile},
@@ -15,9 +15,6 @@ use crate::{
     host::simulation::kernel_named,
     isa::{Extent, LaunchShape, Type},
 };
-
-/// One warp runs the instructions.
-const LANES: usize = 32;
 
 #[derive(Serialize)]
 pub struct Evaluation {

@@ -3,7 +3,7 @@
 //! They are fitted: each segment's three integers are the ones that reproduce what an H100 returned for the arguments
 //! in that segment. The book's page on arithmetic gives the method.
 
-use super::interpolation::Table;
+use super::table::Table;
 
 /// 1 / x, for x from 1 to 2.
 #[rustfmt::skip]

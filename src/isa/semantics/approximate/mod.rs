@@ -2,6 +2,7 @@
 
 mod coefficients;
 mod interpolation;
+mod table;
 
 use std::f64::consts::TAU;
 

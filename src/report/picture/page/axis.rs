@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use maud::{Markup, html};
 
-use super::length;
+use super::markup::length;
 use crate::report::words::figure;
 
 /// The marks' coordinates go from 0 to this, both ways.

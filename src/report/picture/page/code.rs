@@ -2,7 +2,10 @@
 
 use maud::{Markup, html};
 
-use super::{Scene, card, length, share};
+use super::{
+    Scene,
+    markup::{card, length, share},
+};
 use crate::{
     isa::{Location, Program},
     report::{

@@ -4,7 +4,11 @@ use std::{cmp::Reverse, ops::Range};
 
 use maud::{Markup, html};
 
-use super::{Scene, card, hot_spots::line_name, share};
+use super::{
+    Scene,
+    hot_spots::line_name,
+    markup::{card, share},
+};
 use crate::{
     isa::{Pc, Program},
     report::{FlowGraph, Site, counts::ratio},

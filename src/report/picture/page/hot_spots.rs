@@ -5,9 +5,9 @@ use std::{cmp::Reverse, collections::BTreeMap, path::Path};
 use maud::{Markup, html};
 
 use super::{
-    Scene, card,
+    Scene,
     code::{quoted_source, stall_bar},
-    share,
+    markup::{card, share},
 };
 use crate::{
     isa::{Pc, Program},

@@ -7,7 +7,7 @@ use maud::{Markup, html};
 use super::{
     Scene,
     axis::{Axis, Chart, SIZE},
-    card,
+    markup::card,
 };
 use crate::report::words::{counted, figure, grouped};
 

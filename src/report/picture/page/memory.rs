@@ -2,7 +2,10 @@
 
 use maud::{Markup, html};
 
-use super::{Scene, card, share};
+use super::{
+    Scene,
+    markup::{card, share},
+};
 use crate::{
     gpu::{Gpu, SECTOR_BYTES},
     isa::Opcode::{Atom, Atomg, St, Stg, Stl},

@@ -5,6 +5,7 @@ mod code;
 mod flow;
 mod hot_spots;
 mod latency;
+mod markup;
 mod memory;
 mod roofline;
 mod summary;
@@ -12,8 +13,9 @@ mod warps;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
+use self::markup::card;
 use super::{Pictures, Scene};
-use crate::report::words::{counted, duration, grouped, percent};
+use crate::report::words::{counted, duration, grouped};
 
 /// The page may fetch nothing.
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
@@ -107,28 +109,4 @@ impl Pictures<'_> {
             .stack { (roofline::roofline(scene, self.gpu)) (latency::histogram(scene)) }
         }
     }
-}
-
-fn card(title: &str, note: &str, contents: Markup) -> Markup {
-    html! { section.card { h2 { (title) } p.note { (prose(note)) } (contents) } }
-}
-
-/// Sets what stands between backquotes as code.
-fn prose(text: &str) -> Markup {
-    html! { @for (nth, part) in text.split('`').enumerate() { @if nth % 2 == 0 { (part) } @else { code { (part) } } } }
-}
-
-/// A share as a bar. A stall reason's name as `class` gives it that reason's colour.
-fn meter(share: f64, class: &str) -> Markup {
-    html! { span.meter { i class=(class) style=(length("width", share)) {} } }
-}
-
-/// A CSS property that is a fraction of its container.
-fn length(property: &str, fraction: f64) -> String {
-    format!("{property}:{:.2}%;", 100.0 * fraction)
-}
-
-/// Does not round a small share down to nothing.
-fn share(fraction: f64) -> String {
-    if fraction > 0.0 && fraction < 0.005 { "<1%".to_owned() } else { percent(fraction) }
 }

@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use super::{
     Scene,
     axis::{Axis, Chart, short},
-    card, share,
+    markup::{card, share},
 };
 use crate::{gpu::Gpu, report::words::figure};
 

@@ -2,7 +2,11 @@
 
 use maud::{Markup, html};
 
-use super::{Scene, card, code::line_link, meter, prose, share};
+use super::{
+    Scene,
+    code::line_link,
+    markup::{card, meter, prose, share},
+};
 use crate::report::{
     counts::ratio,
     text::rounding,

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{
     Scene,
     axis::{Axis, Chart},
-    card,
+    markup::card,
 };
 use crate::{
     gpu::Gpu,

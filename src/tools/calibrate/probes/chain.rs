@@ -1,6 +1,9 @@
 //! Probes made of one step repeated: alone it shows a latency, and in many warps a rate.
 
-use super::{CardSpec, Probe, Reading, fill};
+use super::{
+    CardSpec,
+    probe::{Probe, Reading, fill},
+};
 
 /// A step, and the chain that is made of it.
 ///

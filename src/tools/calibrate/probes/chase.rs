@@ -1,6 +1,9 @@
 //! Probes that follow one access with the next: the latency of each level of memory, and how much each holds.
 
-use super::{CardSpec, Probe, Reading, fill};
+use super::{
+    CardSpec,
+    probe::{Probe, Reading, fill},
+};
 
 const HOPS: u32 = 256;
 const LINE: u32 = 128;

@@ -5,142 +5,15 @@
 mod chain;
 mod chase;
 mod instructions;
+mod probe;
 mod stream;
 
-use std::collections::BTreeMap;
-
+use self::probe::Reading;
+pub use self::probe::Probe;
 use crate::{
-    device::{
-        Card, Controls, Device, FinishedLaunch, HostBuffer, KernelLaunch, Simulator,
-        card::{CardCompletion, CardSpec},
-    },
-    diagnostic::{Diagnostic, Result, SourceFile},
-    isa::{Extent, LaunchShape},
+    device::card::CardSpec,
+    diagnostic::{Diagnostic, Result},
 };
-
-/// The name of every probe's kernel. Its parameters are the addresses of the data and of the blocks' times.
-const KERNEL: &str = "probe";
-
-/// A device that can say how many cycles a whole launch took.
-pub trait Subject: Device {
-    fn cycles(&self, completion: &Self::FinishedLaunch) -> f64;
-}
-
-impl Subject for Card {
-    fn cycles(&self, completion: &CardCompletion) -> f64 {
-        completion.seconds * self.clock_hertz
-    }
-}
-
-impl Subject for Simulator {
-    fn cycles(&self, completion: &FinishedLaunch) -> f64 {
-        completion.report.cycles() as f64
-    }
-}
-
-/// What a block reports.
-#[derive(Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C)]
-struct BlockTimes {
-    sm: u32,
-    start: u32,
-    end: u32,
-    kept: u32,
-}
-
-/// How a probe's span of cycles becomes its reading.
-#[derive(Clone, Copy, Debug)]
-enum Reading {
-    /// Cycles for each of this many steps.
-    CyclesEach(u32),
-    /// These bytes over the cycles.
-    BytesPerCycle(u64),
-    /// Not the span, but the cycles of the whole launch.
-    WholeLaunch,
-}
-
-#[derive(Clone, Debug)]
-pub struct Probe {
-    pub name: String,
-    pub ptx: String,
-    pub blocks: u32,
-    pub threads: u32,
-    pub shared_bytes: u32,
-    pub data_bytes: u32,
-    /// The caches are emptied first; then comes this launch alone, or if warm an unmeasured one before it.
-    pub warm: bool,
-    reading: Reading,
-}
-
-impl Probe {
-    /// A cold launch of one warp.
-    fn new(name: impl Into<String>, spec: &CardSpec, body: &str, reading: Reading) -> Self {
-        let target = spec.capability.min(80);
-        let ptx = fill(include_str!("frame.ptx"), &[("TARGET", &target), ("BODY", &body)]);
-        Self {
-            name: name.into(),
-            ptx,
-            blocks: 1,
-            threads: 32,
-            shared_bytes: 0,
-            data_bytes: 1 << 16,
-            warm: false,
-            reading,
-        }
-    }
-
-    pub fn unit(&self) -> &'static str {
-        match self.reading {
-            Reading::CyclesEach(_) | Reading::WholeLaunch => "cycles",
-            Reading::BytesPerCycle(_) => "bytes/cycle",
-        }
-    }
-
-    /// Launches it on zeroed data, from a module of its own, so that no cache can hold its code.
-    pub fn measure(&self, device: &mut impl Subject) -> Result<f64> {
-        let module = device.load_ptx(&SourceFile::new(format!("{}.ptx", self.name), &self.ptx))?;
-        let data = device.allocate("data", None, HostBuffer::zeroed(self.data_bytes.into())?)?;
-        let times_bytes = u64::from(self.blocks) * size_of::<BlockTimes>() as u64;
-        let times = device.allocate("times", None, HostBuffer::zeroed(times_bytes)?)?;
-        let shape = LaunchShape {
-            grid: Extent([self.blocks, 1, 1]),
-            block: Extent([self.threads, 1, 1]),
-            dynamic_shared_bytes: self.shared_bytes,
-        };
-        let launch = KernelLaunch::new(module, KERNEL, shape, [data, times].map(u64::to_le_bytes).concat());
-        device.launch(&KernelLaunch { is_cold: true, ..launch.clone() })?;
-        if self.warm {
-            device.launch(&launch)?;
-        }
-        let mut last = None;
-        device.wait(&Controls::default(), &mut |completion| last = Some(completion))?;
-        let span = f64::from(longest_span(bytemuck::cast_slice(&device.free(times)?)).max(1));
-        device.free(data)?;
-        device.unload(module)?;
-        Ok(match self.reading {
-            Reading::CyclesEach(count) => span / f64::from(count),
-            Reading::BytesPerCycle(bytes) => bytes as f64 / span,
-            Reading::WholeLaunch => device.cycles(&last.expect("it has been launched")),
-        })
-    }
-}
-
-/// The most cycles that any SM took from its first start to its last end. SMs' clocks need not agree, and they wrap.
-fn longest_span(blocks: &[BlockTimes]) -> u32 {
-    let mut spans = BTreeMap::new();
-    for block in blocks.iter().filter(|block| block.start != block.end) {
-        let (origin, first, last) = spans.entry(block.sm).or_insert((block.start, 0, 0));
-        *first = (block.start.wrapping_sub(*origin) as i32).min(*first);
-        *last = (block.end.wrapping_sub(*origin) as i32).max(*last);
-    }
-    spans.values().map(|(_, first, last)| last.abs_diff(*first)).max().unwrap_or(0)
-}
-
-fn fill(template: &str, values: &[(&str, &dyn ToString)]) -> String {
-    values
-        .iter()
-        .fold(template.to_owned(), |text, (name, value)| text.replace(&format!("{{{name}}}"), &value.to_string()))
-}
 
 /// Blocks that only read the clock.
 fn launches(spec: &CardSpec) -> [Probe; 4] {
@@ -176,16 +49,4 @@ pub fn chosen(spec: &CardSpec, starts: &[String]) -> Result<Vec<Probe>> {
     }
     probes.retain(|probe| starts.is_empty() || starts.iter().any(|start| probe.name.starts_with(start)));
     Ok(probes)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_span_covers_one_sm_and_survives_the_clock_wrapping() {
-        let block = |sm, start, end| BlockTimes { sm, start, end, kept: 0 };
-        let blocks = [block(0, 10, 50), block(1, 9000, 9090), block(0, u32::MAX - 49, 5), block(1, 0, 0)];
-        assert_eq!(longest_span(&blocks), 100);
-    }
 }

@@ -1,6 +1,9 @@
 //! Probes that keep the memory system full: the bandwidth of each level, for each kind of access.
 
-use super::{CardSpec, Probe, Reading, fill};
+use super::{
+    CardSpec,
+    probe::{Probe, Reading, fill},
+};
 
 const THREADS: u32 = 1024;
 const ACCESSES_A_TRIP: u32 = 4;

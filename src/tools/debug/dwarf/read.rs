@@ -5,7 +5,8 @@ use std::{ops::Range, rc::Rc};
 use gimli::{AttributeValue, DwAt, DwTag, Reader, Result, UnitOffset};
 
 use super::{
-    DebugInfo, InlinedCall, LexicalBlock, LexicalBlockId, SourceVariable, VariableLocation, sections::DebugSections,
+    info::{DebugInfo, InlinedCall, LexicalBlock, LexicalBlockId, SourceVariable, VariableLocation},
+    sections::DebugSections,
 };
 use crate::{
     isa::{Location, Type},
