@@ -8,7 +8,7 @@ use std::{
 use super::{
     interface::{Device, KernelLaunch, StreamId, not_loaded},
     limits::{self, LaunchError, LaunchPart},
-    timer::{FinishedLaunch, InFlight, Timer, TimerOptions},
+    timer::{FinishedLaunch, LaunchTiming, Timer, TimerOptions},
 };
 use crate::{
     asm,
@@ -62,7 +62,7 @@ struct Submission {
 struct Resident {
     submission: Submission,
     execution: Execution,
-    timing: InFlight,
+    timing: LaunchTiming,
 }
 
 impl Submission {

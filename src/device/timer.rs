@@ -49,7 +49,7 @@ pub struct Timer {
 }
 
 /// Timing's side of a launch in flight.
-pub struct InFlight {
+pub struct LaunchTiming {
     id: LaunchId,
     submitted: u64,
     program: Arc<Program>,
@@ -81,7 +81,7 @@ impl Timer {
         program: &Arc<Program>,
         index: usize,
         shape: LaunchShape,
-    ) -> Result<InFlight> {
+    ) -> Result<LaunchTiming> {
         let kernel = &program.kernels[index];
         let occupancy = self.gpu.check_launch(kernel, &shape)?;
         let mut warning = None;
@@ -97,7 +97,7 @@ impl Timer {
         let observer = (Profile::new(&self.gpu, kernel), self.options.timeline.as_ref().map(TimelineRecorder::of));
         let submitted = self.chip.now();
         let id = self.chip.submit(launch);
-        Ok(InFlight {
+        Ok(LaunchTiming {
             id,
             submitted,
             program: program.clone(),
@@ -114,7 +114,7 @@ impl Timer {
         &mut self,
         until: u64,
         controls: &Controls,
-        launches: &mut [(&mut InFlight, &mut dyn StepSource)],
+        launches: &mut [(&mut LaunchTiming, &mut dyn StepSource)],
     ) -> Result<Option<(usize, Timing)>> {
         let ids: Vec<_> = launches.iter().map(|(launch, _)| launch.id).collect();
         let submitted = launches[0].0.submitted;
@@ -136,7 +136,7 @@ impl Timer {
     }
 }
 
-impl InFlight {
+impl LaunchTiming {
     pub fn complete(self, index: usize, gpu: &Gpu, timing: &Timing) -> FinishedLaunch {
         let (profile, timeline) = self.observer;
         let kernel = &self.program.kernels[self.kernel];

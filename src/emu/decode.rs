@@ -58,7 +58,7 @@ impl MemoryOperand {
 
 /// The tag is a byte of its own, so that telling the kinds apart takes one comparison.
 #[repr(u8)]
-pub enum Action {
+pub enum OpAction {
     Compute(Operation),
     /// Waits for the lanes that the last source names, and then computes, if it has anything to.
     Collective(Option<Operation>),
@@ -99,7 +99,7 @@ pub enum Action {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Guard {
+pub struct GuardMask {
     pub predicate: VectorId,
     /// All ones for `@!p`, to exclusive-or the predicate's mask with.
     pub inversion: u32,
@@ -107,9 +107,9 @@ pub struct Guard {
 
 /// A decoded instruction.
 pub struct Op {
-    pub action: Action,
+    pub action: OpAction,
     pub operands: Operands,
-    pub guard: Option<Guard>,
+    pub guard: Option<GuardMask>,
     /// They put negated and absolute sources where `operands` expects them.
     source_modifiers: Box<[(Operation, Operands)]>,
     pub pc: Pc,
@@ -139,7 +139,7 @@ impl Op {
     /// Its operand, if it is a volatile, strong or atomic access that other blocks can see.
     pub fn ordered_global_access(&self) -> Option<&MemoryOperand> {
         match &self.action {
-            Action::Load(operand) | Action::Store(operand) | Action::Atomic { operand, .. } => {
+            OpAction::Load(operand) | OpAction::Store(operand) | OpAction::Atomic { operand, .. } => {
                 (self.is_ordered && matches!(operand.space, Space::Global | Space::Generic)).then_some(operand)
             }
             _ => None,
@@ -147,7 +147,7 @@ impl Op {
     }
 
     fn is_straight(&self) -> bool {
-        use Action::*;
+        use OpAction::*;
         matches!(self.action, Compute(_) | Load(_) | LoadConstant(_) | Store(_) | Nothing)
     }
 
@@ -284,19 +284,19 @@ impl Decoder<'_> {
         }
         let mut action =
             self.action(pc, instruction).ok_or("this instruction has no meaning with these types and modifiers")?;
-        if let Action::Load(operand) = action
+        if let OpAction::Load(operand) = action
             && let Some(value) = self.fixed_constant(&operand, instruction.ty())
         {
-            action = Action::LoadConstant(operand);
+            action = OpAction::LoadConstant(operand);
             operands.sources[0] = value;
         }
-        let guard = instruction.guard.map(|guard| Guard {
+        let guard = instruction.guard.map(|guard| GuardMask {
             predicate: VectorId::own(self.launch.kernel.registers + guard.pred.0),
             inversion: if guard.negated { u32::MAX } else { 0 },
         });
         let is_ordered = instruction.is_ordered();
         let is_poll = match action {
-            Action::Load(_) | Action::Atomic { .. } | Action::Mbarrier(_) => {
+            OpAction::Load(_) | OpAction::Atomic { .. } | OpAction::Mbarrier(_) => {
                 is_ordered && instruction.regs_written().next().is_some()
             }
             _ => instruction.opcode == Opcode::Nanosleep,
@@ -315,43 +315,43 @@ impl Decoder<'_> {
         })
     }
 
-    fn action(&self, pc: Pc, instruction: &Instruction) -> Option<Action> {
+    fn action(&self, pc: Pc, instruction: &Instruction) -> Option<OpAction> {
         use Opcode::*;
         let memory_at = |source, space| self.memory_operand(pc, instruction, source, space);
         let memory = || memory_at(0, instruction.space()?);
         let atomic = |space| semantics::atomic(instruction, space);
         Some(match instruction.opcode {
             S2r | Cs2r => match instruction.sources.first()?.value {
-                Value::Special(special) => Action::ReadSpecial(special),
+                Value::Special(special) => OpAction::ReadSpecial(special),
                 _ => return None,
             },
-            Shfl | Vote | Match | Redux | Elect => Action::Collective(Some(semantics::operation(instruction)?)),
-            Warpsync => Action::Collective(None),
-            Ldsm => Action::LoadMatrices(MemoryOperand { bytes: 16, ..memory()? }),
-            Stsm => Action::StoreMatrices(MemoryOperand { bytes: 16, ..memory()? }),
-            Ldgsts => Action::Copy { to: memory_at(0, Space::Shared)?, from: memory_at(1, Space::Global)? },
-            Mbar => Action::Mbarrier(MemoryOperand { bytes: 8, ..memory()? }),
-            Bar => Action::Barrier { simple: simple_barrier(instruction) },
-            Membar => Action::Fence,
-            Nanosleep => Action::Sleep,
-            Service => Action::Service,
-            Bra => Action::Branch(instruction.target()?),
-            Bssy => Action::PushReconvergence(instruction.target()?),
-            Bsync => Action::Reconverge,
-            Call => Action::Call,
-            Ret => Action::Return,
-            Exit => Action::Exit,
-            Trap => Action::Trap,
+            Shfl | Vote | Match | Redux | Elect => OpAction::Collective(Some(semantics::operation(instruction)?)),
+            Warpsync => OpAction::Collective(None),
+            Ldsm => OpAction::LoadMatrices(MemoryOperand { bytes: 16, ..memory()? }),
+            Stsm => OpAction::StoreMatrices(MemoryOperand { bytes: 16, ..memory()? }),
+            Ldgsts => OpAction::Copy { to: memory_at(0, Space::Shared)?, from: memory_at(1, Space::Global)? },
+            Mbar => OpAction::Mbarrier(MemoryOperand { bytes: 8, ..memory()? }),
+            Bar => OpAction::Barrier { simple: simple_barrier(instruction) },
+            Membar => OpAction::Fence,
+            Nanosleep => OpAction::Sleep,
+            Service => OpAction::Service,
+            Bra => OpAction::Branch(instruction.target()?),
+            Bssy => OpAction::PushReconvergence(instruction.target()?),
+            Bsync => OpAction::Reconverge,
+            Call => OpAction::Call,
+            Ret => OpAction::Return,
+            Exit => OpAction::Exit,
+            Trap => OpAction::Trap,
             other => match other.effect() {
-                Effect::Pure | Effect::Collective => Action::Compute(semantics::operation(instruction)?),
-                Effect::Load => Action::Load(memory()?),
-                Effect::Store => Action::Store(memory()?),
-                Effect::Atomic => Action::Atomic {
+                Effect::Pure | Effect::Collective => OpAction::Compute(semantics::operation(instruction)?),
+                Effect::Load => OpAction::Load(memory()?),
+                Effect::Store => OpAction::Store(memory()?),
+                Effect::Atomic => OpAction::Atomic {
                     operand: memory()?,
                     global: atomic(Space::Global)?,
                     shared: atomic(Space::Shared)?,
                 },
-                Effect::Order | Effect::Control => Action::Nothing,
+                Effect::Order | Effect::Control => OpAction::Nothing,
             },
         })
     }

@@ -28,5 +28,5 @@ pub use fault::quoted;
 pub use grid::run;
 pub use launch::{Controls, EmulatorConfig, HostWrite, Launch};
 pub use memory::{HostBuffer, Memory, ModuleId};
-pub use session::{Session, WarpId};
+pub use session::{ResidentWarp, Session};
 pub use view::WarpView;

@@ -20,7 +20,7 @@ const BLOCK_POLLS: u32 = 256;
 
 /// A warp of a resident block.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct WarpId {
+pub struct ResidentWarp {
     pub slot: usize,
     pub warp: usize,
 }
@@ -29,7 +29,7 @@ pub struct WarpId {
 pub struct Session<'a> {
     context: Context<'a>,
     state: LaunchState,
-    scheduled: WarpId,
+    scheduled: ResidentWarp,
     /// When the scheduled warp's quantum is over.
     turn_ends: u64,
     polls: u32,
@@ -47,7 +47,7 @@ impl<'a> Session<'a> {
         Ok(Self {
             context: Context::new(launch, machine, controls, memory)?,
             state: LaunchState::new(launch),
-            scheduled: WarpId::default(),
+            scheduled: ResidentWarp::default(),
             turn_ends: WARP_QUOTA,
             polls: 0,
             next_block: 0,
@@ -65,8 +65,8 @@ impl<'a> Session<'a> {
     }
 
     /// The warp that should run next, or none when the launch is over.
-    pub fn next_warp(&mut self) -> Result<Option<WarpId>> {
-        let WarpId { slot, warp } = self.scheduled;
+    pub fn next_warp(&mut self) -> Result<Option<ResidentWarp>> {
+        let ResidentWarp { slot, warp } = self.scheduled;
         let now = self.state.warp_instructions;
         let stays = self.state.blocks.get(slot).filter(|block| block.live_warps > 0 && self.polls < BLOCK_POLLS);
         if stays.is_some_and(|block| block.warps[warp].can_run()) && now < self.turn_ends {
@@ -82,7 +82,7 @@ impl<'a> Session<'a> {
         let warps = &self.state.blocks[slot].warps;
         let warp = (first..warps.len()).chain(0..first).find(|&warp| warps[warp].can_run());
         let warp = warp.ok_or_else(|| self.state.explain_stop(&self.context, BARRIER_DEADLOCK))?;
-        (self.scheduled, self.turn_ends) = (WarpId { slot, warp }, now + WARP_QUOTA);
+        (self.scheduled, self.turn_ends) = (ResidentWarp { slot, warp }, now + WARP_QUOTA);
         Ok(Some(self.scheduled))
     }
 
@@ -116,7 +116,7 @@ impl<'a> Session<'a> {
 
     /// Runs a warp that [can run](WarpView::can_run) for at most `quota` instructions. After a fault it is left at the
     /// instruction that faulted.
-    pub fn run(&mut self, id: WarpId, quota: u32, steps: &mut Steps) -> Result<()> {
+    pub fn run(&mut self, id: ResidentWarp, quota: u32, steps: &mut Steps) -> Result<()> {
         let now = self.state.warp_instructions;
         if self.state.run_quantum(&self.context, id.slot, id.warp, now, quota, steps)? == Pause::Polling {
             (self.turn_ends, self.polls) = (0, self.polls + 1);
@@ -125,12 +125,12 @@ impl<'a> Session<'a> {
     }
 
     #[inline]
-    pub fn view(&self, id: WarpId) -> WarpView<'_> {
+    pub fn view(&self, id: ResidentWarp) -> WarpView<'_> {
         WarpView::new(&self.context, &self.state.blocks[id.slot], id.warp)
     }
 
     /// Overwrites a register or a predicate in one lane.
-    pub fn set_register(&mut self, id: WarpId, register: Value, lane: usize, bits: u128) {
+    pub fn set_register(&mut self, id: ResidentWarp, register: Value, lane: usize, bits: u128) {
         let (first, words) = match register {
             Value::Reg(reg) => (reg.index, reg.words),
             Value::Pred(pred) => (self.context.launch.kernel.registers + pred.0, 1),
@@ -144,7 +144,7 @@ impl<'a> Session<'a> {
     }
 
     /// Writes bytes as a lane would, if there is memory for them.
-    pub fn store(&mut self, id: WarpId, space: Space, address: u64, lane: usize, bytes: &[u8]) -> Option<()> {
+    pub fn store(&mut self, id: ResidentWarp, space: Space, address: u64, lane: usize, bytes: &[u8]) -> Option<()> {
         let block = &mut self.state.blocks[id.slot];
         if space != Space::Local {
             let (start, view) = self.context.locate(&block.shared, space, address, true)?;

@@ -26,7 +26,7 @@ pub struct KeyInfo {
 }
 
 /// A rule that a description breaks, and the keys that could fix it.
-pub struct Violation {
+pub struct BrokenRule {
     pub keys: Vec<String>,
     pub rule: String,
 }
@@ -143,7 +143,7 @@ impl KeyReader {
     }
 
     /// `rules` tie keys together, so they are asked only once each key is sound by itself.
-    pub fn finish(mut self, rules: impl FnOnce() -> Vec<Violation>) -> Result<Vec<KeyInfo>> {
+    pub fn finish(mut self, rules: impl FnOnce() -> Vec<BrokenRule>) -> Result<Vec<KeyInfo>> {
         for (setting, _) in self.settings.values().zip(&self.is_read).filter(|(_, is_read)| !**is_read) {
             let known = self.entries.iter().map(|entry| &entry.key);
             self.errors.push(setting.node.unknown_key("`warpsim gpus NAME` lists every key".into(), known));
@@ -155,7 +155,7 @@ impl KeyReader {
     }
 
     /// Points at whichever of the rule's keys was set last.
-    fn blame(&self, violation: &Violation) -> Diagnostic {
+    fn blame(&self, violation: &BrokenRule) -> Diagnostic {
         let settings = violation.keys.iter().rev().filter_map(|key| self.settings.get(key));
         settings.max_by_key(|setting| setting.layer).expect("rules name real keys").node.invalid(&violation.rule)
     }

@@ -1,14 +1,14 @@
 //! Rules that tie several keys together, or that bounds cannot state.
 
-use super::{CacheSpec, Class, Gpu, Pipeline, SECTOR_BYTES, Sharing, reader::Violation};
+use super::{CacheSpec, Class, Gpu, Pipeline, SECTOR_BYTES, Sharing, reader::BrokenRule};
 
 #[derive(Default)]
-struct Rules(Vec<Violation>);
+struct Rules(Vec<BrokenRule>);
 
 impl Rules {
     fn require(&mut self, holds: bool, keys: &[&str], rule: &str) {
         if !holds {
-            self.0.push(Violation { keys: keys.iter().map(|&key| key.into()).collect(), rule: rule.into() });
+            self.0.push(BrokenRule { keys: keys.iter().map(|&key| key.into()).collect(), rule: rule.into() });
         }
     }
 
@@ -28,7 +28,7 @@ impl Rules {
     }
 }
 
-pub fn violations(gpu: &Gpu) -> Vec<Violation> {
+pub fn violations(gpu: &Gpu) -> Vec<BrokenRule> {
     let mut rules = Rules::default();
     check_sm(gpu, &mut rules);
     check_costs(gpu, &mut rules);

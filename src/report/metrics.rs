@@ -31,18 +31,18 @@ pub struct Metric {
     pub nsight: &'static str,
     pub meaning: &'static str,
     pub needs: Needs,
-    formula: fn(&Scope) -> f64,
+    formula: fn(&MetricInputs) -> f64,
 }
 
 /// The counts of some SMs over a launch.
-pub(super) struct Scope<'a> {
+pub(super) struct MetricInputs<'a> {
     pub gpu: &'a Gpu,
     pub counts: &'a Counts,
     pub sms: u64,
     pub cycles: u64,
 }
 
-impl Scope<'_> {
+impl MetricInputs<'_> {
     fn count(&self, count: Tally) -> f64 {
         self.counts[count] as f64
     }
@@ -284,8 +284,8 @@ impl Metrics {
         NONE.clone()
     }
 
-    pub(super) fn of(scope: &Scope, simulated: Needs) -> Self {
-        Self(METRICS.iter().map(|metric| (metric.needs <= simulated).then(|| (metric.formula)(scope))).collect())
+    pub(super) fn of(inputs: &MetricInputs, simulated: Needs) -> Self {
+        Self(METRICS.iter().map(|metric| (metric.needs <= simulated).then(|| (metric.formula)(inputs))).collect())
     }
 
     pub fn get(&self, metric: &Metric) -> Option<f64> {

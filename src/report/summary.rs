@@ -6,7 +6,7 @@ use super::{
     blame,
     counts::{Counts, Tally},
     loops,
-    metrics::{Metrics, Needs, Scope},
+    metrics::{MetricInputs, Metrics, Needs},
     model::{LaunchReport, OccupancyReport, Peaks, TimingReport, UnitReport, Verdict},
     profile::Profile,
     resources::{self, Resource, Utilisation},
@@ -70,9 +70,9 @@ impl Profile {
     /// The report of a launch that was only emulated.
     pub fn report(&self, gpu: &Gpu, kernel: &Kernel, shape: &LaunchShape) -> LaunchReport {
         let instructions = blame::instructions(self, kernel);
-        let scope = Scope { gpu, counts: &self.totals(), sms: gpu.sm.count.into(), cycles: 0 };
+        let inputs = MetricInputs { gpu, counts: &self.totals(), sms: gpu.sm.count.into(), cycles: 0 };
         LaunchReport {
-            metrics: Metrics::of(&scope, Needs::Steps),
+            metrics: Metrics::of(&inputs, Needs::Steps),
             lines: blame::group(kernel, &instructions, |site| Some(site.line)).into_values().collect(),
             instructions,
             ..LaunchReport::uncounted(gpu, kernel, shape)
@@ -88,7 +88,7 @@ impl Profile {
         timing: &Timing,
     ) -> LaunchReport {
         let cycles = timing.cycles;
-        let metrics = |counts: &Counts, sms| Metrics::of(&Scope { gpu, counts, sms, cycles }, Needs::Timing);
+        let metrics = |counts: &Counts, sms| Metrics::of(&MetricInputs { gpu, counts, sms, cycles }, Needs::Timing);
         let totals = self.totals();
         let launch = LaunchReport { metrics: metrics(&totals, gpu.sm.count.into()), ..self.report(gpu, kernel, shape) };
         let sms: Vec<&Counts> = self.sms.iter().map(|sm| &sm.counts).collect();

@@ -58,14 +58,14 @@ pub struct Driver {
 pub struct DriverModule(Handle);
 
 #[derive(Clone, Copy)]
-pub struct Function(Handle);
+pub struct DriverFunction(Handle);
 
 #[derive(Clone, Copy)]
-pub struct Event(Handle);
+pub struct DriverEvent(Handle);
 
 /// A launch of a function.
-pub struct Call<'a> {
-    pub function: Function,
+pub struct DriverLaunch<'a> {
+    pub function: DriverFunction,
     pub shape: LaunchShape,
     /// One for each of its parameters, of that parameter's size.
     pub arguments: Vec<&'a [u8]>,
@@ -147,17 +147,17 @@ impl Driver {
         unsafe { call!(self, cuModuleUnload(module.0 => Handle)) }
     }
 
-    pub fn function(&self, module: DriverModule, name: &str) -> Result<Function> {
+    pub fn function(&self, module: DriverModule, name: &str) -> Result<DriverFunction> {
         let mut function = null_mut();
         let name = format!("{name}\0");
         // SAFETY: `function` has room for a handle, and the name ends in NUL.
         unsafe {
             call!(self, cuModuleGetFunction(&mut function => *mut Handle, module.0 => Handle, name.as_ptr() => *const u8))
         }?;
-        Ok(Function(function))
+        Ok(DriverFunction(function))
     }
 
-    pub fn registers(&self, function: Function) -> Result<u32> {
+    pub fn registers(&self, function: DriverFunction) -> Result<u32> {
         const REGISTERS: c_int = 4;
         let mut count = 0;
         // SAFETY: `count` has room for an int.
@@ -201,7 +201,7 @@ impl Driver {
     }
 
     /// Lets a function have more dynamic shared memory than the default limit.
-    pub fn allow_shared_bytes(&self, function: Function, bytes: u32) -> Result<()> {
+    pub fn allow_shared_bytes(&self, function: DriverFunction, bytes: u32) -> Result<()> {
         const MOST_DYNAMIC_SHARED_BYTES: c_int = 8;
         // SAFETY: no host memory is passed.
         unsafe {
@@ -209,7 +209,7 @@ impl Driver {
         }
     }
 
-    pub fn blocks_per_sm(&self, function: Function, shape: &LaunchShape) -> Result<u32> {
+    pub fn blocks_per_sm(&self, function: DriverFunction, shape: &LaunchShape) -> Result<u32> {
         let mut blocks = 0;
         // SAFETY: `blocks` has room for an int.
         unsafe {
@@ -222,8 +222,8 @@ impl Driver {
     }
 
     /// Queues a launch.
-    pub fn launch(&self, call: &Call) -> Result<()> {
-        let Call { function: Function(function), shape, ref arguments, is_cooperative } = *call;
+    pub fn launch(&self, call: &DriverLaunch) -> Result<()> {
+        let DriverLaunch { function: DriverFunction(function), shape, ref arguments, is_cooperative } = *call;
         let LaunchShape { grid: Extent(grid), block: Extent(block), dynamic_shared_bytes } = shape;
         let arguments: Vec<_> = arguments.iter().map(|argument| argument.as_ptr()).collect();
         let arguments = if arguments.is_empty() { null() } else { arguments.as_ptr() };
@@ -240,15 +240,15 @@ impl Driver {
         unsafe { if is_cooperative { launch!(cuLaunchCooperativeKernel) } else { launch!(cuLaunchKernel, null()) } }
     }
 
-    pub fn event(&self) -> Result<Event> {
+    pub fn event(&self) -> Result<DriverEvent> {
         let mut event = null_mut();
         // SAFETY: `event` has room for a handle.
         unsafe { call!(self, cuEventCreate(&mut event => *mut Handle, 0 => c_uint)) }?;
-        Ok(Event(event))
+        Ok(DriverEvent(event))
     }
 
     /// Queues the event.
-    pub fn record(&self, event: Event) -> Result<()> {
+    pub fn record(&self, event: DriverEvent) -> Result<()> {
         // SAFETY: no host memory is passed.
         unsafe { call!(self, cuEventRecord(event.0 => Handle, null_mut() => Handle)) }
     }
@@ -260,7 +260,7 @@ impl Driver {
     }
 
     /// Both events must have passed.
-    pub fn seconds_between(&self, start: Event, end: Event) -> Result<f64> {
+    pub fn seconds_between(&self, start: DriverEvent, end: DriverEvent) -> Result<f64> {
         let mut milliseconds = 0.0;
         // SAFETY: `milliseconds` has room for a float.
         unsafe { call!(self, cuEventElapsedTime(&mut milliseconds => *mut f32, start.0 => Handle, end.0 => Handle)) }?;

@@ -12,7 +12,7 @@ pub use self::{
     stopwatch::{median, median_of},
 };
 use self::{
-    driver::{Call, Driver, DriverModule},
+    driver::{Driver, DriverLaunch, DriverModule},
     stopwatch::Stopwatch,
 };
 use super::{
@@ -98,7 +98,7 @@ impl Card {
         self.modules.get(module.0).and_then(Option::as_ref).ok_or_else(not_loaded)
     }
 
-    fn prepare<'a>(&self, launch: &'a KernelLaunch) -> Result<Call<'a>> {
+    fn prepare<'a>(&self, launch: &'a KernelLaunch) -> Result<DriverLaunch<'a>> {
         let (module, program) = self.module(launch.module)?;
         let kernel = &program.kernels[kernel_index(program, &launch.kernel)?];
         let mut arguments = Vec::new();
@@ -113,7 +113,7 @@ impl Card {
         let has_grid_barrier = program.variables.iter().any(|variable| variable.name == address::GRID_WORKSPACE);
         let resident_blocks = u64::from(self.driver.blocks_per_sm(function, &launch.shape)? * self.spec.sm_count);
         let is_cooperative = has_grid_barrier && launch.shape.grid.count() <= resident_blocks;
-        Ok(Call { function, shape: launch.shape, arguments, is_cooperative })
+        Ok(DriverLaunch { function, shape: launch.shape, arguments, is_cooperative })
     }
 }
 

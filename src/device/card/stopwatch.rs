@@ -1,6 +1,6 @@
 //! Times launches on a real GPU, between two events.
 
-use super::driver::{Call, Driver, Event, Function, Optimiser};
+use super::driver::{Driver, DriverEvent, DriverFunction, DriverLaunch, Optimiser};
 use crate::{
     diagnostic::Result,
     isa::{Extent, LaunchShape},
@@ -12,12 +12,12 @@ const EVICTING_THREADS: u32 = 256;
 const EVICTED_BYTES_PER_BLOCK: u32 = 16 * EVICTING_THREADS;
 
 pub struct Stopwatch {
-    evict: Function,
-    spin: Function,
+    evict: DriverFunction,
+    spin: DriverFunction,
     /// A buffer of four times the L2's size, and the blocks that read it.
     filler: u64,
     evicting_blocks: u32,
-    events: [Event; 2],
+    events: [DriverEvent; 2],
 }
 
 impl Stopwatch {
@@ -38,7 +38,7 @@ impl Stopwatch {
     }
 
     /// Runs the launch, and gives its seconds less what the events themselves take.
-    pub fn time(&self, driver: &Driver, call: &Call) -> Result<f64> {
+    pub fn time(&self, driver: &Driver, call: &DriverLaunch) -> Result<f64> {
         let seconds = self.between_events(driver, || driver.launch(call))?;
         Ok(seconds - median_of(3, || self.between_events(driver, || Ok(())))?)
     }
@@ -68,9 +68,9 @@ impl Stopwatch {
     }
 }
 
-fn launch(driver: &Driver, function: Function, blocks: u32, threads: u32, argument: &[u8]) -> Result<()> {
+fn launch(driver: &Driver, function: DriverFunction, blocks: u32, threads: u32, argument: &[u8]) -> Result<()> {
     let shape = LaunchShape { grid: Extent([blocks, 1, 1]), block: Extent([threads, 1, 1]), dynamic_shared_bytes: 0 };
-    driver.launch(&Call { function, shape, arguments: vec![argument], is_cooperative: false })
+    driver.launch(&DriverLaunch { function, shape, arguments: vec![argument], is_cooperative: false })
 }
 
 pub fn median_of(runs: usize, mut measure: impl FnMut() -> Result<f64>) -> Result<f64> {

@@ -15,7 +15,7 @@ use crate::{
     emu::{
         barrier::BARRIERS,
         block::Block,
-        decode::{Action, Op},
+        decode::{Op, OpAction},
         fault::{FaultCause, MAX_CALL_DEPTH, MAX_RECONVERGENCE_POINTS, MAX_STACK_BYTES},
     },
     gpu::Divergence,
@@ -34,15 +34,15 @@ impl<'a> Executor<'a> {
     #[inline(always)]
     pub(super) fn run_control(&mut self, op: &Op, enabled: LaneMask) -> Result<Option<Pause>> {
         match op.action {
-            Action::Branch(target) => return Ok(self.branch(target, enabled)),
-            Action::Barrier { simple } => return self.barrier(op, simple, enabled),
-            Action::PushReconvergence(point) => self.push_reconvergence(point, enabled)?,
-            Action::Reconverge => {
+            OpAction::Branch(target) => return Ok(self.branch(target, enabled)),
+            OpAction::Barrier { simple } => return self.barrier(op, simple, enabled),
+            OpAction::PushReconvergence(point) => self.push_reconvergence(point, enabled)?,
+            OpAction::Reconverge => {
                 self.warp().paths.keep(enabled);
                 self.warp().paths.reconverge();
             }
-            Action::Exit => self.warp().paths.exit(enabled),
-            Action::ReadSpecial(special) => {
+            OpAction::Exit => self.warp().paths.exit(enabled),
+            OpAction::ReadSpecial(special) => {
                 self.read_special(op, special, enabled);
                 self.warp().paths.current.pc += 1;
             }
@@ -55,20 +55,20 @@ impl<'a> Executor<'a> {
     fn run_rare(&mut self, op: &Op, enabled: LaneMask) -> Result {
         self.warp().spin.polled |= op.is_poll;
         match &op.action {
-            Action::Collective(operation) => {
+            OpAction::Collective(operation) => {
                 self.collective().run(op, operation.as_ref(), enabled);
                 return Ok(());
             }
-            Action::Call => return self.call(op, enabled),
-            Action::Return => {
+            OpAction::Call => return self.call(op, enabled),
+            OpAction::Return => {
                 self.warp().paths.keep(enabled);
                 self.warp().paths.return_from_call();
                 return Ok(());
             }
-            Action::Trap => return Err(self.fault(first_lane(enabled), FaultCause::Trap)),
-            Action::Service => self.call_runtime(op, enabled)?,
-            Action::Fence => fence(SeqCst),
-            Action::Sleep => {
+            OpAction::Trap => return Err(self.fault(first_lane(enabled), FaultCause::Trap)),
+            OpAction::Service => self.call_runtime(op, enabled)?,
+            OpAction::Fence => fence(SeqCst),
+            OpAction::Sleep => {
                 let nanoseconds = self.registers().word(op.operands.sources[0], first_lane(enabled));
                 self.set_detail(Detail::Sleep { nanoseconds });
             }

@@ -1,6 +1,6 @@
 //! Describes a memory instruction's addresses to timing, as a pattern where they have one.
 
-use super::registers::Addresses;
+use super::registers::LaneAddresses;
 use crate::{
     isa::registers::LANES,
     simd::with_widest,
@@ -9,7 +9,7 @@ use crate::{
 
 /// Gives the last step its lanes and their addresses.
 #[inline(never)]
-pub fn record(steps: &mut Steps, addresses: &Addresses, enabled: LaneMask) {
+pub fn record(steps: &mut Steps, addresses: &LaneAddresses, enabled: LaneMask) {
     let pattern = with_widest(
         #[inline(always)]
         || match enabled >> LANES {

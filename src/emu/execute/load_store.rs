@@ -7,13 +7,13 @@ use std::sync::atomic::{Ordering::SeqCst, fence};
 
 use super::{
     footprint,
-    registers::{Addresses, WarpRegisters, halves_of},
+    registers::{LaneAddresses, WarpRegisters, halves_of},
     spaces::StateSpaces,
 };
 use crate::{
     emu::{
         barrier::Mbarrier,
-        decode::{Action, MemoryOperand, Op},
+        decode::{MemoryOperand, Op, OpAction},
         fault::{Fault, FaultCause, LaneAccess, Result},
     },
     isa::{
@@ -27,7 +27,7 @@ use crate::{
 };
 
 /// Runs one memory instruction of a warp.
-pub struct LoadStoreUnit<'a> {
+pub struct MemoryExecutor<'a> {
     pub op: &'a Op,
     pub enabled: LaneMask,
     pub registers: WarpRegisters<'a>,
@@ -38,7 +38,7 @@ pub struct LoadStoreUnit<'a> {
     pub stray_read: Option<Box<Fault>>,
 }
 
-impl LoadStoreUnit<'_> {
+impl MemoryExecutor<'_> {
     pub fn run(&mut self) -> Result {
         let context = self.spaces.context;
         if self.op.ordered_global_access().is_none() {
@@ -54,14 +54,14 @@ impl LoadStoreUnit<'_> {
 
     fn dispatch(&mut self) -> Result {
         match &self.op.action {
-            Action::Load(operand) => self.load_or_store(operand, false),
-            Action::Store(operand) => self.load_or_store(operand, true),
-            Action::Atomic { operand, .. } if operand.bytes == 16 => self.swap_128_bits(operand),
-            Action::Atomic { operand, global, shared } => self.atomic(operand, global, shared),
-            Action::LoadMatrices(operand) => self.move_matrices(operand, false),
-            Action::StoreMatrices(operand) => self.move_matrices(operand, true),
-            Action::Copy { to, from } => self.copy(to, from),
-            Action::Mbarrier(operand) => self.mbarrier(operand),
+            OpAction::Load(operand) => self.load_or_store(operand, false),
+            OpAction::Store(operand) => self.load_or_store(operand, true),
+            OpAction::Atomic { operand, .. } if operand.bytes == 16 => self.swap_128_bits(operand),
+            OpAction::Atomic { operand, global, shared } => self.atomic(operand, global, shared),
+            OpAction::LoadMatrices(operand) => self.move_matrices(operand, false),
+            OpAction::StoreMatrices(operand) => self.move_matrices(operand, true),
+            OpAction::Copy { to, from } => self.copy(to, from),
+            OpAction::Mbarrier(operand) => self.mbarrier(operand),
             _ => unreachable!("only memory instructions come here"),
         }
     }
@@ -72,12 +72,12 @@ impl LoadStoreUnit<'_> {
 
     /// They are worked out first, since an instruction may overwrite its own base.
     #[inline(always)]
-    fn addresses(&mut self, operand: &MemoryOperand, lanes: LaneMask) -> Addresses {
+    fn addresses(&mut self, operand: &MemoryOperand, lanes: LaneMask) -> LaneAddresses {
         self.registers.addresses(operand, lanes, self.spaces.warp.paths.current.frame)
     }
 
     #[inline(always)]
-    fn record(&mut self, addresses: &Addresses, lanes: LaneMask) {
+    fn record(&mut self, addresses: &LaneAddresses, lanes: LaneMask) {
         if let Some(steps) = &mut self.steps {
             footprint::record(steps, addresses, lanes);
         }
@@ -173,7 +173,7 @@ impl LoadStoreUnit<'_> {
     }
 
     #[inline(never)]
-    fn by_lane(&mut self, operand: &MemoryOperand, addresses: &Addresses, lanes: LaneMask, writes: bool) -> Result {
+    fn by_lane(&mut self, operand: &MemoryOperand, addresses: &LaneAddresses, lanes: LaneMask, writes: bool) -> Result {
         let operands = &self.op.operands;
         for access in lane_accesses(operand, *addresses, lanes, writes) {
             if writes {
@@ -290,7 +290,7 @@ impl LoadStoreUnit<'_> {
 
 fn lane_accesses(
     operand: &MemoryOperand,
-    addresses: Addresses,
+    addresses: LaneAddresses,
     lanes: LaneMask,
     writes: bool,
 ) -> impl Iterator<Item = LaneAccess> + use<> {

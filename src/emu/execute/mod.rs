@@ -1,7 +1,7 @@
 //! Runs one warp for a quantum.
 //!
 //! The [`Executor`] has the inner loop, here, and the instructions that part or join lanes, in `control`. It hands memory
-//! instructions to a [`LoadStoreUnit`], and the rest to `collective` and `runtime`.
+//! instructions to a [`MemoryExecutor`], and the rest to `collective` and `runtime`.
 
 mod collective;
 mod control;
@@ -15,7 +15,7 @@ mod unit_stride;
 use std::ops::Range;
 
 use self::{
-    load_store::LoadStoreUnit,
+    load_store::MemoryExecutor,
     registers::{WarpRegisters, halves_of},
     spaces::StateSpaces,
     unit_stride::UnitStride,
@@ -23,7 +23,7 @@ use self::{
 use super::{
     block::{Block, Warp},
     context::Context,
-    decode::{Action, Guard, MemoryOperand, Op},
+    decode::{GuardMask, MemoryOperand, Op, OpAction},
     fault::{Fault, FaultCause, Result},
 };
 use crate::{
@@ -160,7 +160,9 @@ impl<'a> Executor<'a> {
             }
             pc = match op.action {
                 _ if enabled == 0 => pc + 1,
-                Action::Branch(target) if enabled == active && (target > pc || self.warp().spin.count_unless_due()) => {
+                OpAction::Branch(target)
+                    if enabled == active && (target > pc || self.warp().spin.count_unless_due()) =>
+                {
                     target
                 }
                 _ => break Ok(Some((op, enabled))),
@@ -196,15 +198,15 @@ impl<'a> Executor<'a> {
                 self.record_step(op.pc, active, enabled);
             }
             let (operand, writes) = match &op.action {
-                Action::Load(operand) => (operand, false),
-                Action::Store(operand) => (operand, true),
-                Action::Compute(operation) if !FAST => {
+                OpAction::Load(operand) => (operand, false),
+                OpAction::Store(operand) => (operand, true),
+                OpAction::Compute(operation) if !FAST => {
                     for (half, lanes) in halves_of(enabled) {
                         op.compute(operation, &mut self.registers().half(half), lanes);
                     }
                     continue;
                 }
-                Action::LoadConstant(operand) => {
+                OpAction::LoadConstant(operand) => {
                     self.load_constant(op, operand, enabled);
                     continue;
                 }
@@ -264,7 +266,7 @@ impl<'a> Executor<'a> {
     #[inline(never)]
     fn access_memory(&mut self, op: &Op, enabled: LaneMask) -> Result {
         let Block { vectors, shared, warps, .. } = &mut *self.block;
-        let mut unit = LoadStoreUnit {
+        let mut unit = MemoryExecutor {
             op,
             enabled,
             registers: WarpRegisters { vectors, first: self.first_vectors },
@@ -291,7 +293,7 @@ impl<'a> Executor<'a> {
     }
 
     #[inline(always)]
-    fn lanes_passing<const FAST: bool>(&mut self, guard: Guard) -> LaneMask {
+    fn lanes_passing<const FAST: bool>(&mut self, guard: GuardMask) -> LaneMask {
         let mut lanes = LaneMask::from(self.registers().half(0).get(guard.predicate).mask() ^ guard.inversion);
         if !FAST && self.context.halves() == 2 {
             lanes |= LaneMask::from(self.registers().half(1).get(guard.predicate).mask() ^ guard.inversion) << LANES;
@@ -335,7 +337,7 @@ impl<'a> Executor<'a> {
 /// Runs the first instructions for as long as they only compute, and gives the rest.
 #[inline(always)]
 fn compute_prefix<'op>(mut ops: &'op [Op], registers: &mut RegisterFile, enabled: u32) -> &'op [Op] {
-    while let [op @ Op { action: Action::Compute(operation), .. }, rest @ ..] = ops {
+    while let [op @ Op { action: OpAction::Compute(operation), .. }, rest @ ..] = ops {
         op.compute(operation, registers, enabled);
         ops = rest;
     }

@@ -7,7 +7,7 @@ use crate::{
 };
 
 /// An address for each lane of the widest warp.
-pub type Addresses = [u64; 2 * LANES];
+pub type LaneAddresses = [u64; 2 * LANES];
 
 pub struct WarpRegisters<'a> {
     /// All of the block's.
@@ -48,7 +48,7 @@ impl WarpRegisters<'_> {
 
     /// The address in each of `lanes`. `frame` is where the running function's frame starts.
     #[inline(always)]
-    pub fn addresses(&mut self, operand: &MemoryOperand, lanes: LaneMask, frame: u32) -> Addresses {
+    pub fn addresses(&mut self, operand: &MemoryOperand, lanes: LaneMask, frame: u32) -> LaneAddresses {
         let offset = (operand.offset as u64).wrapping_add(if operand.in_frame { frame.into() } else { 0 });
         let mut addresses = [0; 2 * LANES];
         for (half, _) in halves_of(lanes) {

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use self::{
     error::damaged,
     module::StoredModule,
-    words::{Decoder, Encoder},
+    words::{WordDecoder, WordEncoder},
 };
 use super::{Instruction, Location, Origin, Program};
 use crate::diagnostic::{Diagnostic, Result, SourceFile, Span};
@@ -32,7 +32,7 @@ impl Program {
         self.validate()
             .map_err(|violation| Diagnostic::error(format!("cannot store `{}`: {violation}", self.source.name)))?;
         let code = || self.kernels.iter().flat_map(|kernel| &kernel.code);
-        let mut encoder = Encoder::default();
+        let mut encoder = WordEncoder::default();
         let text: Vec<u8> = code().flat_map(|instruction| encoder.encode(instruction)).collect();
         let lines: Vec<Line> = code().map(line).collect();
         let data: Vec<u8> = self.variables.iter().flat_map(|variable| &variable.initial).copied().collect();
@@ -67,7 +67,7 @@ fn read(bytes: &[u8]) -> Result<Program, String> {
     }
     let module: StoredModule = serde_json::from_slice(sections.bytes(".module")?).map_err(damaged)?;
     let source = SourceFile::new(&module.source, sections.text(".source")?);
-    let decoder = Decoder::new(sections.text(".names")?, sections.bytes(".literals")?)?;
+    let decoder = WordDecoder::new(sections.text(".names")?, sections.bytes(".literals")?)?;
     let mut code = decoder.decode(sections.bytes(".text")?)?;
     attach_lines(&mut code, sections.bytes(".lines")?, &source)?;
     let program = module.restore(source, code, sections.bytes(".data")?)?;

@@ -31,12 +31,12 @@ const LABEL: u32 = 7;
 const BASE_BITS: u32 = 19;
 
 #[derive(Default)]
-pub struct Encoder {
+pub struct WordEncoder {
     names: IndexSet<String>,
     literals: IndexSet<u128>,
 }
 
-impl Encoder {
+impl WordEncoder {
     /// The instruction must be valid, and within the limits.
     pub fn encode(&mut self, instruction: &Instruction) -> [u8; WORD_BYTES] {
         let Instruction { results, sources, .. } = instruction;
@@ -102,12 +102,12 @@ enum Name {
     Special(Special),
 }
 
-pub struct Decoder<'a> {
+pub struct WordDecoder<'a> {
     names: Vec<Name>,
     literals: &'a [[u8; 16]],
 }
 
-impl<'a> Decoder<'a> {
+impl<'a> WordDecoder<'a> {
     pub fn new(names: &str, literals: &'a [u8]) -> Result<Self> {
         let look_up = |name| match Special::named(name) {
             Some(special) => Ok(Name::Special(special)),

@@ -8,7 +8,7 @@ mod pipeline;
 mod timeline;
 mod window;
 
-pub use timeline::{Recorder as TimelineRecorder, Timelines};
+pub use timeline::{TimelineRecorder, Timelines};
 pub use window::Window;
 
 use super::{

@@ -44,7 +44,7 @@ pub struct Stay {
     pub issues: Vec<Issue>,
 }
 
-pub struct Recorder {
+pub struct TimelineRecorder {
     window: Window,
     room: usize,
     held: usize,
@@ -63,7 +63,7 @@ impl Timelines {
         &self.window
     }
 
-    pub fn add(&mut self, index: usize, kernel: &str, cycles: u64, recorder: Recorder) {
+    pub fn add(&mut self, index: usize, kernel: &str, cycles: u64, recorder: TimelineRecorder) {
         if !self.every_launch {
             let longest = self.longest.entry(kernel.to_owned()).or_insert((0, index));
             if cycles <= longest.0 {
@@ -114,7 +114,7 @@ impl Stay {
     }
 }
 
-impl Recorder {
+impl TimelineRecorder {
     /// A listener for one launch.
     pub fn of(window: &Window) -> Self {
         Self::new(window.clone(), MOST_INTERVALS[usize::from(window.cycles.end != u64::MAX)])
@@ -144,7 +144,7 @@ impl Recorder {
     }
 }
 
-impl Observer for Recorder {
+impl Observer for TimelineRecorder {
     fn warp_started(&mut self, place: WarpId, block: u64, warp_in_block: u32, cycle: u64) {
         if self.window.sms.contains(&place.sm.into()) && cycle < self.window.cycles.end {
             let stay = Stay { place, block, warp_in_block, intervals: Vec::new(), issues: Vec::new() };
@@ -192,7 +192,7 @@ mod tests {
 
     #[test]
     fn a_full_timeline_ends_at_one_cycle_for_every_warp() {
-        let mut recorder = Recorder::new(Window { cycles: 15..u64::MAX, sms: 0..2 }, 64);
+        let mut recorder = TimelineRecorder::new(Window { cycles: 15..u64::MAX, sms: 0..2 }, 64);
         // Each SM runs to its end before the next begins.
         for (sm, cycles) in [(0, 10), (1, 7), (2, 1)] {
             let warp = WarpId { sm, index: 0 };

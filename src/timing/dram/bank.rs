@@ -25,7 +25,7 @@ pub struct Queued<Id> {
 
 /// A bank's next command. The scheduler reads every busy bank's for each command, so these are kept small and together.
 #[derive(Clone, Copy)]
-pub struct Candidate {
+pub struct NextCommand {
     pub command: Command,
     pub bank_group: u8,
     /// By the bank's own constraints.
@@ -37,7 +37,7 @@ pub struct Candidate {
 /// A bank's number fits in this many bits.
 pub const BANK_BITS: u32 = 6;
 
-pub struct Bank<Id> {
+pub struct DramBank<Id> {
     number: usize,
     pub group: usize,
     pub open_row: Option<u64>,
@@ -49,7 +49,7 @@ pub struct Bank<Id> {
     was_writing: bool,
 }
 
-impl<Id> Bank<Id> {
+impl<Id> DramBank<Id> {
     pub fn new(number: usize, groups: usize) -> Self {
         Self {
             number,
@@ -63,7 +63,7 @@ impl<Id> Bank<Id> {
     }
 
     /// The oldest row hit goes first. Among hits it keeps to one direction, since turning the bus around is slow.
-    pub fn choose(&mut self) -> Candidate {
+    pub fn choose(&mut self) -> NextCommand {
         let mut hits = self.queue.iter().enumerate().filter(|(_, queued)| Some(queued.row) == self.open_row);
         let same_direction = hits.clone().find(|(_, queued)| queued.request.is_write == self.was_writing);
         let (chosen, command) = match same_direction.or_else(|| hits.next()) {
@@ -76,7 +76,7 @@ impl<Id> Bank<Id> {
         let is_row_command = matches!(command, Command::Activate | Command::Precharge);
         let arrival_order = self.queue.get(chosen).map_or(0, |queued| queued.arrival_order);
         let priority = u64::from(is_row_command) << 63 | arrival_order << BANK_BITS | self.number as u64;
-        Candidate { command, bank_group: self.group as u8, earliest: self.earliest.of(command), priority }
+        NextCommand { command, bank_group: self.group as u8, earliest: self.earliest.of(command), priority }
     }
 
     pub fn activate(&mut self) {

@@ -5,8 +5,8 @@
 use std::collections::VecDeque;
 
 use super::{
-    bank::{BANK_BITS, Bank, Candidate, DramRequest, Queued},
-    constraints::{Command, Constraints, Earliest, Scope},
+    bank::{BANK_BITS, DramBank, DramRequest, NextCommand, Queued},
+    constraints::{Command, ConstraintScope, Constraints, Earliest},
 };
 use crate::{
     gpu::DramSpec,
@@ -32,9 +32,9 @@ pub struct Completed<Id> {
 pub struct Channel<Id> {
     spec: DramSpec,
     constraints: Constraints,
-    banks: Vec<Bank<Id>>,
+    banks: Vec<DramBank<Id>>,
     /// By bank.
-    candidates: Vec<Candidate>,
+    candidates: Vec<NextCommand>,
     bank_groups: Vec<Earliest>,
     earliest: Earliest,
     next_command: Option<ScheduledCommand>,
@@ -62,10 +62,10 @@ impl<Id> Channel<Id> {
     pub fn new(spec: &DramSpec) -> Self {
         let constraints = Constraints::new(spec);
         let groups = spec.bank_groups as usize;
-        let mut banks: Vec<_> = (0..spec.banks as usize).map(|number| Bank::new(number, groups)).collect();
+        let mut banks: Vec<_> = (0..spec.banks as usize).map(|number| DramBank::new(number, groups)).collect();
         Self {
             spec: spec.clone(),
-            candidates: banks.iter_mut().map(Bank::choose).collect(),
+            candidates: banks.iter_mut().map(DramBank::choose).collect(),
             banks,
             bank_groups: vec![Earliest::default(); groups],
             earliest: Earliest::default(),
@@ -112,9 +112,9 @@ impl<Id> Channel<Id> {
     pub fn issue(&mut self) -> Option<Completed<Id>> {
         let ScheduledCommand { clock, command, bank: number } = self.next_command?;
         let bank = &mut self.banks[number];
-        bank.earliest.update(&self.constraints, Scope::Bank, command, clock);
-        self.bank_groups[bank.group].update(&self.constraints, Scope::BankGroup, command, clock);
-        self.earliest.update(&self.constraints, Scope::Channel, command, clock);
+        bank.earliest.update(&self.constraints, ConstraintScope::Bank, command, clock);
+        self.bank_groups[bank.group].update(&self.constraints, ConstraintScope::BankGroup, command, clock);
+        self.earliest.update(&self.constraints, ConstraintScope::Channel, command, clock);
         let mut completed = None;
         match command {
             Command::Read => completed = self.burst(number, clock + self.constraints.read_done),
@@ -199,7 +199,7 @@ impl<Id> Channel<Id> {
         // The clock and the priority share one number, so that finding the best takes no branch.
         let mut best = u128::MAX;
         for number in lanes_of(self.busy_banks) {
-            let Candidate { command, bank_group, earliest, priority } = self.candidates[number];
+            let NextCommand { command, bank_group, earliest, priority } = self.candidates[number];
             let clock = earliest.max(self.earliest_in(bank_group.into(), command)).max(self.last_arrival);
             best = best.min(u128::from(clock) << 64 | u128::from(priority));
         }

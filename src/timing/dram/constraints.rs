@@ -15,7 +15,7 @@ const COMMANDS: usize = 5;
 
 /// Which later commands a constraint applies to: those for the same bank, for the same bank group, or all.
 #[derive(Clone, Copy)]
-pub enum Scope {
+pub enum ConstraintScope {
     Bank,
     BankGroup,
     Channel,
@@ -35,14 +35,14 @@ pub struct Constraints {
 
 impl Constraints {
     pub fn new(dram: &DramSpec) -> Self {
-        use {Command::*, Scope::*};
+        use {Command::*, ConstraintScope::*};
         let t = &dram.timing;
         let scale = |clocks: u32| (u64::from(clocks) * u64::from(dram.clock_mhz)).div_ceil(t.clock_mhz.into());
         let burst = u64::from(dram.burst_clocks());
         let read_done = scale(t.cl) + burst;
         let write_done = scale(t.wl) + burst;
         let any = &[Read, Write, Activate, Precharge, Refresh];
-        let table: &[(Scope, &[Command], &[Command], u64)] = &[
+        let table: &[(ConstraintScope, &[Command], &[Command], u64)] = &[
             (Bank, &[Activate], &[Read], scale(t.rcd_read)),
             (Bank, &[Activate], &[Write], scale(t.rcd_write)),
             (Bank, &[Activate], &[Precharge], scale(t.ras)),
@@ -75,8 +75,8 @@ impl Constraints {
     /// The mean time from one activate to the next at the highest rate that tRRD, tFAW and tRC allow.
     pub fn activate_interval(&self, banks: usize) -> f64 {
         let activate = Command::Activate as usize;
-        let rrd = self.delays[Scope::Channel as usize][activate][activate] as f64;
-        let rc = self.delays[Scope::Bank as usize][activate][activate] as f64;
+        let rrd = self.delays[ConstraintScope::Channel as usize][activate][activate] as f64;
+        let rc = self.delays[ConstraintScope::Bank as usize][activate][activate] as f64;
         rrd.max(self.faw as f64 / 4.0).max(rc / banks as f64)
     }
 }
@@ -96,7 +96,7 @@ impl Earliest {
 
     /// Applies the constraints that follow from a command issued at `clock`.
     #[inline(always)]
-    pub fn update(&mut self, constraints: &Constraints, scope: Scope, issued: Command, clock: u64) {
+    pub fn update(&mut self, constraints: &Constraints, scope: ConstraintScope, issued: Command, clock: u64) {
         for (earliest, delay) in self.0.iter_mut().zip(constraints.delays[scope as usize][issued as usize]) {
             *earliest = (clock + delay).max(*earliest);
         }

@@ -39,7 +39,7 @@ impl AsyncGroups {
 }
 
 #[derive(Default)]
-pub struct Copies {
+pub struct AsyncCopies {
     /// Both sides of its `cp.async` copies.
     pub non_bulk: AsyncGroups,
     /// The two sides of its bulk stores, which `cp.async.bulk.wait_group.read` tells apart.

@@ -7,7 +7,7 @@ use super::{
     causality::Causality,
     clock::{ThreadId, Time},
     convergence::Convergence,
-    copies::Copies,
+    copies::AsyncCopies,
     findings::Findings,
     operation::MemoryOperation,
     races::BlockSync,
@@ -48,7 +48,7 @@ pub struct WarpChecks {
     pub waiting_at: Option<BarrierWait>,
     /// By lane, once it is used.
     pub stacks: Vec<InitialisedBytes>,
-    pub copies: Vec<Copies>,
+    pub copies: Vec<AsyncCopies>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -78,7 +78,7 @@ impl BlockChecks {
 }
 
 impl WarpChecks {
-    pub fn copies(&mut self, lane: usize) -> &mut Copies {
+    pub fn copies(&mut self, lane: usize) -> &mut AsyncCopies {
         grown_to(&mut self.copies, lane)
     }
 

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     diagnostic::{Diagnostic, Error, Result},
-    emu::{WarpId, numbered},
+    emu::{ResidentWarp, numbered},
     isa::address::Space,
     trace::lanes_of,
 };
@@ -92,7 +92,7 @@ impl Interpreter<'_> {
             DebugCommand::Info(Topic::Arguments) => inspector.variables(true)?,
             DebugCommand::Info(Topic::Divergence) => inspector.divergence(),
             DebugCommand::Info(Topic::Warps) => {
-                let view = |warp| self.target.session.view(WarpId { warp, ..focus });
+                let view = |warp| self.target.session.view(ResidentWarp { warp, ..focus });
                 (0..self.target.warp_count())
                     .map(|warp| Inspector { warp: view(warp), ..inspector }.summary(warp))
                     .collect()

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     diagnostic::{Diagnostic, Result},
-    emu::{Session, WarpId, WarpView},
+    emu::{ResidentWarp, Session, WarpView},
     isa::{Extent, Pc},
     trace::{LaneMask, Steps},
 };
@@ -33,7 +33,7 @@ pub struct Target<'a> {
     pub session: Session<'a>,
     pub source: SourceMap<'a>,
     pub breakpoints: &'a mut Breakpoints,
-    pub focus: WarpId,
+    pub focus: ResidentWarp,
     /// The lane that `print` shows; all of them if none.
     pub lane: Option<usize>,
     has_started: bool,
@@ -65,7 +65,7 @@ impl<'a> Target<'a> {
         let outside = || Diagnostic::error(format!("there is no such block in a grid of {grid}"));
         let index = linear_index(position, grid).ok_or_else(outside)?;
         let slot = self.session.slot_of(index)?.ok_or_else(|| Diagnostic::error("that block has finished"))?;
-        self.focus = WarpId { slot, warp: 0 };
+        self.focus = ResidentWarp { slot, warp: 0 };
         Ok(())
     }
 

@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::{
-    difference::{self, TimedLaunch},
+    difference::{self, LaunchCycles},
     emulation::Emulation,
     file::Snapshot,
 };
@@ -164,7 +164,7 @@ fn differences(
     Ok(differences)
 }
 
-fn time(file: &LaunchFile, key: &str, options: &TestOptions) -> Result<Vec<TimedLaunch>> {
+fn time(file: &LaunchFile, key: &str, options: &TestOptions) -> Result<Vec<LaunchCycles>> {
     let gpu = built_in(key).unwrap_or_else(|| file.folder.join(key).display().to_string());
     let choices = Choices { gpu: Some(gpu), ..Choices::default() };
     let simulation = Simulation::new(file.clone(), &choices, Purpose::Timing)?;
@@ -172,6 +172,6 @@ fn time(file: &LaunchFile, key: &str, options: &TestOptions) -> Result<Vec<Timed
     finished.check()?;
     let launches = finished.report.launches.into_iter();
     Ok(launches
-        .filter_map(|launch| Some(TimedLaunch { cycles: launch.timing?.cycles, kernel: launch.kernel }))
+        .filter_map(|launch| Some(LaunchCycles { cycles: launch.timing?.cycles, kernel: launch.kernel }))
         .collect())
 }

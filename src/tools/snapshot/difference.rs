@@ -5,7 +5,7 @@ use imara_diff::{Algorithm, BasicLineDiffPrinter, Diff, InternedInput, UnifiedDi
 /// How many lines of a difference are shown.
 const SHOWN_LINES: usize = 40;
 
-pub struct TimedLaunch {
+pub struct LaunchCycles {
     pub kernel: String,
     pub cycles: u64,
 }
@@ -23,13 +23,13 @@ pub fn of_printed_text(before: &str, after: &str) -> Option<String> {
 }
 
 /// A launch that has become faster fails too, since a stale figure would hide the next slowdown.
-pub fn of_cycles(gpu: &str, before: &[u64], after: &[TimedLaunch], tolerance: f64) -> Option<String> {
+pub fn of_cycles(gpu: &str, before: &[u64], after: &[LaunchCycles], tolerance: f64) -> Option<String> {
     if before.len() != after.len() {
         let recorded = before.len();
         return Some(format!("the snapshot has cycles of {recorded} launches on {gpu}, but there are {}", after.len()));
     }
     let mut lines = Vec::new();
-    for (number, (was, TimedLaunch { kernel, cycles })) in (1..).zip(before.iter().zip(after)) {
+    for (number, (was, LaunchCycles { kernel, cycles })) in (1..).zip(before.iter().zip(after)) {
         let percent = 100.0 * (*cycles as f64 - *was as f64) / *was as f64;
         let way = if cycles > was { "slower" } else { "faster" };
         if percent.abs() > tolerance {

@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{dag::Dag, region::Region};
+use super::{dag::Dag, region::ScheduleRegion};
 use crate::{
     asm::{
         analysis::{LiveRanges, Pressure},
@@ -22,7 +22,7 @@ const WINDOW: usize = 160;
 
 /// The region's indices in their new order. `pressures` has what is live before each instruction of the region.
 pub fn schedule(
-    region: &Region,
+    region: &ScheduleRegion,
     ranges: &LiveRanges,
     pressures: &[Pressure],
     budget: Pressure,
@@ -94,7 +94,7 @@ impl PressureChange {
     }
 }
 
-fn pressure_changes(region: &Region, ranges: &LiveRanges) -> Vec<PressureChange> {
+fn pressure_changes(region: &ScheduleRegion, ranges: &LiveRanges) -> Vec<PressureChange> {
     let mut changes = Vec::with_capacity(region.code.len());
     // For each word, the index after that of the latest instruction to read its present value.
     let mut read_until: FxHashMap<usize, usize> = FxHashMap::default();

@@ -6,7 +6,7 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
-use super::{dag::Dag, region::Region};
+use super::{dag::Dag, region::ScheduleRegion};
 use crate::{
     asm::{
         analysis::{Groups, Lists, LiveRanges},
@@ -20,7 +20,7 @@ use crate::{
 const WINDOW: usize = 128;
 
 /// The region's indices in a new order, if that needs fewer registers than the old.
-pub fn schedule(region: &Region, ranges: &LiveRanges, groups: &Groups, gpu: &Gpu) -> Option<Vec<usize>> {
+pub fn schedule(region: &ScheduleRegion, ranges: &LiveRanges, groups: &Groups, gpu: &Gpu) -> Option<Vec<usize>> {
     let dag = Dag::new(region.code, gpu);
     let predecessors = Lists::new(dag.nodes.len(), dag.edges().map(|(from, to)| (to, from)));
     let mut unscheduled_successors: Vec<_> = dag.nodes.iter().map(|node| node.successors.len()).collect();
@@ -47,7 +47,7 @@ pub fn schedule(region: &Region, ranges: &LiveRanges, groups: &Groups, gpu: &Gpu
 
 /// The live registers, on the way up a region. A group holds all its registers while any of its words is live.
 struct LiveGroups<'a> {
-    region: &'a Region<'a>,
+    region: &'a ScheduleRegion<'a>,
     ranges: &'a LiveRanges,
     groups: &'a Groups,
     words: FxHashSet<usize>,
@@ -57,7 +57,7 @@ struct LiveGroups<'a> {
 }
 
 impl<'a> LiveGroups<'a> {
-    fn at_end_of(region: &'a Region, ranges: &'a LiveRanges, groups: &'a Groups) -> Self {
+    fn at_end_of(region: &'a ScheduleRegion, ranges: &'a LiveRanges, groups: &'a Groups) -> Self {
         let named = region.code.iter().flat_map(|it| it.regs_read().chain(it.regs_written()));
         let words = named.flat_map(|reg| indices(groups.of(reg.index)));
         let words = words.filter(|&word| ranges.is_live(word, region.point(region.code.len()))).collect();

@@ -6,7 +6,7 @@ mod for_latency;
 mod for_pressure;
 mod region;
 
-use region::Region;
+use region::ScheduleRegion;
 
 use crate::{
     asm::{
@@ -95,12 +95,12 @@ impl<'a> Scheduler<'a> {
         });
     }
 
-    fn reorder(&self, cfg: &mut Cfg, mut new_order: impl FnMut(&Region) -> Option<Vec<usize>>) {
+    fn reorder(&self, cfg: &mut Cfg, mut new_order: impl FnMut(&ScheduleRegion) -> Option<Vec<usize>>) {
         for id in cfg.ids() {
             let mut first = self.ranges.block_starts[id] as usize / 2;
             for between_fences in cfg[id].code.split_mut(|it| ends_region(it, self.gpu)) {
                 for code in between_fences.chunks_mut(LONGEST_REGION) {
-                    if let Some(order) = new_order(&Region { code, first }) {
+                    if let Some(order) = new_order(&ScheduleRegion { code, first }) {
                         let reordered: Vec<_> = order.into_iter().map(|index| code[index].clone()).collect();
                         code.clone_from_slice(&reordered);
                     }

@@ -7,7 +7,7 @@ use smallvec::{SmallVec, smallvec};
 use super::{
     address::accessed_place,
     emitter::{Emitter, low, op},
-    header::Header,
+    header::ModuleHeader,
     lowering::Lowering,
     mnemonic::Mnemonic,
     operand::{self, read_special, special_in},
@@ -224,7 +224,7 @@ impl<'a> Checked<'a> {
     }
 }
 
-fn modifiers_of(mnemonic: &Mnemonic, header: &Header) -> Modifiers {
+fn modifiers_of(mnemonic: &Mnemonic, header: &ModuleHeader) -> Modifiers {
     let written: Modifiers = mnemonic.modifiers.iter().flat_map(|word| machine_modifiers(word.text).iter()).collect();
     let is_single = |&ty: &Type| ty == Type::F32 || ty == Type::F64 && header.demotes_doubles;
     let converts_64_bits = mnemonic.opcode == "cvt" && mnemonic.types.iter().any(|ty| ty.bits() == 64);

@@ -7,7 +7,7 @@ use super::{
 use crate::asm::ptx::syntax::ast::{Item, Word};
 
 #[derive(Default)]
-pub struct Header {
+pub struct ModuleHeader {
     pub dialect: Dialect,
     /// `.target debug`
     pub is_debug: bool,
@@ -16,7 +16,7 @@ pub struct Header {
     pub address_size: Option<u32>,
 }
 
-impl Header {
+impl ModuleHeader {
     /// Takes note of an item, if it is one of the header's.
     pub fn read(&mut self, source: &Source, item: &Item) -> Result {
         match item {

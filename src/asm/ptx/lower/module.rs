@@ -10,7 +10,7 @@ use petgraph::{algo::kosaraju_scc, graph::DiGraph};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
-    header::{Header, check_order},
+    header::{ModuleHeader, check_order},
     scope::{FunctionId, Scope, Storage, Symbol, declared_names},
     source::{Result, Source},
     statics::{Static, StaticId, Statics},
@@ -24,7 +24,7 @@ use crate::{
 
 #[derive(Default)]
 pub struct PtxModule<'a> {
-    pub header: Header,
+    pub header: ModuleHeader,
     pub keeps_loops_rolled: bool,
     /// Whether some global or generic address has 32 bits.
     pub has_short_addresses: bool,

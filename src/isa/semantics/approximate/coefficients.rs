@@ -3,11 +3,11 @@
 //! They are fitted: each segment's three integers are the ones that reproduce what an H100 returned for the arguments
 //! in that segment. The book's page on arithmetic gives the method.
 
-use super::table::Table;
+use super::table::QuadraticTable;
 
 /// 1 / x, for x from 1 to 2.
 #[rustfmt::skip]
-pub static RECIPROCAL: Table<128> = Table::new(4046, [
+pub static RECIPROCAL: QuadraticTable<128> = QuadraticTable::new(4046, [
     [67108864, -65534, 1013], [66588642, -64522, 989], [66076422, -63533, 966], [65572021, -62567, 945],
     [65075262, -61622, 923], [64585976, -60699, 902], [64103992, -59797, 883], [63629146, -58914, 863],
     [63161284, -58051, 845], [62700254, -57207, 827], [62245905, -56381, 809], [61798091, -55572, 791],
@@ -44,7 +44,7 @@ pub static RECIPROCAL: Table<128> = Table::new(4046, [
 
 /// 1 / √x, for x from 1 to 2 and then from 2 to 4.
 #[rustfmt::skip]
-pub static RECIPROCAL_ROOT: Table<128> = Table::new(16383, [
+pub static RECIPROCAL_ROOT: QuadraticTable<128> = QuadraticTable::new(16383, [
     [67108862, -65531, 1508], [66590638, -64024, 1450], [66084240, -62575, 1396], [65589220, -61179, 1344],
     [65105161, -59835, 1296], [64631662, -58539, 1250], [64168346, -57289, 1206], [63714854, -56083, 1164],
     [63270844, -54919, 1124], [62835987, -53794, 1086], [62409973, -52708, 1052], [61992512, -51657, 1016],
@@ -81,7 +81,7 @@ pub static RECIPROCAL_ROOT: Table<128> = Table::new(16383, [
 
 /// √x, for x from 1 to 2 and then from 2 to 4.
 #[rustfmt::skip]
-pub static ROOT: Table<128> = Table::new(16383, [
+pub static ROOT: QuadraticTable<128> = QuadraticTable::new(16383, [
     [67108865, 65535, -506], [67631121, 65029, -494], [68149375, 64534, -482], [68663717, 64051, -472],
     [69174235, 63578, -461], [69681013, 63116, -452], [70184131, 62664, -443], [70683669, 62221, -434],
     [71179701, 61787, -424], [71672299, 61363, -417], [72161535, 60947, -408], [72647477, 60539, -399],
@@ -118,7 +118,7 @@ pub static ROOT: Table<128> = Table::new(16383, [
 
 /// 2 to the x, for x from 0 to 1.
 #[rustfmt::skip]
-pub static POWER: Table<64> = Table::new(8072, [
+pub static POWER: QuadraticTable<64> = QuadraticTable::new(8072, [
     [67108871, 90852, 988], [67839637, 91840, 1002], [68578365, 92840, 1012], [69325131, 93852, 1022],
     [70080037, 94872, 1036], [70843155, 95908, 1042], [71614585, 96952, 1054], [72394419, 98008, 1064],
     [73182745, 99072, 1082], [73979651, 100152, 1092], [74785233, 101244, 1102], [75599595, 102344, 1118],
@@ -139,7 +139,7 @@ pub static POWER: Table<64> = Table::new(8072, [
 
 /// log₂ x, for x from 1 to 2.
 #[rustfmt::skip]
-pub static LOGARITHM: Table<64> = Table::new(3348, [
+pub static LOGARITHM: QuadraticTable<64> = QuadraticTable::new(3348, [
     [7, 189088, -2908], [1501082, 186180, -2820], [2979248, 183360, -2740], [4435178, 180624, -2660],
     [5869541, 177968, -2584], [7282962, 175388, -2508], [8676044, 172884, -2440], [10049363, 170448, -2368],
     [11403483, 168080, -2304], [12738917, 165776, -2236], [14056184, 163536, -2176], [15355769, 161356, -2120],
@@ -160,7 +160,7 @@ pub static LOGARITHM: Table<64> = Table::new(3348, [
 
 /// The sine, over a quarter of a turn.
 #[rustfmt::skip]
-pub static SINE: Table<64> = Table::new(0, [
+pub static SINE: QuadraticTable<64> = QuadraticTable::new(0, [
     [0, 205896, -56], [1646926, 205840, -192], [3292872, 205648, -304], [4936828, 205344, -440],
     [6577812, 204904, -548], [8214836, 204352, -684], [9846906, 203672, -804], [11473052, 202864, -916],
     [13092282, 201944, -1048], [14703632, 200896, -1168], [16306120, 199728, -1288], [17898788, 198440, -1408],
@@ -182,7 +182,7 @@ pub static SINE: Table<64> = Table::new(0, [
 /// tanh x, for x from 1/256 to 8, a binade after another; those below 1/2 are scaled up to it. The linear and quadratic
 /// coefficients count in steps of 16 below 1, and of 2 from there on.
 #[rustfmt::skip]
-pub static TANH: Table<51> = Table::new(0, [
+pub static TANH: QuadraticTable<51> = QuadraticTable::new(0, [
     [33554432, 262144, -16], [33553920, 262128, -48], [33551872, 262096, -208], [33543552, 130952, -164],
     [50294912, 130788, -220], [33510784, 130584, -636], [50184576, 129952, -888], [33380768, 64532, -559],
     [41604960, 63972, -676], [49749952, 63296, -790], [57801216, 62506, -891], [32872320, 61636, -2069],

@@ -6,13 +6,13 @@ use crate::isa::semantics::format::power_of_two;
 pub const POSITION_BITS: u32 = 17;
 
 /// A function over `N` segments.
-pub struct Table<const N: usize> {
+pub struct QuadraticTable<const N: usize> {
     offset: i32,
     /// Coefficients of 27, 20 and 17 bits, packed because fetching them is most of the cost.
     segments: [i64; N],
 }
 
-impl<const N: usize> Table<N> {
+impl<const N: usize> QuadraticTable<N> {
     /// The constant, linear and quadratic coefficients are in units of 2^-26, 2^-23 and 2^-24. Every sum also gets
     /// `offset`, in units of 2^-40.
     pub const fn new(offset: i32, coefficients: [[i64; 3]; N]) -> Self {

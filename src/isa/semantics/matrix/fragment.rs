@@ -10,7 +10,7 @@ pub const COLUMNS: usize = 8;
 pub const MAX_SUMS: usize = 16 * COLUMNS;
 
 /// The registers of a result, as its elements are put into them.
-pub type Results = [Vector; 8];
+pub type ResultVectors = [Vector; 8];
 
 /// One matrix.
 pub struct Fragment {
@@ -55,7 +55,7 @@ impl Fragment {
     }
 
     #[inline(never)]
-    pub fn scatter(&self, elements: &[u32], word: usize, results: &mut Results) {
+    pub fn scatter(&self, elements: &[u32], word: usize, results: &mut ResultVectors) {
         let words: &mut [u32] = bytemuck::cast_slice_mut(&mut results[word..]);
         for (element, &(at, bit)) in elements.iter().zip(&self.places) {
             words[usize::from(at)] |= element << bit;
@@ -63,7 +63,7 @@ impl Fragment {
     }
 
     #[inline(always)]
-    pub fn write(&self, results: &Results, registers: &mut RegisterFile, operands: &Operands, enabled: u32) {
+    pub fn write(&self, results: &ResultVectors, registers: &mut RegisterFile, operands: &Operands, enabled: u32) {
         for (word, vector) in (0..).zip(&results[..self.words]) {
             registers.set(operands.results[0].word(word), enabled, vector);
         }

@@ -10,14 +10,14 @@ use crate::report::words::figure;
 /// The marks' coordinates go from 0 to this, both ways.
 pub const SIZE: f64 = 1000.0;
 
-pub struct Axis {
+pub struct ChartAxis {
     title: String,
     /// Of the values, or of their logarithms.
     range: Range<f64>,
     is_logarithmic: bool,
 }
 
-impl Axis {
+impl ChartAxis {
     /// From 0 to `most`.
     pub fn linear(title: impl Into<String>, most: f64) -> Self {
         Self { title: title.into(), range: 0.0..most.max(1.0), is_logarithmic: false }
@@ -63,8 +63,8 @@ pub fn short(value: f64) -> String {
 }
 
 pub struct Chart {
-    pub x: Axis,
-    pub y: Axis,
+    pub x: ChartAxis,
+    pub y: ChartAxis,
 }
 
 impl Chart {

@@ -6,7 +6,7 @@ use maud::{Markup, html};
 
 use super::{
     Scene,
-    axis::{Axis, Chart, SIZE},
+    axis::{Chart, ChartAxis, SIZE},
     markup::card,
 };
 use crate::report::words::{counted, figure, grouped};
@@ -30,8 +30,8 @@ pub fn histogram(scene: &Scene) -> Markup {
         *bars.entry(latency.min(reach) / width * width).or_default() += count;
     }
     let tallest = 1.15 * bars.values().copied().max().unwrap_or(0) as f64;
-    let x = Axis::linear("cycles from issue to the last lane's data", 1.05 * (reach + width) as f64);
-    let chart = Chart { x, y: Axis::linear("requests", tallest) };
+    let x = ChartAxis::linear("cycles from issue to the last lane's data", 1.05 * (reach + width) as f64);
+    let chart = Chart { x, y: ChartAxis::linear("requests", tallest) };
     let marks = html! {
         @for (&least, &count) in &bars {
             @let ((x, y), (right, _)) = (chart.at(least as f64, count as f64), chart.at((least + width) as f64, 0.0));

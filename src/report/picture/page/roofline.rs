@@ -4,7 +4,7 @@ use maud::{Markup, html};
 
 use super::{
     Scene,
-    axis::{Axis, Chart, short},
+    axis::{Chart, ChartAxis, short},
     markup::{card, share},
 };
 use crate::{gpu::Gpu, report::words::figure};
@@ -42,10 +42,10 @@ pub fn roofline(scene: &Scene, gpu: &Gpu) -> Markup {
     let point = |work: &Work| (work.count / bytes, work.count / scene.timing.seconds);
     let ridge = |work: &Work| work.peak / bandwidth;
     let intensities = works.iter().flat_map(|work| [point(work).0, ridge(work) / 10.0, 3.0 * ridge(work)]);
-    let x = Axis::logarithmic("operations for each byte of DRAM traffic", intensities.filter(|it| it.is_finite()));
+    let x = ChartAxis::logarithmic("operations for each byte of DRAM traffic", intensities.filter(|it| it.is_finite()));
     let foot = (x.least(), x.least() * bandwidth);
     let rates = works.iter().flat_map(|work| [point(work).1, work.peak]).chain([foot.1]);
-    let chart = Chart { x, y: Axis::logarithmic("operations a second", rates) };
+    let chart = Chart { x, y: ChartAxis::logarithmic("operations a second", rates) };
     let marks = html! {
         @for work in &works { polyline.roof points=(chart.points([foot, (ridge(work), work.peak), (f64::MAX, work.peak)])) {} }
     };

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{
     Scene,
-    axis::{Axis, Chart},
+    axis::{Chart, ChartAxis},
     markup::card,
 };
 use crate::{
@@ -35,7 +35,7 @@ fn areas(scene: &Scene, gpu: &Gpu) -> Markup {
         })
     };
     let most = heights(Reason::ALL.len()).map(|(.., warps)| warps).fold(0.0, f64::max);
-    let chart = Chart { x: Axis::linear("cycles", end as f64), y: Axis::linear("warps an SM", 1.05 * most) };
+    let chart = Chart { x: ChartAxis::linear("cycles", end as f64), y: ChartAxis::linear("warps an SM", 1.05 * most) };
     let last = heights(0).next_back().map_or(0.0, |(_, to, _)| to);
     let marks = html! {
         @for &reason in Reason::ALL.iter().rev().filter(|&reason| scene.timing.stalls.contains_key(reason)) {

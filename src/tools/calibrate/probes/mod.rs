@@ -8,8 +8,8 @@ mod instructions;
 mod probe;
 mod stream;
 
-use self::probe::Reading;
 pub use self::probe::Probe;
+use self::probe::Reading;
 use crate::{
     device::card::CardSpec,
     diagnostic::{Diagnostic, Result},
