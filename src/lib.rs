@@ -44,6 +44,7 @@
 
 mod api;
 mod asm;
+mod bits;
 #[cfg(feature = "cli")]
 mod cli;
 mod device;

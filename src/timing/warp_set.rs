@@ -38,7 +38,7 @@ impl WarpSet {
 
     /// Lowest first.
     pub fn iter(self) -> impl Iterator<Item = WarpSlot> {
-        crate::trace::lanes_of(self.0).map(|index| WarpSlot(index as u8))
+        crate::bits::set_bits(self.0).map(|index| WarpSlot(index as u8))
     }
 
     /// The set must not be empty.

@@ -1,6 +1,7 @@
 //! The step, and the traits through which steps flow.
 
 use crate::{
+    bits::set_bits,
     diagnostic::{Error, Result},
     isa::Pc,
 };
@@ -8,12 +9,9 @@ use crate::{
 /// A bit for each lane. A warp of 32 uses the low half.
 pub type LaneMask = u64;
 
-pub fn lanes_of(mut mask: LaneMask) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let lane = (mask != 0).then(|| mask.trailing_zeros() as usize);
-        mask &= mask.wrapping_sub(1);
-        lane
-    })
+#[inline]
+pub fn lanes_of(mask: LaneMask) -> impl Iterator<Item = usize> {
+    set_bits(mask)
 }
 
 /// Nearly every mask is a full warp of 32, and the baseline x86-64 has no instruction that counts bits.

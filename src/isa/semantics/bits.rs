@@ -2,9 +2,12 @@
 
 use super::{
     integer::shift_pair_left,
-    lanewise::{Lane, Operation, by_type, by_width, immediate, inlined, scalar, set_bits, vector},
+    lanewise::{Lane, Operation, by_type, by_width, immediate, inlined, scalar, vector},
 };
-use crate::isa::{Instruction, Modifier, Opcode, Type};
+use crate::{
+    bits::set_bits,
+    isa::{Instruction, Modifier, Opcode, Type},
+};
 
 pub fn operation(instruction: &Instruction) -> Option<Operation> {
     let ty = instruction.ty();

@@ -1,6 +1,7 @@
 //! The lane loop, written once: turns a function of one lane's values into an [`Operation`].
 
 use crate::{
+    bits::set_bits,
     isa::{
         Instruction, Type, Value,
         registers::{LANES, Operands, RegisterFile, Vector, VectorId},
@@ -261,16 +262,6 @@ fn shared_loop(instruction: &Instruction, function: ScalarFn) -> Operation {
 pub(super) fn read(registers: &RegisterFile, id: VectorId, ty: Type, lane: usize) -> u64 {
     let high = if ty.bits() > 32 { registers.get(id.word(1)).0[lane] } else { 0 };
     u64::from_words(registers.get(id).0[lane], high)
-}
-
-/// The positions of the set bits, lowest first.
-#[inline(always)]
-pub(super) fn set_bits(mut mask: u32) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let lane = (mask != 0).then_some(mask.trailing_zeros() as usize);
-        mask &= mask.wrapping_sub(1);
-        lane
-    })
 }
 
 /// The bits of a source that is an immediate.

@@ -1,9 +1,12 @@
 //! Instructions whose results come from several lanes. The enabled lanes are those that have converged.
 
-use super::lanewise::{Operation, read, set_bits, widest};
-use crate::isa::{
-    Instruction, Modifier, Opcode, Type,
-    registers::{LANES, Operands, RegisterFile, Vector},
+use super::lanewise::{Operation, read, widest};
+use crate::{
+    bits::set_bits,
+    isa::{
+        Instruction, Modifier, Opcode, Type,
+        registers::{LANES, Operands, RegisterFile, Vector},
+    },
 };
 
 pub fn operation(instruction: &Instruction) -> Option<Operation> {

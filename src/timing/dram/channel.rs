@@ -9,9 +9,9 @@ use super::{
     constraints::{Command, ConstraintScope, Constraints, Earliest},
 };
 use crate::{
+    bits::set_bits,
     gpu::DramSpec,
     timing::{interleave::interleave, port::NEVER},
-    trace::lanes_of,
 };
 
 #[derive(Clone, Copy, Debug)]
@@ -198,7 +198,7 @@ impl<Id> Channel<Id> {
         }
         // The clock and the priority share one number, so that finding the best takes no branch.
         let mut best = u128::MAX;
-        for number in lanes_of(self.busy_banks) {
+        for number in set_bits(self.busy_banks) {
             let NextCommand { command, bank_group, earliest, priority } = self.candidates[number];
             let clock = earliest.max(self.earliest_in(bank_group.into(), command)).max(self.last_arrival);
             best = best.min(u128::from(clock) << 64 | u128::from(priority));

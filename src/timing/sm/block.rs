@@ -1,12 +1,12 @@
 //! An SM's resident blocks, and their barriers.
 
 use crate::{
+    bits::set_bits,
     timing::{
         mailbox::{BlockEnd, Placement},
         pool::{Pool, pool_id},
         warp_set::WarpSet,
     },
-    trace::lanes_of,
 };
 
 /// As many as PTX can name.
@@ -54,7 +54,7 @@ impl ResidentBlock {
     pub fn exit_warp(&mut self) -> WarpSet {
         self.live_warps -= 1;
         let mut released = WarpSet::EMPTY;
-        for number in lanes_of(self.barriers_in_use) {
+        for number in set_bits(self.barriers_in_use) {
             released |= self.release_if_complete(number);
         }
         released
