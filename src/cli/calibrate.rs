@@ -41,7 +41,7 @@ impl Arguments {
     pub fn run(self) -> Result<()> {
         let checked = self.check.as_ref().map(|name| Gpu::load(name, &self.overrides)).transpose()?;
         let recorded = self.from.as_deref().map(Measurements::read).transpose()?;
-        let description = checked.is_none().then(|| Output::claim_new(&self.output)).transpose()?;
+        let description = if checked.is_none() { Some(Output::claim_new(&self.output)?) } else { None };
         let record = Output::claim_optional(&self.record)?;
         let json = Output::claim_optional(&self.json)?;
         let measurements = match recorded {

@@ -82,7 +82,8 @@ impl<'a> Session<'a> {
         let warps = &self.state.blocks[slot].warps;
         let warp = (first..warps.len()).chain(0..first).find(|&warp| warps[warp].can_run());
         let warp = warp.ok_or_else(|| self.state.explain_stop(&self.context, BARRIER_DEADLOCK))?;
-        (self.scheduled, self.turn_ends) = (ResidentWarp { slot, warp }, now + WARP_QUOTA);
+        self.scheduled = ResidentWarp { slot, warp };
+        self.turn_ends = now + WARP_QUOTA;
         Ok(Some(self.scheduled))
     }
 
@@ -119,7 +120,8 @@ impl<'a> Session<'a> {
     pub fn run(&mut self, id: ResidentWarp, quota: u32, steps: &mut Steps) -> Result<()> {
         let now = self.state.warp_instructions;
         if self.state.run_quantum(&self.context, id.slot, id.warp, now, quota, steps)? == Pause::Polling {
-            (self.turn_ends, self.polls) = (0, self.polls + 1);
+            self.turn_ends = 0;
+            self.polls += 1;
         }
         Ok(())
     }

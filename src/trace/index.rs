@@ -65,7 +65,8 @@ mod tests {
     #[test]
     fn gives_back_a_list_of_three_levels_in_order() {
         let count = (NODE_LENGTH * NODE_LENGTH + 3 * NODE_LENGTH + 5) as u64;
-        let (mut index, mut frames) = (Index::default(), FrameWriter::new(Vec::new(), "index"));
+        let mut index = Index::default();
+        let mut frames = FrameWriter::new(Vec::new(), "index");
         (0..count).for_each(|offset| index.push(offset, &mut frames).unwrap());
         assert_eq!(index.0.iter().map(Vec::len).collect::<Vec<_>>(), [5, 3, 1]);
 

@@ -127,7 +127,8 @@ impl Driver {
     pub fn load(&self, ptx: &str, optimiser: Optimiser) -> Result<DriverModule> {
         const ERROR_LOG_ITS_SIZE_AND_LEVEL: [c_int; 3] = [5, 6, 7];
         let ptx = CString::new(ptx).map_err(|_| Diagnostic::error("the driver takes no PTX with a NUL byte in it"))?;
-        let (mut module, mut log) = (null_mut(), [0u8; 4096]);
+        let mut module = null_mut();
+        let mut log = [0u8; 4096];
         let mut values = [log.as_mut_ptr() as usize, log.len(), optimiser as usize];
         // SAFETY: the text ends in NUL, there are three options and three values, and the log has the size that is given.
         let status = unsafe {

@@ -132,7 +132,8 @@ impl TimelineRecorder {
         let end = *starts.select_nth_unstable(self.room - self.room / 8).1;
         self.resident.values_mut().chain(&mut self.ended).for_each(|stay| stay.end_at(end));
         self.held = starts.iter().filter(|&&start| start < end).count();
-        (self.window.cycles.end, self.is_cut) = (end, true);
+        self.window.cycles.end = end;
+        self.is_cut = true;
     }
 
     fn finish(self) -> Timeline {

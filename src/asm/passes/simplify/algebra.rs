@@ -137,7 +137,11 @@ impl Rewriter<'_> {
         let b = match immediate(b) {
             Some(bits) => {
                 let low = bits & mask(32);
-                (bits == if ty.is_signed() { signed(low, 32) as u64 } else { low }).then_some(Operand::imm(low))?
+                let extended = if ty.is_signed() { signed(low, 32) as u64 } else { low };
+                if bits != extended {
+                    return None;
+                }
+                Operand::imm(low)
             }
             None => extension(b).filter(|&(_, other)| other == ty)?.0,
         };
@@ -207,7 +211,11 @@ fn constant_load(it: &Instruction, constants: &[Range<u64>]) -> Option<Instructi
 }
 
 fn select(it: &Instruction) -> Option<Instruction> {
-    let holds = immediate(it.sources[2]).map(|bit| bit & 1 != 0).or((it.sources[0] == it.sources[1]).then_some(true))?;
+    let holds = match immediate(it.sources[2]) {
+        Some(bit) => bit & 1 != 0,
+        None if it.sources[0] == it.sources[1] => true,
+        None => return None,
+    };
     let chosen = it.sources[usize::from(!holds)];
     (it.ty().bits() >= 32 && chosen.is_plain()).then(|| moved(it, chosen))
 }

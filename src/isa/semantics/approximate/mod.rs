@@ -91,7 +91,11 @@ fn divide(instruction: &Instruction) -> Operation {
 fn on_halves(instruction: &Instruction, function: Modifier) -> Option<Operation> {
     let ty = instruction.ty();
     let p = Precision::of(&instruction.clone().with(Modifier::Rz), ty).filter(|p| p.format.bits() == 16)?;
-    let function = if function == Modifier::Ex2 { power } else { (function == Modifier::Tanh).then_some(tanh)? };
+    let function = match function {
+        Modifier::Ex2 => power,
+        Modifier::Tanh => tanh,
+        _ => return None,
+    };
     let part = move |bits: i128| {
         let value = function(p.read(bits as u32) as f32);
         i128::from(p.round(if value >= power_of_two(p.format.bias + 1) { f64::INFINITY } else { value }))

@@ -49,7 +49,8 @@ impl Fragment {
     }
 
     pub fn doubles(&self, registers: &RegisterFile, id: VectorId) -> [f64; 2 * MAX_SUMS] {
-        let (low, mut high) = (self.elements::<{ 2 * MAX_SUMS }>(registers, id), [0; 2 * MAX_SUMS]);
+        let low = self.elements::<{ 2 * MAX_SUMS }>(registers, id);
+        let mut high = [0; 2 * MAX_SUMS];
         self.gather(registers, id, 1, &mut high);
         std::array::from_fn(|at| f64::from_bits(u64::from(high[at]) << 32 | u64::from(low[at])))
     }

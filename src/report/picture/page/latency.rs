@@ -34,7 +34,8 @@ pub fn histogram(scene: &Scene) -> Markup {
     let chart = Chart { x, y: ChartAxis::linear("requests", tallest) };
     let marks = html! {
         @for (&least, &count) in &bars {
-            @let ((x, y), (right, _)) = (chart.at(least as f64, count as f64), chart.at((least + width) as f64, 0.0));
+            @let (x, y) = chart.at(least as f64, count as f64);
+            @let (right, _) = chart.at((least + width) as f64, 0.0);
             @let most = if least + width > reach { longest.max(least + width - 1) } else { least + width - 1 };
             rect.accent x=(x) y=(y.min(SIZE - 5.0)) width=(format!("{:.1}", 0.88 * (right - x))) height=(SIZE) {
                 title { (counted(count, "request")) " took " (grouped(least)) " to " (grouped(most)) " cycles" }
