@@ -59,6 +59,7 @@ pub struct Quantum<'a> {
 }
 
 /// After a fault the warp is left at the instruction that faulted, which is how the fault is placed.
+#[inline]
 pub fn run_warp(context: &Context, block: &mut Block, warp: usize, quantum: Quantum) -> Result<Pause> {
     // A vector register holds 32 lanes, so a warp of 64 has two halves.
     let first_vectors = [0, 1].map(|half| context.first_vector(warp, half));

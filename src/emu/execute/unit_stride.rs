@@ -7,7 +7,7 @@ use crate::{
         decode::MemoryOperand,
         memory::{
             View,
-            chunk::{CHUNK_WORDS as GROUP, Chunk, load_chunk, store_chunk},
+            chunk::{CHUNK_WORDS as GROUP, Chunk, load_chunks, store_chunks},
         },
     },
     isa::registers::{RegisterFile, Vector, VectorId},
@@ -75,9 +75,7 @@ impl UnitStride {
             let chunks = [view.chunk(lower)?, view.chunk(upper)?];
             let mut partial = Vector::ZERO;
             let loaded = if lanes == u32::MAX { registers.get_mut(to) } else { &mut partial };
-            let [low, high] = bytemuck::cast_mut::<_, [Chunk; 2]>(loaded);
-            load_chunk(chunks[0], low);
-            load_chunk(chunks[1], high);
+            load_chunks(chunks, bytemuck::cast_mut(loaded));
             if lanes != u32::MAX {
                 registers.set(to, lanes, &partial);
             }
@@ -101,9 +99,7 @@ impl UnitStride {
             return None;
         }
         let chunks = [view.chunk(self.starts[0])?, view.chunk(self.starts[1])?];
-        let [low, high] = bytemuck::cast_ref::<_, [Chunk; 2]>(value);
-        store_chunk(low, chunks[0]);
-        store_chunk(high, chunks[1]);
+        store_chunks(bytemuck::cast_ref(value), chunks);
         Some(())
     }
 

@@ -7,48 +7,65 @@
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-#[cfg(target_arch = "x86_64")]
-use crate::simd::{VECTORS, Vectors};
-
 pub const CHUNK_WORDS: usize = 16;
 
 /// As many words as a cache line of the host holds. It need not be aligned as one.
 pub type Chunk = [u32; CHUNK_WORDS];
 
+/// Takes several chunks, so that the vector unit is chosen once for a warp.
 #[inline(always)]
-pub fn load_chunk(from: &[AtomicU32; CHUNK_WORDS], to: &mut Chunk) {
+pub fn load_chunks<const N: usize>(from: [&[AtomicU32; CHUNK_WORDS]; N], to: &mut [Chunk; N]) {
     #[cfg(target_arch = "x86_64")]
-    match *VECTORS {
-        // SAFETY: the processor has AVX-512; both are 64 valid bytes, and `to` is ours alone.
-        Vectors::Avx512 => return unsafe { x86::copy_avx512(from.as_ptr().cast(), to.as_mut_ptr()) },
-        // SAFETY: likewise, with AVX.
-        Vectors::Avx2 => return unsafe { x86::copy_avx(from.as_ptr().cast(), to.as_mut_ptr()) },
-        Vectors::Baseline => {}
+    // SAFETY: each is 64 valid bytes, and `to` is ours alone.
+    if unsafe { x86::copy(from.map(|words| words.as_ptr().cast()), to.each_mut().map(|chunk| chunk.as_mut_ptr())) } {
+        return;
     }
-    *to = from.each_ref().map(|word| word.load(Relaxed));
+    *to = from.map(|words| words.each_ref().map(|word| word.load(Relaxed)));
 }
 
 #[inline(always)]
-pub fn store_chunk(from: &Chunk, to: &[AtomicU32; CHUNK_WORDS]) {
+pub fn store_chunks<const N: usize>(from: &[Chunk; N], to: [&[AtomicU32; CHUNK_WORDS]; N]) {
     #[cfg(target_arch = "x86_64")]
-    match *VECTORS {
-        // SAFETY: the processor has AVX-512; both are 64 valid bytes, and atomics may be written through `&`.
-        Vectors::Avx512 => return unsafe { x86::copy_avx512(from.as_ptr(), to.as_ptr().cast_mut().cast()) },
-        // SAFETY: likewise, with AVX.
-        Vectors::Avx2 => return unsafe { x86::copy_avx(from.as_ptr(), to.as_ptr().cast_mut().cast()) },
-        Vectors::Baseline => {}
+    // SAFETY: each is 64 valid bytes, and atomics may be written through `&`.
+    if unsafe { x86::copy(from.each_ref().map(|chunk| chunk.as_ptr()), to.map(|words| words.as_ptr() as *mut u32)) } {
+        return;
     }
-    to.iter().zip(from).for_each(|(word, &value)| word.store(value, Relaxed));
+    for (word, &value) in to.into_iter().flatten().zip(from.as_flattened()) {
+        word.store(value, Relaxed);
+    }
 }
 
-/// Each function copies 64 bytes, which the caller must be free to read from `from` and to write to `to`.
+/// The caller must be free to read 64 bytes at each `from`, and to write them at each `to`.
 #[cfg(target_arch = "x86_64")]
 mod x86 {
     use std::arch::asm;
 
+    use crate::simd::{VECTORS, Vectors};
+
+    /// Returns whether the processor has the instructions.
+    #[inline(always)]
+    pub unsafe fn copy<const N: usize>(from: [*const u32; N], to: [*mut u32; N]) -> bool {
+        match *VECTORS {
+            Vectors::Avx512 => {
+                for index in 0..N {
+                    // SAFETY: the processor has AVX-512.
+                    unsafe { copy_avx512(from[index], to[index]) };
+                }
+            }
+            Vectors::Avx2 => {
+                for index in 0..N {
+                    // SAFETY: the processor has AVX.
+                    unsafe { copy_avx(from[index], to[index]) };
+                }
+            }
+            Vectors::Baseline => return false,
+        }
+        true
+    }
+
     #[inline]
     #[target_feature(enable = "avx512f")]
-    pub unsafe fn copy_avx512(from: *const u32, to: *mut u32) {
+    unsafe fn copy_avx512(from: *const u32, to: *mut u32) {
         // SAFETY: it touches those bytes and one declared register.
         unsafe {
             asm!(
@@ -62,7 +79,7 @@ mod x86 {
 
     #[inline]
     #[target_feature(enable = "avx")]
-    pub unsafe fn copy_avx(from: *const u32, to: *mut u32) {
+    unsafe fn copy_avx(from: *const u32, to: *mut u32) {
         // SAFETY: it touches those bytes and two declared registers.
         unsafe {
             asm!(
