@@ -8,7 +8,7 @@ mod number;
 use std::{
     fs::File,
     io::{self, Read},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 pub use document::{Located, TomlNode, TomlValue};
@@ -50,6 +50,18 @@ pub fn read_text(path: &Path) -> Result<String, Diagnostic> {
 
 pub fn read_text_at_most(limit: u64, path: &Path) -> Result<String, Diagnostic> {
     Ok(decode(&read_at_most(limit, path)?))
+}
+
+/// Where the file that a `.file` names may be: there, or beside the PTX if the two have moved together.
+pub fn compiled_paths(named: &str, ptx: &Path) -> [PathBuf; 2] {
+    let named = Path::new(named);
+    [named.to_owned(), ptx.with_file_name(named.file_name().unwrap_or_default())]
+}
+
+/// The text of the file that a `.file` names, if it is at hand.
+pub fn read_compiled(named: &str, ptx: &str) -> Option<String> {
+    let paths = compiled_paths(named, Path::new(ptx));
+    paths.iter().filter(|path| path.is_file()).find_map(|path| read_text(path).ok())
 }
 
 /// UTF-8, or UTF-16 after its byte-order mark. Stray bytes, as in a Latin-1 comment, become U+FFFD.

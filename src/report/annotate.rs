@@ -1,6 +1,6 @@
 //! Listings with what happened at each line: of the source, of the machine code, or of the CUDA that `.loc` names.
 
-use std::{collections::BTreeMap, path::Path};
+use std::collections::BTreeMap;
 
 use super::{
     blame,
@@ -54,7 +54,10 @@ pub fn annotate(launch: &LaunchReport, program: &Program, listing: ListingKind) 
                 let mut within =
                     sites.range((number, 0)..=(number, u32::MAX)).map(|(&(_, line), site)| (line, site)).peekable();
                 if within.peek().is_some() {
-                    let (title, text) = compiled_source(path, &program.source.name);
+                    let (title, text) = match files::read_compiled(path, &program.source.name) {
+                        Some(text) => (path.clone(), text),
+                        None => (format!("{path}, which is not here"), String::new()),
+                    };
                     out += &format!("\n{name} in {title}\n{}", render(launch, source_rows(&text, within)));
                 }
             }
@@ -65,19 +68,6 @@ pub fn annotate(launch: &LaunchReport, program: &Program, listing: ListingKind) 
             out
         }
     })
-}
-
-/// A title and the text of the file that a `.file` names. It may have moved with the PTX, and may be missing.
-pub fn compiled_source(path: &str, ptx: &str) -> (String, String) {
-    let beside = Path::new(ptx).with_file_name(Path::new(path).file_name().unwrap_or_default());
-    let found = [Path::new(path), &beside]
-        .into_iter()
-        .filter(|path| path.is_file())
-        .find_map(|path| files::read_text(path).ok());
-    match found {
-        Some(text) => (path.to_owned(), text),
-        None => (format!("{path}, which is not here"), String::new()),
-    }
 }
 
 pub fn source_rows<'a>(text: &str, sites: impl Iterator<Item = (u32, &'a Site)>) -> Vec<ListingRow<'a>> {

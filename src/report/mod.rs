@@ -23,7 +23,7 @@ mod verdict;
 mod waits;
 pub mod words;
 
-pub use annotate::{ListingKind, annotate, compiled_source};
+pub use annotate::{ListingKind, annotate};
 pub use counter::StepCounter;
 pub use counts::Requests;
 #[cfg(feature = "cli")]

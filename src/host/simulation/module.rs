@@ -10,7 +10,6 @@ use crate::{
     gpu::Gpu,
     host::launch::LaunchFile,
     isa::Program,
-    report::compiled_source,
 };
 
 const LINE_NUMBERS: &str = "-lineinfo";
@@ -37,7 +36,7 @@ fn read_compiled_sources(program: &mut Program) {
     let locations = code.flat_map(|instruction| program.locations(instruction.origin));
     let used: std::collections::BTreeSet<_> = locations.map(|location| location.file).collect();
     for (&number, path) in program.files.iter().filter(|(number, _)| used.contains(number)) {
-        let (_, text) = compiled_source(path, &program.source.name);
+        let text = files::read_compiled(path, &program.source.name).unwrap_or_default();
         program.compiled_from.insert(number, SourceFile::new(path, text));
     }
 }
@@ -72,10 +71,9 @@ impl Module {
     fn read_with(path: &Path, nvcc_option: &str) -> Result<Self> {
         let module = Self::parse(path, &files::read_bytes(path)?, nvcc_option);
         let module = module.map_err(|error| FileKind::Source.explain(path, error))?;
-        // Listings quote the files that it was compiled from, which may have moved with it.
-        for compiled in module.program.files.values().map(Path::new) {
-            files::note_input(compiled);
-            files::note_input(&path.with_file_name(compiled.file_name().unwrap_or_default()));
+        // Listings quote the files that it was compiled from.
+        for compiled in module.program.files.values().flat_map(|named| files::compiled_paths(named, path)) {
+            files::note_input(&compiled);
         }
         Ok(module)
     }

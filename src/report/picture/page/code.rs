@@ -7,10 +7,11 @@ use super::{
     markup::{card, length, share},
 };
 use crate::{
+    files,
     isa::{Location, Program},
     report::{
         Site,
-        annotate::{COLUMNS, ListingRow, compiled_source, machine_rows, source_rows},
+        annotate::{COLUMNS, ListingRow, machine_rows, source_rows},
         blame,
         counts::ratio,
     },
@@ -75,8 +76,7 @@ pub fn quoted_source(path: &str, program: &Program) -> Option<String> {
     if !PROGRAM_ENDINGS.iter().any(|ending| path.ends_with(ending)) {
         return None;
     }
-    let (_, text) = compiled_source(path, &program.source.name);
-    Some(text).filter(|text| !text.is_empty())
+    files::read_compiled(path, &program.source.name).filter(|text| !text.is_empty())
 }
 
 /// What ties a row to those of other panes. A machine instruction has all three.
